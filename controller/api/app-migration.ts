@@ -1,0 +1,154 @@
+import { z } from 'zod';
+import { digest } from '../data/json.ts';
+import type { Stored } from './common.ts';
+import { AGE_COLUMN, conditionColumn, count, defineKind, generation, rule } from './common.ts';
+import { conditions } from './conditions.ts';
+import type { Finding } from './finding.ts';
+import { finding } from './finding.ts';
+import { GROUP } from './object.ts';
+
+export const MIGRATION_LABEL = `${GROUP}/migration`;
+
+export const PHASES = [
+  'Copying',
+  'Verified',
+  'CuttingOver',
+  'CutOver',
+  'RollingBack',
+  'Completing',
+  'Completed',
+  'Blocked',
+] as const;
+export type Phase = (typeof PHASES)[number];
+
+const side = z.enum(['Source', 'Target']);
+const direction = z.enum(['Cutover', 'Rollback']);
+const findings = z.array(finding) as z.ZodType<Finding[]>;
+const names = z.array(z.string()).optional();
+const immutable = rule('self == oldSelf', 'this field is immutable');
+
+const spec = z.strictObject({
+  migration: z.string().min(1).max(63).meta(immutable).describe('The Migration that this app belongs to.'),
+  app: z
+    .string()
+    .min(1)
+    .max(1024)
+    .meta(immutable)
+    .describe('NAMESPACE, NAMESPACE/KEY, or KEY if cluster-scoped.'),
+  state: z
+    .enum(['Mirrored', 'CutOver', 'Completed'])
+    .default('Mirrored')
+    .describe('Where the app should be. Setting it back to Mirrored is a rollback.'),
+  hold: z.boolean().optional().describe("Keeps the policy's hands off. A rollback sets it."),
+  resolve: side
+    .optional()
+    .describe('The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.'),
+});
+
+const handover = z.object({
+  id: z.string().describe('Also stamped on the objects that the handover marks.'),
+  direction,
+  step: z.enum(['Closing', 'Committed', 'Aborted']).describe('After Committed it only goes forward.'),
+  startedAt: z.string(),
+  migrationGeneration: generation,
+  message: z.string().optional().describe('Why it was aborted.'),
+});
+
+const status = z.object({
+  observedGeneration: generation.optional(),
+  migrationGeneration: generation
+    .optional()
+    .describe('The generation of the rules that this status reflects.'),
+  phase: z.enum(PHASES).optional().describe('Where the app is.'),
+  active: side.optional().describe('The side that the last finished handover left active.'),
+  conditions: conditions.optional().describe('Ready, Verified, CutOver and Reversible.'),
+  objects: z
+    .array(z.object({ kind: z.string(), side, total: count, blocked: count }))
+    .optional()
+    .describe("The app's objects by kind (KIND.GROUP), and how many of them have findings."),
+  children: count.optional().describe('How many other objects the app owns.'),
+  findings: findings.optional().describe('What blocks the app: the first 20.'),
+  findingCount: count.optional().describe('How many findings there are in all.'),
+  findingReasons: z.record(z.string(), count).optional().describe('All findings, counted by reason.'),
+  irreversible: findings.optional().describe('Edits that a rollback would lose: the first 20.'),
+  handover: handover.optional().describe('The handover in flight.'),
+  lastHandover: z
+    .object({
+      direction,
+      result: z.enum(['Succeeded', 'Aborted']),
+      finishedAt: z.string(),
+      generation: generation.describe('The generation of this object when it finished.'),
+      aborts: count.describe('Aborts in a row; each doubles the wait before the next attempt.'),
+      message: z.string().optional(),
+    })
+    .optional()
+    .describe('How the last handover ended.'),
+  completing: z.boolean().optional().describe('True from the point of no return on.'),
+  rulesHash: z.string().optional().describe('The rules under which the active targets last matched.'),
+  lastForwardedAt: z.string().optional().describe('When an edit to an old manifest was last forwarded.'),
+  admission: z
+    .object({
+      closed: names.describe('Objects that may not be scaled.'),
+      inactive: names.describe('Objects that an Unaware operator may not act for.'),
+      ended: names.describe('Originals that may not be created again.'),
+    })
+    .optional()
+    .describe('Read by the admission policies, for requests that carry no mark.'),
+  timeline: z
+    .array(z.object({ at: z.string(), phase: z.enum(PHASES), reason: z.string() }))
+    .optional()
+    .describe('The last 10 changes of phase, oldest first.'),
+});
+
+export type Side = z.output<typeof side>;
+export type Direction = z.output<typeof direction>;
+export type Handover = z.output<typeof handover>;
+export type AppMigrationSpec = z.output<typeof spec>;
+export type AppMigrationStatus = z.output<typeof status>;
+export type AppState = AppMigrationSpec['state'];
+export type AppMigration = Stored<AppMigrationSpec, AppMigrationStatus>;
+
+/** Readable, valid for any app name, and distinct even where the readable parts coincide. */
+export function appMigrationName(migration: string, app: string): string {
+  const readable = `${migration}-${app}`.toLowerCase().replace(/[^a-z0-9]+/g, '-');
+  return `${readable.slice(0, 54).replace(/-$/, '')}-${digest([migration, app], 8)}`;
+}
+
+/** The namespace that an app's name points at. A cluster-scoped KEY only looks like one. */
+export function namespaceOfApp(app: string): string {
+  return app.split('/', 1)[0] ?? app;
+}
+
+/** False for a record that a user made up under another name, or for another team's namespace. */
+export function isGenuine(record: AppMigration, controllerNamespace: string | undefined): boolean {
+  const { migration, app } = record.spec;
+  const { name, namespace } = record.metadata;
+  const atHome = namespace === controllerNamespace || namespace === namespaceOfApp(app);
+  return atHome && name === appMigrationName(migration, app);
+}
+
+export const APP_MIGRATIONS = defineKind({
+  kind: 'AppMigration',
+  plural: 'appmigrations',
+  namespaced: true,
+  shortNames: ['appmig'],
+  description: "An AppMigration holds one app's intent and progress. The controller creates it.",
+  spec,
+  status,
+  validations: [
+    {
+      rule: "self.spec.state == oldSelf.spec.state || self.spec.state == 'Completed' || !(has(oldSelf.status) && has(oldSelf.status.completing) && oldSelf.status.completing)",
+      message: 'the originals of this app are deleted, so it cannot leave Completed',
+    },
+  ],
+  columns: [
+    { name: 'Migration', type: 'string', jsonPath: '.spec.migration' },
+    { name: 'App', type: 'string', jsonPath: '.spec.app' },
+    { name: 'State', type: 'string', jsonPath: '.spec.state' },
+    { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
+    { name: 'Findings', type: 'integer', jsonPath: '.status.findingCount' },
+    { name: 'Hold', type: 'boolean', jsonPath: '.spec.hold' },
+    { ...conditionColumn('Status', 'Ready', 'message'), priority: 1 },
+    AGE_COLUMN,
+  ],
+});

@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { truncate } from '../data/text.ts';
+import { generation } from './common.ts';
+
+const condition = z.object({
+  type: z.string(),
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: z.string(),
+  message: z.string(),
+  lastTransitionTime: z.string(),
+  observedGeneration: generation.optional(),
+});
+export const conditions = z
+  .array(condition)
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
+
+export type Condition = z.output<typeof condition>;
+export type ConditionUpdate = { type: string; holds: boolean | undefined; reason: string; message: string };
+
+export function findCondition(list: readonly Condition[] | undefined, type: string): Condition | undefined {
+  return list?.find((entry) => entry.type === type);
+}
+
+/** The full new list. A condition keeps its transition time while its status stays. */
+export function nextConditions(
+  previous: readonly Condition[] | undefined,
+  updates: readonly ConditionUpdate[],
+  observedGeneration: number | undefined,
+  now: number,
+): Condition[] {
+  return updates.map(({ type, holds, reason, message }) => {
+    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
+    const earlier = findCondition(previous, type);
+    const lastTransitionTime =
+      earlier?.status === status
+        ? earlier.lastTransitionTime
+        : `${new Date(now).toISOString().slice(0, 19)}Z`;
+    return { type, status, reason, message: truncate(message, 2048), lastTransitionTime, observedGeneration };
+  });
+}

@@ -1,0 +1,126 @@
+import { z } from 'zod';
+import type { Stored } from './common.ts';
+import * as common from './common.ts';
+import { conditions } from './conditions.ts';
+import { GROUP } from './object.ts';
+import { rolloutStatus } from './rollout-status.ts';
+import { operator, rename, resources } from './rules.ts';
+
+const { count, expression, rule } = common;
+
+export const MIGRATION_FINALIZER = `${GROUP}/migration`;
+/** Set by `retire`. The controller then lifts the fence and gives up the Migration's kinds. */
+export const RETIRED_ANNOTATION = `${GROUP}/retired`;
+
+const apps = z
+  .strictObject({
+    groupBy: z
+      .enum(['Namespace', 'Label', 'Object', 'Expression'])
+      .default('Namespace')
+      .describe('What makes an app. Objects linked by ownerReferences always share one.'),
+    label: z.string().min(1).max(317).optional().describe('For Label: the key whose value names the app.'),
+    expression: expression.optional().describe('For Expression: CEL that gives the name of the app.'),
+    namespaceSelector: common.labelSelector
+      .optional()
+      .describe('Only these namespaces migrate. Default: all.'),
+  })
+  .meta({
+    'x-kubernetes-validations': [
+      {
+        rule: "(self.groupBy == 'Label') == has(self.label)",
+        message: 'groupBy: Label needs label, and no other grouping takes it',
+      },
+      {
+        rule: "(self.groupBy == 'Expression') == has(self.expression)",
+        message: 'groupBy: Expression needs expression, and no other grouping takes it',
+      },
+      {
+        rule: "self.groupBy == oldSelf.groupBy && self.?label.orValue('') == oldSelf.?label.orValue('') && self.?expression.orValue('') == oldSelf.?expression.orValue('')",
+        message: 'grouping is immutable; delete the Migration and create it again',
+      },
+    ],
+  });
+
+const handover = z.strictObject({
+  drainSeconds: count.max(600).default(2).describe('How long the outgoing operator gets to finish its work.'),
+  timeoutSeconds: count
+    .min(1)
+    .max(3600)
+    .default(30)
+    .describe('A handover that has not committed this long after the drain is aborted.'),
+  oldManifests: z
+    .enum(['Forward', 'Refuse'])
+    .default('Forward')
+    .describe('After cutover, edits to a source are forwarded to its target, or refused.'),
+});
+
+export const migrationSpec = z.strictObject({
+  resources: resources.describe('What moves, and how.'),
+  rename: rename.optional().describe('Renames in metadata.'),
+  apps: apps.default({ groupBy: 'Namespace' }).describe('How objects are grouped into apps.'),
+  operators: z
+    .strictObject({
+      source: operator.describe('The operator of the old API.'),
+      target: operator.describe('The operator of the new API.'),
+    })
+    .meta(rule('self == oldSelf', 'operators is immutable; delete the Migration and create it again'))
+    .describe('How each operator is told to keep off the inactive side.'),
+  handover: handover
+    .default({ drainSeconds: 2, timeoutSeconds: 30, oldManifests: 'Forward' })
+    .describe('How cutover and rollback behave.'),
+  childKinds: z
+    .array(z.strictObject({ apiVersion: common.apiVersion, kind: common.kind.describe("The child's kind.") }))
+    .max(256)
+    .optional()
+    .describe('Where to look for children. Omitted or empty: every listable kind.'),
+  policy: z.string().min(1).optional().describe('A MigrationPolicy. Without one, cutovers are manual.'),
+  suspend: z.boolean().default(false).describe('Stops the policy. Mirroring and manual requests go on.'),
+});
+
+const typeRefs = z.array(z.object({ apiVersion: z.string(), kind: z.string() }));
+
+const migrationStatus = z.object({
+  observedGeneration: common.generation.optional(),
+  conditions: conditions.optional().describe('Ready, Reconciling, Stalled and FenceLive.'),
+  apps: z
+    .object({ total: count, verified: count, cutOver: count, completed: count, blocked: count })
+    .optional()
+    .describe('Apps by phase. Those that are copying or in a handover count only in the total.'),
+  controllerNamespace: z.string().optional().describe('Where apps without a namespace of their own live.'),
+  sourceKinds: typeRefs.optional().describe('Every old kind that this Migration has taken on.'),
+  targetKinds: typeRefs.optional().describe('Every new kind that this Migration has written to.'),
+  accepted: z
+    .object({ generation: common.generation, spec: z.string() })
+    .optional()
+    .describe('The last valid spec, as JSON. Apps keep running on it while a later edit is invalid.'),
+  rollout: rolloutStatus.optional().describe("The policy's progress."),
+});
+
+export type MigrationSpec = z.output<typeof migrationSpec>;
+export type MigrationStatus = z.output<typeof migrationStatus>;
+export type Migration = Stored<MigrationSpec, MigrationStatus>;
+
+export const MIGRATIONS = common.defineKind({
+  kind: 'Migration',
+  plural: 'migrations',
+  namespaced: false,
+  description: 'A Migration says which custom resources move to a new API, and how.',
+  spec: migrationSpec,
+  status: migrationStatus,
+  validations: [
+    {
+      rule: 'size(self.metadata.name) <= 63',
+      message: 'the name becomes a label value: use at most 63 characters',
+    },
+  ],
+  columns: [
+    { name: 'Apps', type: 'integer', jsonPath: '.status.apps.total' },
+    { name: 'Verified', type: 'integer', jsonPath: '.status.apps.verified' },
+    { name: 'CutOver', type: 'integer', jsonPath: '.status.apps.cutOver' },
+    { name: 'Completed', type: 'integer', jsonPath: '.status.apps.completed' },
+    { name: 'Blocked', type: 'integer', jsonPath: '.status.apps.blocked' },
+    common.conditionColumn('Ready', 'Ready', 'status'),
+    common.conditionColumn('Status', 'Ready', 'message'),
+    common.AGE_COLUMN,
+  ],
+});

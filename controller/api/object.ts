@@ -1,0 +1,87 @@
+import type { Json, JsonObject } from '../data/json.ts';
+
+export const GROUP = 'shadowshift.dev';
+export const API_VERSION = `${GROUP}/v1alpha1`;
+export const DEFAULT_NAMESPACE = 'shadowshift-system';
+/** The fence exempts the controller's user only together with this field manager. */
+export const FIELD_MANAGER = 'shadowshift';
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+export type StringMap = Record<string, string>;
+
+export type OwnerReference = {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+};
+
+export type ManagedFieldsEntry = {
+  manager?: string;
+  operation?: string;
+  apiVersion?: string;
+  time?: string;
+  subresource?: string;
+  fieldsType?: string;
+  fieldsV1?: JsonObject;
+};
+
+export type ObjectMeta = {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: StringMap;
+  annotations?: StringMap;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+  managedFields?: ManagedFieldsEntry[];
+};
+
+export type TypeRef = { apiVersion: string; kind: string };
+export type ObjectName = { name: string; namespace?: string };
+export type KubeObject = TypeRef & { metadata: ObjectMeta; [field: string]: Json | undefined };
+
+/** A kind as one version of the API serves it. */
+export type Resource = TypeRef & { plural: string; namespaced: boolean };
+
+/** A custom resource kind, with what its CRD says about the version in use. */
+export type CustomResource = Resource & { hasStatus: boolean; hasScale: boolean; schema?: JsonObject };
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+}
+
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.indexOf('/') + 1);
+}
+
+function qualify(name: string, apiVersion: string): string {
+  const group = groupOf(apiVersion);
+  return group === '' ? name : `${name}.${group}`;
+}
+
+/** `Widget.apps.example.com`: the same for every version of a kind. */
+export function groupKind(type: TypeRef): string {
+  return qualify(type.kind, type.apiVersion);
+}
+
+/** `widgets.apps.example.com`: the CRD's name, and what kubectl takes. */
+export function qualifiedName(resource: Resource): string {
+  return qualify(resource.plural, resource.apiVersion);
+}
+
+/** `Widget.apps.example.com shop/web`: identifies an object in maps and in messages. */
+export function objectKey(object: TypeRef & { metadata: ObjectName }): string {
+  const { name, namespace } = object.metadata;
+  return `${groupKind(object)} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+export function isTerminating(object: { metadata: ObjectMeta }): boolean {
+  return object.metadata.deletionTimestamp !== undefined;
+}

@@ -1,0 +1,61 @@
+import { Command } from 'commander';
+import { VERSION } from './version-number.ts';
+
+type CommandModule = { define(command: Command): void };
+
+const COMMANDS: Record<string, Record<string, string>> = {
+  'Try it:': {
+    demo: 'run the whole story on a throwaway local control plane',
+    rehearse: "run your migration on a local copy of your cluster's objects",
+  },
+  'Prepare:': {
+    install: "apply shadowshift's CRDs and create its namespace",
+    controller: 'run the controller',
+    'shadow-crd': 'print the shadow CRDs for the given new CRDs',
+    init: 'print a starting Migration from the old and the new schemas',
+    plan: 'forecast a Migration per app, without storing anything',
+    rbac: 'print the least permissions that a Migration needs',
+    convert: 'rewrite manifests offline with the rules of a Migration',
+  },
+  'Migrate:': {
+    status: 'show the progress of a Migration',
+    diff: "show an app's field-level findings",
+    dashboard: 'serve the live status page on this machine',
+    cutover: 'hand apps over to the new API',
+    rollback: 'hand apps back to the old API, keeping their edits',
+    resolve: "settle an app's conflict in favour of one side",
+    complete: 'delete the originals of cut-over apps (cannot be undone)',
+    approve: 'let a policy go on to its next wave',
+    suspend: 'pause a policy',
+    resume: 'resume a suspended or halted policy',
+    release: 'without the controller: settle handovers and lift the fence',
+  },
+  'Finish:': {
+    retire: 'stop serving the old API (cannot be undone)',
+    return: 'install v2 in the original group and start moving home',
+  },
+  'Migrate in place:': {
+    'conversion-webhook': 'serve ConversionReview from the rules of a Migration',
+    'migrate-storage': "rewrite a CRD's objects in its storage version",
+  },
+  'Other:': {
+    completion: 'print a shell completion script',
+    version: 'print the version',
+  },
+};
+
+/** Loads only the commands that `wanted` names, so that `--help` stays instant. */
+export async function buildProgram(wanted: (name: string) => boolean): Promise<Command> {
+  const program = new Command('shadowshift')
+    .description('Migrate custom resources to a new API, one app at a time.')
+    .version(VERSION)
+    .enablePositionalOptions()
+    .showHelpAfterError('(add --help for usage)');
+  for (const [group, summaries] of Object.entries(COMMANDS)) {
+    for (const [name, summary] of Object.entries(summaries)) {
+      const command = program.command(name).summary(summary).description(summary).helpGroup(group);
+      if (wanted(name)) ((await import(`./commands/${name}.js`)) as CommandModule).define(command);
+    }
+  }
+  return program;
+}
