@@ -1,0 +1,16 @@
+import { defineConfig } from 'vitest/config';
+
+const MINUTE = 60_000;
+
+function project(name: string, testTimeout: number, globalSetup: string[] = []) {
+  const include = [`test/${name}/**/*.test.ts`];
+  return { test: { name, include, testTimeout, hookTimeout: 5 * MINUTE, globalSetup } };
+}
+
+export default defineConfig({
+  test: {
+    // Every e2e file runs a control plane of its own, so more workers only fight over the CPU.
+    maxWorkers: 2,
+    projects: [project('unit', 2 * MINUTE), project('e2e', 5 * MINUTE), project('faults', 30 * MINUTE)],
+  },
+});
