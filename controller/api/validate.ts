@@ -1,0 +1,22 @@
+import type { z } from 'zod';
+import { UserError } from '../data/errors.ts';
+import type { Json } from '../data/json.ts';
+import { summarize } from '../data/text.ts';
+
+function describeIssue(issue: z.core.$ZodIssue, root: string): string {
+  const field = issue.path.reduce<string>(
+    (text, part) => (typeof part === 'number' ? `${text}[${part}]` : `${text}.${String(part)}`),
+    root,
+  );
+  if (issue.code === 'unrecognized_keys') return `${field}: unknown field ${summarize(issue.keys)}`;
+  if (issue.input === undefined) return `${field} is required`;
+  return `${field}: ${issue.message.replace(/^Invalid (input|option|string): /, '')}`;
+}
+
+/** The spec with its defaults applied, or an error that names the fields at fault. */
+export function parseSpec<T>(schema: z.ZodType<T>, spec: Json | undefined, place: string): T {
+  const result = schema.safeParse(spec, { reportInput: true });
+  if (result.success) return result.data;
+  const problems = result.error.issues.map((issue) => describeIssue(issue, 'spec'));
+  throw new UserError(`${place}: ${summarize(problems)}`);
+}

@@ -1,0 +1,126 @@
+import { createReadStream } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Migration } from '../api/migration.ts';
+import { migrationSpec } from '../api/migration.ts';
+import type { KubeObject } from '../api/object.ts';
+import { API_VERSION } from '../api/object.ts';
+import { parseSpec } from '../api/validate.ts';
+import { MAX_FILE_BYTES, tooLarge } from '../data/encoding.ts';
+import { messageOf, UserError } from '../data/errors.ts';
+import type { JsonObject } from '../data/json.ts';
+import { isObject } from '../data/json.ts';
+import { locateManifests } from '../data/yaml.ts';
+
+export const STDIN = '-';
+
+const FILE_PROBLEMS: Record<string, string> = {
+  ENOENT: 'no such file or folder',
+  EACCES: 'permission denied',
+  EISDIR: 'is a folder',
+};
+
+export function displayName(path: string): string {
+  return path === STDIN ? 'standard input' : path;
+}
+
+export function fileError(path: string, error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  const problem = FILE_PROBLEMS[(error as NodeJS.ErrnoException).code ?? ''];
+  return new UserError(`${displayName(path)}: ${problem ?? messageOf(error)}`);
+}
+
+/** For an option that may be given several times. */
+export function collect(value: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), value];
+}
+
+/** Streams, so that a pipe with no end is refused at the size limit. */
+export async function readBytes(path: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of path === STDIN ? process.stdin : createReadStream(path)) {
+      chunks.push(chunk as Buffer);
+      size += (chunk as Buffer).length;
+      if (size > MAX_FILE_BYTES) throw tooLarge(displayName(path));
+    }
+  } catch (error) {
+    throw fileError(path, error);
+  }
+  return Buffer.concat(chunks);
+}
+
+async function manifestsUnder(folder: string): Promise<string[]> {
+  const entries = await readdir(folder, { withFileTypes: true });
+  const files: string[] = [];
+  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    if (entry.name.startsWith('.')) continue;
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) files.push(...(await manifestsUnder(path)));
+    else if (/\.(ya?ml|json)$/.test(entry.name)) files.push(path);
+  }
+  return files;
+}
+
+/** A folder stands for the .yaml, .yml and .json files under it, except hidden ones. */
+export async function listFiles(paths: string[]): Promise<string[]> {
+  const files: string[] = [];
+  for (const path of paths) {
+    try {
+      const isFolder = path !== STDIN && (await stat(path)).isDirectory();
+      const found = isFolder ? await manifestsUnder(path) : [path];
+      if (found.length === 0) throw new UserError(`${path}: holds no .yaml, .yml or .json file`);
+      files.push(...found);
+    } catch (error) {
+      throw fileError(path, error);
+    }
+  }
+  return [...new Set(files)];
+}
+
+export function asKubeObject(object: JsonObject, place: string): KubeObject {
+  const { apiVersion, kind, metadata } = object;
+  const name = isObject(metadata) ? metadata['name'] : undefined;
+  for (const [field, value] of Object.entries({ apiVersion, kind, 'metadata.name': name })) {
+    if (typeof value === 'string' && value !== '') continue;
+    throw new UserError(`${place}: ${field} ${value ? 'must be a string; quote it' : 'is missing'}`);
+  }
+  return object as KubeObject;
+}
+
+async function locate(paths: string[], kind?: string): Promise<{ object: KubeObject; place: string }[]> {
+  const found = [];
+  for (const path of await listFiles(paths)) {
+    for (const { object, place } of locateManifests(await readBytes(path), displayName(path))) {
+      if (kind === undefined || object['kind'] === kind) {
+        found.push({ object: asKubeObject(object, place), place });
+      }
+    }
+  }
+  if (kind !== undefined && found.length === 0) {
+    throw new UserError(`${paths.map(displayName).join(', ')}: holds no ${kind}`);
+  }
+  return found;
+}
+
+export async function readObjects(paths: string[]): Promise<KubeObject[]> {
+  return (await locate(paths)).map(({ object }) => object);
+}
+
+/** The one Migration in a file, validated and with its defaults. Other documents are passed over. */
+export async function readMigration(path: string): Promise<Migration> {
+  const [first, second] = await locate([path], 'Migration');
+  if (first === undefined || second !== undefined) {
+    throw new UserError(`${second?.place}: a second Migration; give one at a time`);
+  }
+  const { apiVersion, kind, metadata, spec } = first.object;
+  if (apiVersion !== API_VERSION) throw new UserError(`${first.place}: apiVersion must be ${API_VERSION}`);
+  const place = `${first.place}: Migration ${metadata.name}`;
+  return { apiVersion, kind, metadata, spec: parseSpec(migrationSpec, spec, place) };
+}
+
+/** The CRDs in the files. Other documents are passed over, so a whole install bundle will do. */
+export async function readCrds(paths: string[]): Promise<KubeObject[]> {
+  return (await locate(paths, 'CustomResourceDefinition')).map(({ object }) => object);
+}
