@@ -1,0 +1,6 @@
+import { APP_MIGRATIONS } from './app-migration.ts';
+import type { KindDefinition } from './common.ts';
+import { MIGRATIONS } from './migration.ts';
+
+/** What `install` applies and `npm run generate` writes out. */
+export const ALL_KINDS: KindDefinition[] = [MIGRATIONS, APP_MIGRATIONS];

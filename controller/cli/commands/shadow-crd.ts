@@ -1,0 +1,36 @@
+import type { Command } from 'commander';
+import { resourcesOfCrd, shadowCrd } from '../../api/shadow-crd.ts';
+import { UserError } from '../../data/errors.ts';
+import { printable } from '../../data/text.ts';
+import { toYamlStream } from '../../data/yaml.ts';
+import { collect, readCrds } from '../files.ts';
+
+type Flags = { filename: string[]; group?: string };
+
+async function printShadowCrds({ filename, group }: Flags): Promise<void> {
+  const names = new Set<string>();
+  const shadows = (await readCrds(filename)).map((crd) => {
+    const shadow = shadowCrd(crd, group);
+    const { name } = shadow.metadata;
+    if (names.has(name)) throw new UserError(`two of the given CRDs would both become ${name}; remove one`);
+    names.add(name);
+    const kept = resourcesOfCrd(shadow);
+    if (kept.length < resourcesOfCrd(crd).length) {
+      const note = `${name} serves only ${kept[0]?.apiVersion}: the conversion webhook does not know this group`;
+      process.stderr.write(`note: ${printable(note)}\n`);
+    }
+    return shadow;
+  });
+  process.stdout.write(toYamlStream(shadows));
+}
+
+export function define(command: Command): void {
+  command
+    .requiredOption('-f, --filename <path>', 'the new CRDs: a file, a folder or - (repeatable)', collect)
+    .option('--group <group>', 'the shadow group (default: GROUP.shadow.dev)')
+    .addHelpText(
+      'after',
+      '\nExample:\n  shadowshift shadow-crd -f new-crds.yaml | kubectl apply --server-side -f -',
+    )
+    .action(printShadowCrds);
+}

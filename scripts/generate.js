@@ -1,0 +1,34 @@
+// Writes the files that are derived from the source. With --check it fails on stale ones instead.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { crdFor } from '../dist/api/crd.js';
+import { ALL_KINDS } from '../dist/api/kinds.js';
+import { toYaml } from '../dist/data/yaml.js';
+import { apiReference } from './api-reference.js';
+
+const NOTICE = 'Written by `npm run generate` from controller/api. Do not edit.';
+
+const crdsIn = (folder) =>
+  Object.fromEntries(
+    ALL_KINDS.map((kind) => [`${folder}/${kind.plural}.yaml`, `# ${NOTICE}\n${toYaml(crdFor(kind))}`]),
+  );
+
+/** Each gives { path: text }. */
+const GENERATORS = [
+  () => crdsIn('shadow-crds'),
+  () => ({ 'docs/api.md': `<!-- ${NOTICE} -->\n\n${apiReference(ALL_KINDS)}` }),
+];
+
+for (const generate of GENERATORS) {
+  for (const [path, text] of Object.entries(generate())) {
+    const file = new URL(`../${path}`, import.meta.url);
+    if (existsSync(file) && readFileSync(file, 'utf8') === text) continue;
+    if (process.argv.includes('--check')) {
+      console.error(`${path} is stale: run npm run generate`);
+      process.exitCode = 1;
+    } else {
+      mkdirSync(new URL('.', file), { recursive: true });
+      writeFileSync(file, text);
+      console.log(`wrote ${path}`);
+    }
+  }
+}
