@@ -1,6 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 const MINUTE = 60_000;
+const FETCH_BINARIES = 'test/support/global-setup.ts';
 
 function project(name: string, testTimeout: number, globalSetup: string[] = []) {
   const include = [`test/${name}/**/*.test.ts`];
@@ -11,6 +12,10 @@ export default defineConfig({
   test: {
     // Every e2e file runs a control plane of its own, so more workers only fight over the CPU.
     maxWorkers: 2,
-    projects: [project('unit', 2 * MINUTE), project('e2e', 5 * MINUTE), project('faults', 30 * MINUTE)],
+    projects: [
+      project('unit', 2 * MINUTE),
+      project('e2e', 5 * MINUTE, [FETCH_BINARIES]),
+      project('faults', 30 * MINUTE, [FETCH_BINARIES]),
+    ],
   },
 });

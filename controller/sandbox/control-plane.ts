@@ -1,0 +1,231 @@
+import type { ChildProcess } from 'node:child_process';
+import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { get } from 'node:https';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { UserError } from '../data/errors.ts';
+import type { JsonObject } from '../data/json.ts';
+import { type Binaries, NO_CONTROLLER_MANAGER, obtainBinaries } from './binaries.ts';
+import { type DaemonSpec, freePort, retryOnPortClash, startDaemon } from './daemon.ts';
+import { kill, Reaper } from './reaper.ts';
+
+const ADMIN = 'admin';
+const CONTROLLERS = ['garbagecollector', 'namespace', 'deployment', 'replicaset', 'statefulset'];
+
+export type ControlPlaneOptions = {
+  binaries?: Binaries;
+  /** Come last on the command line, so they override the defaults. */
+  apiServerFlags?: string[];
+  /** Token users besides `admin`. They have no rights but those of their groups. */
+  users?: { name: string; groups?: string[] }[];
+  /** PEM of a CA whose client certificates the API server accepts. */
+  clientCa?: string;
+};
+
+export type KubeconfigOptions = {
+  /** One of the token users; `admin` by default. */
+  user?: string;
+  /** The kubeconfig's whole `user` entry, in place of a token user's. */
+  credentials?: JsonObject;
+  /** Another address, such as a proxy's. */
+  server?: string;
+};
+
+/** A real etcd and kube-apiserver on loopback. Everything vanishes on `stop()`, or with this process. */
+export class ControlPlane {
+  /** Holds the data and each server's log. */
+  readonly folder = mkdtempSync(join(tmpdir(), 'shadowshift-'));
+  /** The path of the administrator's kubeconfig. */
+  kubeconfig = '';
+  readonly binaries: Binaries;
+  private readonly options: ControlPlaneOptions;
+  private readonly reaper = new Reaper(this.folder);
+  private readonly tokens = new Map<string, string>();
+  private etcdUrl = '';
+  private port = 0;
+  private apiServer: ChildProcess | undefined;
+  private controllerManager: Promise<ChildProcess> | undefined;
+
+  constructor(binaries: Binaries, options: ControlPlaneOptions) {
+    this.binaries = binaries;
+    this.options = options;
+  }
+
+  get server(): string {
+    return `https://127.0.0.1:${this.port}`;
+  }
+
+  /** The path of the PEM that verifies the API server. */
+  get caFile(): string {
+    return join(this.folder, 'apiserver.crt');
+  }
+
+  tokenOf(user = ADMIN): string {
+    const token = this.tokens.get(user);
+    if (token === undefined) throw new Error(`the control plane was started without the user ${user}`);
+    return token;
+  }
+
+  async start(): Promise<void> {
+    this.writeCredentials();
+    await retryOnPortClash(() => this.startEtcd());
+    await retryOnPortClash(async () => {
+      this.port = await freePort();
+      await this.startApiServer();
+    });
+    this.kubeconfig = this.writeKubeconfig();
+  }
+
+  /** Returns the new file's path. */
+  writeKubeconfig({ user, credentials, server = this.server }: KubeconfigOptions = {}): string {
+    const name = 'sandbox';
+    const ca = readFileSync(this.caFile, 'base64');
+    const config = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name, cluster: { server, 'certificate-authority-data': ca } }],
+      users: [{ name, user: credentials ?? { token: this.tokenOf(user) } }],
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      'current-context': name,
+    };
+    const suffix = this.kubeconfig === '' ? '' : `-${randomUUID().slice(0, 8)}`;
+    return this.write(`kubeconfig${suffix}`, JSON.stringify(config, null, 2));
+  }
+
+  /**
+   * Runs the garbage collector and the namespace and workload controllers. Pods are created but never run.
+   * The collector looks for new kinds only every 30 s, so apply CRDs first. Later calls do nothing.
+   */
+  async startControllerManager(extraControllers: string[] = []): Promise<void> {
+    const binary = this.binaries.controllerManager;
+    if (binary === undefined) throw new UserError(NO_CONTROLLER_MANAGER);
+    this.controllerManager ??= this.run({
+      binary,
+      args: [
+        `--kubeconfig=${this.kubeconfig}`,
+        '--secure-port=0',
+        '--leader-elect=false',
+        '--feature-gates=WatchListClient=false',
+        '--use-service-account-credentials',
+        '--kube-api-qps=200',
+        '--kube-api-burst=400',
+        `--controllers=${[...CONTROLLERS, ...extraControllers].join(',')}`,
+      ],
+      // The wording of this line changes between releases; each has the words.
+      isReady: (log) => /garbage[ -]?collector/i.test(log),
+    });
+    await this.controllerManager;
+  }
+
+  async stopControllerManager(): Promise<void> {
+    if (this.controllerManager) await kill(await this.controllerManager);
+    this.controllerManager = undefined;
+  }
+
+  /** Kills the API server alone, as a crash would. etcd keeps the data. */
+  async stopApiServer(): Promise<void> {
+    if (this.apiServer) await kill(this.apiServer);
+  }
+
+  /** Serves on the same port, with the same certificate, each time. */
+  async startApiServer(): Promise<void> {
+    this.apiServer = await this.run({
+      binary: this.binaries.apiServer,
+      args: [
+        `--etcd-servers=${this.etcdUrl}`,
+        `--cert-dir=${this.folder}`,
+        `--secure-port=${this.port}`,
+        '--bind-address=127.0.0.1',
+        '--advertise-address=127.0.0.1',
+        '--endpoint-reconciler-type=none',
+        '--token-auth-file=tokens.csv',
+        '--authorization-mode=RBAC',
+        '--service-account-key-file=service-account.key',
+        '--service-account-signing-key-file=service-account.key',
+        '--service-account-issuer=https://kubernetes.default.svc',
+        '--service-cluster-ip-range=10.0.0.0/16',
+        '--disable-admission-plugins=ServiceAccount',
+        // Streaming lists need progress notifications, which conda-forge's etcd 3.4 does not send.
+        '--feature-gates=WatchList=false',
+        '--profiling=false',
+        ...(this.options.clientCa === undefined ? [] : ['--client-ca-file=client-ca.crt']),
+        ...(this.options.apiServerFlags ?? []),
+      ],
+      isReady: async () => (await this.answers('/readyz')) && this.answers('/api/v1/namespaces/default'),
+    });
+  }
+
+  async restartApiServer(): Promise<void> {
+    await this.stopApiServer();
+    await this.startApiServer();
+  }
+
+  stop(): Promise<void> {
+    return this.reaper.finish();
+  }
+
+  private async startEtcd(): Promise<void> {
+    this.etcdUrl = `http://127.0.0.1:${await freePort()}`;
+    const peerUrl = `http://127.0.0.1:${await freePort()}`;
+    await this.run({
+      binary: this.binaries.etcd,
+      args: [
+        '--data-dir=etcd',
+        '--unsafe-no-fsync',
+        `--quota-backend-bytes=${8 * 2 ** 30}`,
+        `--listen-client-urls=${this.etcdUrl}`,
+        `--advertise-client-urls=${this.etcdUrl}`,
+        `--listen-peer-urls=${peerUrl}`,
+        `--initial-advertise-peer-urls=${peerUrl}`,
+        `--initial-cluster=default=${peerUrl}`,
+      ],
+      env: process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {},
+      // Its own log, because after a port clash a health check would reach someone else's etcd.
+      isReady: (log) => log.includes('ready to serve client requests'),
+    });
+  }
+
+  private writeCredentials(): void {
+    const users = [{ name: ADMIN, groups: ['system:masters'] }, ...(this.options.users ?? [])];
+    const lines = users.map(({ name, groups = [] }) => {
+      this.tokens.set(name, randomUUID());
+      return `${this.tokenOf(name)},${name},${name}${groups.length > 0 ? `,"${groups.join(',')}"` : ''}\n`;
+    });
+    this.write('tokens.csv', lines.join(''));
+    const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    this.write('service-account.key', privateKey.export({ type: 'sec1', format: 'pem' }).toString());
+    if (this.options.clientCa !== undefined) this.write('client-ca.crt', this.options.clientCa);
+  }
+
+  private write(name: string, content: string): string {
+    const path = join(this.folder, name);
+    writeFileSync(path, content, { mode: 0o600 });
+    return path;
+  }
+
+  private run(spec: DaemonSpec): Promise<ChildProcess> {
+    return startDaemon(spec, this.folder, this.reaper);
+  }
+
+  private async answers(path: string): Promise<boolean> {
+    if (!existsSync(this.caFile)) return false;
+    const headers = { authorization: `Bearer ${this.tokenOf()}` };
+    const options = { ca: readFileSync(this.caFile), headers, signal: AbortSignal.timeout(10_000) };
+    return new Promise((resolve) => {
+      const request = get(this.server + path, options, (reply) => resolve(reply.resume().statusCode === 200));
+      request.on('error', () => resolve(false));
+    });
+  }
+}
+
+export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
+  const plane = new ControlPlane(options.binaries ?? (await obtainBinaries()), options);
+  try {
+    await plane.start();
+    return plane;
+  } catch (error) {
+    await plane.stop();
+    throw error;
+  }
+}

@@ -1,0 +1,23 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/**
+ * Calls `check` until it neither throws nor returns `false`, and gives its result.
+ * On timeout it throws the last failure, so a failed `expect` shows its own diff.
+ */
+export async function eventually<T>(
+  check: () => T | Promise<T>,
+  { timeoutMs = 90_000, intervalMs = 250 }: { timeoutMs?: number; intervalMs?: number } = {},
+): Promise<T> {
+  const deadline = Date.now() + timeoutMs;
+  const stillFalse = new Error(`still false after ${timeoutMs} ms: ${check.toString()}`);
+  for (let pause = 20; ; pause *= 2) {
+    try {
+      const result = await check();
+      if (result !== false) return result;
+      throw stillFalse;
+    } catch (error) {
+      if (Date.now() >= deadline) throw error;
+    }
+    await sleep(Math.min(pause, intervalMs));
+  }
+}
