@@ -158,7 +158,9 @@ export function useCluster(options?: ControlPlaneOptions): Cluster {
     if (current) skipOrFail(current, reason);
     missingForAll = reason;
   };
-  beforeAll(async () => void (await cluster.start(options)));
+  beforeAll(async () => {
+    await cluster.start(options);
+  });
   beforeEach((context) => {
     if (missingForAll) skipOrFail(context, missingForAll);
     current = context;
