@@ -1,0 +1,33 @@
+import type { Command } from 'commander';
+import type { KubeClient } from '../kube/client.ts';
+import type { ConnectOptions } from '../kube/config.ts';
+
+export type ConnectionFlags = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroup'>;
+
+export function withConnection(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG, then ~/.kube/config)')
+    .option('--context <name>', 'the kubeconfig context to use')
+    .option('--as <user>', 'the user to impersonate')
+    .option(
+      '--as-group <group>',
+      'a group to impersonate; can be repeated',
+      (group, groups: string[] | undefined) => [...(groups ?? []), group],
+    );
+}
+
+/** Runs `work` with a client, and closes it whatever happens. */
+export async function usingCluster<T>(
+  flags: ConnectionFlags,
+  work: (client: KubeClient) => Promise<T>,
+): Promise<T> {
+  // Imported late, so that a command's `--help` does not load the HTTP stack.
+  const { connect } = await import('../kube/config.ts');
+  const { kubeconfig, context, as, asGroup } = flags;
+  const client = await connect({ kubeconfig, context, as, asGroup });
+  try {
+    return await work(client);
+  } finally {
+    await client.close();
+  }
+}

@@ -1,0 +1,37 @@
+import { UserError } from '../data/errors.ts';
+import { KubeClient } from './client.ts';
+import type { Access } from './kubeconfig.ts';
+import { loadAccess, untrustedAccess } from './kubeconfig.ts';
+import type { TransportOptions } from './transport.ts';
+import { Transport } from './transport.ts';
+
+export type ConnectOptions = TransportOptions & {
+  kubeconfig?: string;
+  context?: string;
+  as?: string;
+  asGroup?: string[];
+};
+
+export function clientFor(access: Access, options: ConnectOptions = {}): KubeClient {
+  const user = { ...access.user };
+  if (options.as) user.as = options.as;
+  if (options.asGroup?.length) user['as-groups'] = options.asGroup;
+  if (user['as-groups']?.length && !user.as) throw new UserError('--as-group needs a user: add --as');
+  return new KubeClient(new Transport({ ...access, user }, options));
+}
+
+/** Finds the cluster as kubectl would. Nothing is sent before the first request. */
+export async function connect(options: ConnectOptions = {}): Promise<KubeClient> {
+  return clientFor(loadAccess(options), options);
+}
+
+/**
+ * Connects with a kubeconfig from a Secret, which `source` names in errors. Exec plugins, auth providers and
+ * file references are refused: they would let the Secret's author act as the controller.
+ */
+export async function connectFromText(
+  kubeconfig: string,
+  options: Omit<ConnectOptions, 'kubeconfig'> & { source?: string } = {},
+): Promise<KubeClient> {
+  return clientFor(untrustedAccess(kubeconfig, options.source ?? 'the kubeconfig', options.context), options);
+}

@@ -1,0 +1,102 @@
+import { Agent } from 'undici';
+import { UserError } from '../data/errors.ts';
+import type { Json } from '../data/json.ts';
+import { parseJson, stringifyJson } from '../data/json.ts';
+import { truncate } from '../data/text.ts';
+import { describeNetworkFailure, TransportError } from './errors.ts';
+import type { Method } from './transport.ts';
+
+export type EndpointCall = {
+  url: string;
+  /** POST if there is a body, and otherwise GET. */
+  method?: Method;
+  body?: Json;
+  /** Base64 PEM. Without it, the system's authorities are trusted. */
+  caBundle?: string;
+  bearerToken?: string;
+  timeoutMs: number;
+  maxReplyBytes: number;
+  /** An empty reply then gives null. */
+  emptyReplyOk?: boolean;
+};
+
+/** The endpoint answered with something other than a 2xx. */
+export class EndpointError extends UserError {
+  readonly code: number;
+  readonly body: string;
+
+  constructor(where: string, code: number, body: string) {
+    const quoted = truncate(body.replace(/\s+/g, ' ').trim(), 200);
+    const note = code >= 300 && code < 400 ? ', and redirects are not followed' : quoted && `: ${quoted}`;
+    super(`${where} answered ${code}${note}`);
+    this.code = code;
+    this.body = body;
+  }
+}
+
+const agents = new Map<string | undefined, Agent>();
+
+function agentFor(caBundle: string | undefined): Agent {
+  const agent =
+    agents.get(caBundle) ??
+    new Agent({ connect: { ca: caBundle ? Buffer.from(caBundle, 'base64') : undefined } });
+  agents.set(caBundle, agent);
+  return agent;
+}
+
+async function fetchText(url: URL, where: string, call: EndpointCall, signal: AbortSignal): Promise<string> {
+  const hasBody = call.body !== undefined;
+  const reply = await agentFor(call.caBundle).request({
+    origin: url.origin,
+    path: url.pathname + url.search,
+    method: call.method ?? (hasBody ? 'POST' : 'GET'),
+    headers: {
+      accept: 'application/json',
+      'content-type': hasBody ? 'application/json' : undefined,
+      authorization: call.bearerToken ? `Bearer ${call.bearerToken.trim()}` : undefined,
+    },
+    body: call.body === undefined ? undefined : stringifyJson(call.body),
+    signal,
+  });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of reply.body as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > call.maxReplyBytes) throw new UserError(`${where} sent more than ${call.maxReplyBytes} bytes`);
+    chunks.push(chunk);
+  }
+  const text = Buffer.concat(chunks).toString();
+  if (reply.statusCode >= 300) throw new EndpointError(where, reply.statusCode, text);
+  return text;
+}
+
+/** Calls a user's HTTP endpoint once, within a time and a size limit. */
+export async function callEndpoint(call: EndpointCall): Promise<Json> {
+  const url = URL.canParse(call.url) ? new URL(call.url) : undefined;
+  if (!url || !['http:', 'https:'].includes(url.protocol)) {
+    throw new UserError(`"${truncate(call.url, 100)}" is not an http:// or https:// URL`);
+  }
+  // Errors end up in status and Events, so they leave out the query, which may hold a secret.
+  const where = url.origin + url.pathname;
+  if (url.username || url.password)
+    throw new UserError(`the URL of ${where} must not hold a user or a password`);
+  const signal = AbortSignal.timeout(Math.ceil(call.timeoutMs));
+  const text = await new Promise<string>((resolve, reject) => {
+    // undici does not see an abort while it is still connecting.
+    const expire = (): void =>
+      reject(new TransportError(`${where} did not answer within ${call.timeoutMs} ms`));
+    signal.addEventListener('abort', expire);
+    fetchText(url, where, call, signal)
+      .then(resolve, (error: unknown) => {
+        if (error instanceof UserError) reject(error);
+        else reject(new TransportError(`cannot reach ${where}: ${describeNetworkFailure(error)}`));
+      })
+      .finally(() => signal.removeEventListener('abort', expire));
+  });
+  if (call.emptyReplyOk && text.trim() === '') return null;
+  try {
+    return parseJson(text);
+  } catch {
+    throw new UserError(`${where} did not answer in JSON`);
+  }
+}

@@ -1,0 +1,37 @@
+import type { Resource } from '../api/object.ts';
+import { groupOf } from '../api/object.ts';
+import type { KubeClient } from './client.ts';
+import { apiPath } from './paths.ts';
+
+export type Action = {
+  verb: string;
+  resource: Resource;
+  subresource?: string;
+  namespace?: string;
+  name?: string;
+};
+
+/** The username that admission policies see for this client. */
+export async function whoAmI(client: KubeClient): Promise<string> {
+  const apiVersion = 'authentication.k8s.io/v1';
+  const review = (await client.request({
+    method: 'POST',
+    path: `${apiPath(apiVersion)}/selfsubjectreviews`,
+    body: { apiVersion, kind: 'SelfSubjectReview' },
+  })) as { status: { userInfo: { username: string } } };
+  return review.status.userInfo.username;
+}
+
+/** Without a namespace, this asks about all of them. */
+export async function canI(client: KubeClient, action: Action): Promise<boolean> {
+  const { verb, resource, subresource, namespace, name } = action;
+  const apiVersion = 'authorization.k8s.io/v1';
+  const group = groupOf(resource.apiVersion);
+  const resourceAttributes = { verb, group, resource: resource.plural, subresource, namespace, name };
+  const review = (await client.request({
+    method: 'POST',
+    path: `${apiPath(apiVersion)}/selfsubjectaccessreviews`,
+    body: { apiVersion, kind: 'SelfSubjectAccessReview', spec: { resourceAttributes } },
+  })) as { status: { allowed: boolean } };
+  return review.status.allowed;
+}

@@ -1,0 +1,89 @@
+import PQueue from 'p-queue';
+import { backoffMs } from './backoff.ts';
+
+export type Result = { type: 'done' } | { type: 'wait'; ms: number } | { type: 'retry' };
+export type QueueOptions = {
+  concurrency: number;
+  run(key: string): Promise<Result>;
+  onError(key: string, error: unknown): void;
+};
+
+/** Longer timers overflow and fire at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Runs each key on its own, and once more if it was added meanwhile. A higher priority goes first. */
+export class WorkQueue {
+  readonly #options: QueueOptions;
+  readonly #queue: PQueue;
+  /** The priority of each key that is due: in the queue, or behind its own run. */
+  readonly #due = new Map<string, number>();
+  readonly #running = new Set<string>();
+  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #failures = new Map<string, number>();
+  #stopped = false;
+
+  constructor(options: QueueOptions) {
+    this.#options = options;
+    this.#queue = new PQueue({ concurrency: options.concurrency });
+  }
+
+  /** Keys that are due and not yet started. Those that wait on a timer do not count. */
+  get depth(): number {
+    return this.#due.size;
+  }
+
+  add(key: string, priority = 0): void {
+    const queued = this.#due.get(key);
+    if (this.#stopped || (queued !== undefined && queued >= priority)) return;
+    clearTimeout(this.#timers.get(key));
+    this.#timers.delete(key);
+    this.#due.set(key, priority);
+    if (this.#running.has(key)) return;
+    if (queued === undefined) this.#enqueue(key, priority);
+    else this.#queue.setPriority(key, priority);
+  }
+
+  /** Drops what waits, and resolves when what runs has finished. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+    this.#due.clear();
+    this.#queue.clear();
+    await this.#queue.onIdle();
+  }
+
+  #enqueue(key: string, priority: number): void {
+    void this.#queue.add(() => this.#work(key), { id: key, priority });
+  }
+
+  async #work(key: string): Promise<void> {
+    this.#running.add(key);
+    // p-queue starts a task inside `add`. Yielding lets the caller finish its own update, and merges a burst of adds.
+    await Promise.resolve();
+    const priority = this.#due.get(key);
+    this.#due.delete(key);
+    const result = this.#stopped ? undefined : await this.#attempt(key);
+    this.#running.delete(key);
+    if (!result || this.#stopped) return;
+    const failures = result.type === 'retry' ? (this.#failures.get(key) ?? 0) + 1 : 0;
+    if (failures > 0) this.#failures.set(key, failures);
+    else this.#failures.delete(key);
+    const again = this.#due.get(key);
+    if (again !== undefined) return this.#enqueue(key, again);
+    if (result.type === 'done') return;
+    const ms = result.type === 'wait' ? Math.min(result.ms, MAX_TIMER_MS) : backoffMs(failures);
+    this.#timers.set(
+      key,
+      setTimeout(() => this.add(key, priority), ms),
+    );
+  }
+
+  async #attempt(key: string): Promise<Result> {
+    try {
+      return await this.#options.run(key);
+    } catch (error) {
+      this.#options.onError(key, error);
+      return { type: 'retry' };
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import type { Resource } from '../api/object.ts';
+
+function clusterScoped(apiVersion: string, kind: string, plural: string): Resource {
+  return { apiVersion, kind, plural, namespaced: false };
+}
+
+function namespaced(apiVersion: string, kind: string, plural: string): Resource {
+  return { apiVersion, kind, plural, namespaced: true };
+}
+
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+
+export const CRDS = clusterScoped(
+  'apiextensions.k8s.io/v1',
+  'CustomResourceDefinition',
+  'customresourcedefinitions',
+);
+export const NAMESPACES = clusterScoped('v1', 'Namespace', 'namespaces');
+export const SECRETS = namespaced('v1', 'Secret', 'secrets');
+export const CONFIG_MAPS = namespaced('v1', 'ConfigMap', 'configmaps');
+export const EVENTS = namespaced('v1', 'Event', 'events');
+export const LEASES = namespaced('coordination.k8s.io/v1', 'Lease', 'leases');
+export const ADMISSION_POLICIES = clusterScoped(
+  ADMISSION,
+  'ValidatingAdmissionPolicy',
+  'validatingadmissionpolicies',
+);
+export const ADMISSION_BINDINGS = clusterScoped(
+  ADMISSION,
+  'ValidatingAdmissionPolicyBinding',
+  'validatingadmissionpolicybindings',
+);

@@ -1,0 +1,141 @@
+import type { KubeObject, ObjectName, Resource } from '../api/object.ts';
+import { parseJson, stringifyJson } from '../data/json.ts';
+import type { KubeClient } from './client.ts';
+import type { Deleted, InformerOptions } from './informer.ts';
+import { Informer } from './informer.ts';
+import { nameKey, parseNameKey } from './paths.ts';
+
+export type Change<T> = { name: ObjectName; object: T | undefined; own: boolean };
+export type StoreOptions = Omit<InformerOptions, 'onUpsert' | 'onDelete' | 'onCaughtUp'>;
+
+type Entry = { text: string; version: string };
+type Tombstone = { uid: string | undefined; version: string };
+
+/** Within one kind, resourceVersions are increasing integers of any length. */
+export function isNewer(version: string, than: string): boolean {
+  return version.length === than.length ? version > than : version.length > than.length;
+}
+
+/** A live cache of one kind. Objects are kept as flat JSON, under half their parsed size, so each read is a copy. */
+export class Store<T extends KubeObject = KubeObject> {
+  readonly #informer: Informer;
+  readonly #options: StoreOptions;
+  readonly #entries = new Map<string, Entry>();
+  /** Forgotten objects whose delete the watch has yet to report. */
+  readonly #tombstones = new Map<string, Tombstone>();
+  /** Remembered objects that the watch has yet to report. */
+  readonly #unconfirmed = new Set<string>();
+  readonly #listeners = new Set<(change: Change<T>) => void>();
+
+  constructor(client: KubeClient, resource: Resource, options: StoreOptions = {}) {
+    this.#options = options;
+    this.#informer = new Informer(client, resource, {
+      ...options,
+      onUpsert: (object) => this.#put(object as T, false),
+      onDelete: (name) => this.#deleted(name),
+      onCaughtUp: () => this.#sweep(),
+    });
+  }
+
+  get error(): Error | undefined {
+    return this.#informer.error;
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  start(): void {
+    this.#informer.start();
+  }
+
+  synced(): Promise<void> {
+    return this.#informer.synced();
+  }
+
+  stop(): void {
+    this.#informer.stop();
+  }
+
+  get(name: ObjectName): T | undefined {
+    const entry = this.#entries.get(nameKey(name));
+    return entry && (parseJson(entry.text) as T);
+  }
+
+  *values(): Iterable<T> {
+    for (const { text } of this.#entries.values()) yield parseJson(text) as T;
+  }
+
+  /** Listeners share the object that they are given, and must not change it. */
+  subscribe(listener: (change: Change<T>) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Takes in a write's reply or a fresh read, so that the next decision need not wait for the watch. */
+  remember(object: T): void {
+    // The watch is past this version, and may have reported a delete since.
+    if (!isNewer(object.metadata.resourceVersion ?? '', this.#informer.resourceVersion)) return;
+    if (this.#options.filter?.(object) !== false) this.#put(object, true);
+  }
+
+  /** Drops an object that is known to be gone. With a `uid`, a successor of the same name is spared. */
+  forget(name: Deleted): void {
+    const key = nameKey(name);
+    const held = this.get(name)?.metadata;
+    const uid = name.uid ?? held?.uid;
+    const isHeld = held !== undefined && held.uid === uid;
+    const version = name.resourceVersion ?? (isHeld ? held.resourceVersion : undefined) ?? '';
+    this.#tombstones.set(key, { uid, version });
+    if (isHeld || (held && isNewer(version, held.resourceVersion ?? ''))) this.#drop(key, true);
+  }
+
+  #put(object: T, own: boolean): void {
+    const { name, namespace, uid, resourceVersion: version = '' } = object.metadata;
+    const key = nameKey(object.metadata);
+    const tombstone = this.#tombstones.get(key);
+    if (tombstone && (tombstone.uid === uid || !isNewer(version, tombstone.version))) return;
+    const held = this.#entries.get(key);
+    if (held && isNewer(held.version, version)) return;
+    if (!own) this.#unconfirmed.delete(key);
+    if (held?.version === version) return;
+    if (own) this.#unconfirmed.add(key);
+    const { managedFields: _, ...metadata } = object.metadata;
+    const lean = { ...object, metadata };
+    // The detour through a buffer flattens the string, which the JSON writer builds in pieces.
+    this.#entries.set(key, { text: Buffer.from(stringifyJson(lean)).toString(), version });
+    this.#notify({ name: { name, namespace }, object: lean, own });
+  }
+
+  #deleted(name: Deleted): void {
+    const key = nameKey(name);
+    const version = name.resourceVersion ?? '';
+    if (name.uid !== undefined && this.#tombstones.get(key)?.uid === name.uid) this.#tombstones.delete(key);
+    const held = this.#entries.get(key);
+    if (!held) return;
+    // A newer entry is a successor, unless it is the same object, written after it left the selection.
+    if (!isNewer(held.version, version) || this.get(name)?.metadata.uid === name.uid) this.#drop(key, false);
+  }
+
+  /** Settles what the watch will never report: objects that came and went while it was down. */
+  #sweep(): void {
+    const isGone = (key: string, version: string): boolean =>
+      !isNewer(version, this.#informer.resourceVersion) && !this.#informer.has(parseNameKey(key));
+    for (const key of this.#unconfirmed) {
+      if (isGone(key, this.#entries.get(key)?.version ?? '')) this.#drop(key, false);
+    }
+    for (const [key, { version }] of this.#tombstones) {
+      if (isGone(key, version) || this.#entries.has(key)) this.#tombstones.delete(key);
+    }
+  }
+
+  #drop(key: string, own: boolean): void {
+    this.#entries.delete(key);
+    this.#unconfirmed.delete(key);
+    this.#notify({ name: parseNameKey(key), object: undefined, own });
+  }
+
+  #notify(change: Change<T>): void {
+    for (const listener of this.#listeners) listener(change);
+  }
+}
