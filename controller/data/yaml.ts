@@ -68,6 +68,17 @@ function* yamlRanges(text: string, fileName: string): Iterable<[start: number, e
   yield [start, text.length];
 }
 
+/** Syntax only: scalars stay as they were typed, and a ValueReader gives them their meaning. */
+export function parseYamlDocument(source: string): Document.Parsed {
+  return parseDocument(source, {
+    schema: 'failsafe',
+    customTags: ['null'],
+    resolveKnownTags: false,
+    uniqueKeys: false,
+    prettyErrors: false,
+  });
+}
+
 function* readYamlStream(text: string, fileName: string): Iterable<SourceDocument> {
   const control = text.search(CONTROL_CHARACTER);
   if (control !== -1) throw failure(fileName, text, control, 'a control character; is this a text file?');
@@ -82,13 +93,7 @@ function* readYamlStream(text: string, fileName: string): Iterable<SourceDocumen
     if (bottomless !== -1 && !/["'|>#]/.test(source.slice(0, bottomless))) {
       throw fail(bottomless, `nested more than ${MAX_DEPTH} levels deep`);
     }
-    const document = parseDocument(source, {
-      schema: 'failsafe',
-      resolveKnownTags: false,
-      uniqueKeys: false,
-      prettyErrors: false,
-      keepSourceTokens: true,
-    });
+    const document = parseYamlDocument(source);
     const [error] = document.errors;
     if (error?.code === 'MULTIPLE_DOCS') throw fail(error.pos[0], 'start each document with ---');
     if (error) throw fail(error.pos[0], `not valid YAML: ${error.message}`);

@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Condition } from '../api/conditions.ts';
+import { findCondition } from '../api/conditions.ts';
+import { crdFor } from '../api/crd.ts';
+import { ALL_KINDS } from '../api/kinds.ts';
+import type { KubeObject } from '../api/object.ts';
+import { resourcesOfCrd } from '../api/shadow-crd.ts';
+import { UserError } from '../data/errors.ts';
+import type { KubeClient } from './client.ts';
+import { findResource } from './discovery.ts';
+import { CRDS, NAMESPACES } from './resources.ts';
+
+const SERVED_WITHIN_MS = 60_000;
+const POLL_MS = 100;
+
+async function isServed(client: KubeClient, crd: KubeObject): Promise<boolean> {
+  const status = (await client.get(CRDS, crd.metadata))?.['status'] as
+    | { conditions?: Condition[] }
+    | undefined;
+  const names = findCondition(status?.conditions, 'NamesAccepted');
+  if (names?.status === 'False') {
+    throw new UserError(`CRD ${crd.metadata.name} cannot be served: ${names.message}`);
+  }
+  if (findCondition(status?.conditions, 'Established')?.status !== 'True') return false;
+  const found = await Promise.all(resourcesOfCrd(crd).map((type) => findResource(client, type)));
+  return !found.includes(undefined);
+}
+
+/** Applies server-side, which large CRDs need, and waits until discovery lists every kind. */
+export async function applyCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<void> {
+  await Promise.all(crds.map((crd) => client.apply(CRDS, crd)));
+  const deadline = Date.now() + SERVED_WITHIN_MS;
+  for (const crd of crds) {
+    while (!(await isServed(client, crd))) {
+      if (Date.now() > deadline) {
+        throw new UserError(`CRD ${crd.metadata.name} is not served after a minute; see its conditions`);
+      }
+      await sleep(POLL_MS);
+    }
+  }
+}
+
+export async function install(client: KubeClient, namespace: string): Promise<void> {
+  const { apiVersion, kind } = NAMESPACES;
+  await client.apply(NAMESPACES, { apiVersion, kind, metadata: { name: namespace } });
+  await applyCrds(client, ALL_KINDS.map(crdFor));
+}
