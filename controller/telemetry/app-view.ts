@@ -1,0 +1,80 @@
+import type { AppMigration } from '../api/app-migration.ts';
+import { findCondition } from '../api/conditions.ts';
+import type { Finding } from '../api/finding.ts';
+import { FINDING_REASONS } from '../api/finding.ts';
+import type { Migration } from '../api/migration.ts';
+import { getOwn } from '../data/json.ts';
+import { plural } from '../data/text.ts';
+import { nextForApp } from './next-steps.ts';
+import { isIrreversible, mainReason, oldManifestAt, phaseOf } from './records.ts';
+import type { AppRow, AppView, FindingView } from './view-types.ts';
+import type { ViewOptions } from './wording.ts';
+import { phaseBadge } from './wording.ts';
+
+const GOALS = { Mirrored: 'Verified', CutOver: 'CutOver', Completed: 'Completed' } as const;
+
+/** Whether the app is where its spec asks, by a status that has seen that spec. */
+export function hasArrived(app: AppMigration): boolean {
+  return app.status?.observedGeneration === app.metadata.generation && phaseOf(app) === GOALS[app.spec.state];
+}
+
+function noteOf(migration: Migration, app: AppMigration): string {
+  const { spec, status } = app;
+  const findings = status?.findingCount ?? 0;
+  const failure = migration.status?.rollout?.failures.findLast((entry) => entry.app === spec.app);
+  const resting = phaseOf(app) === 'Verified' || phaseOf(app) === 'CutOver' || phaseOf(app) === 'Blocked';
+  const asked = spec.state === 'Completed' || (spec.state === 'CutOver') !== (status?.active === 'Target');
+  const notes = [
+    findings > 0 && `${mainReason(app) ?? 'Blocked'}, ${plural(findings, 'finding')}`,
+    failure &&
+      spec.state === 'Mirrored' &&
+      (failure.gate ? `failed gate ${failure.gate}` : 'failed to cut over'),
+    resting && asked && `${spec.state} requested`,
+    asked && status?.lastHandover?.result === 'Aborted' && 'last attempt aborted',
+    isIrreversible(app) && 'a rollback would lose edits',
+    oldManifestAt(app) !== undefined && 'deploys old manifests',
+    spec.hold && phaseOf(app) !== 'Completed' && 'held',
+  ];
+  return notes.filter(Boolean).join('; ');
+}
+
+/** Holds no field values, so that it is the same for every reader. */
+export function appRow(migration: Migration, app: AppMigration): AppRow {
+  const { spec, status } = app;
+  const active = (status?.objects ?? []).filter(({ side }) => side === (status?.active ?? 'Source'));
+  return {
+    name: spec.app,
+    phase: phaseBadge(phaseOf(app)),
+    state: spec.state,
+    held: spec.hold === true,
+    objects: active.reduce((sum, { total }) => sum + total, 0),
+    children: status?.children ?? 0,
+    findingCount: status?.findingCount ?? 0,
+    note: noteOf(migration, app),
+    since: status?.timeline?.at(-1)?.at,
+    oldManifestAt: oldManifestAt(app),
+  };
+}
+
+function findingView(finding: Finding, values: boolean): FindingView {
+  const { object, path, reason, message, expected, actual, fix } = finding;
+  if (values) return { object, path, reason, message, expected, actual, fix };
+  return { object, path, reason, message: getOwn<string>(FINDING_REASONS, reason) ?? reason, fix };
+}
+
+export function appView(migration: Migration, app: AppMigration, { values }: ViewOptions): AppView {
+  const { conditions, findings = [], irreversible = [], timeline = [] } = app.status ?? {};
+  return {
+    ...appRow(migration, app),
+    summary: values ? findCondition(conditions, 'Ready')?.message : undefined,
+    findings: findings.map((finding) => findingView(finding, values)),
+    irreversible: irreversible.map((finding) => findingView(finding, values)),
+    timeline: timeline.map(({ at, phase, reason }) => ({
+      at,
+      phase: phaseBadge(phase),
+      // A reason is meant to be one word; anything longer might quote a value.
+      reason: values || /^[A-Za-z]+$/.test(reason) ? reason : '',
+    })),
+    next: nextForApp(migration, app),
+  };
+}

@@ -1,0 +1,97 @@
+import type { Side } from '../api/app-migration.ts';
+import { PHASES } from '../api/app-migration.ts';
+import { findCondition } from '../api/conditions.ts';
+import type { Migration } from '../api/migration.ts';
+import type { TypeRef } from '../api/object.ts';
+import { groupKind, isTerminating, versionOf } from '../api/object.ts';
+import { appRow } from './app-view.ts';
+import { nextForMigration } from './next-steps.ts';
+import type { MigrationRecords } from './records.ts';
+import { countBy, isRetired, oldManifestAt, phaseOf } from './records.ts';
+import { rolloutView } from './rollout-view.ts';
+import type { AppRow, Badge, KindCount, MigrationView, RouteView } from './view-types.ts';
+import type { ViewOptions } from './wording.ts';
+import { phaseBadge } from './wording.ts';
+
+/** One route per old kind, with every kind that it splits into, even those that have no object yet. */
+function routesOf({ migration, apps }: MigrationRecords): RouteView[] {
+  const entries = apps.flatMap((app) => app.status?.objects ?? []);
+  const tally = (side: Side, type: TypeRef): KindCount => {
+    const kind = groupKind(type);
+    const own = entries.filter((entry) => entry.side === side && entry.kind === kind);
+    const sum = (field: 'total' | 'blocked'): number => own.reduce((total, entry) => total + entry[field], 0);
+    return { kind, version: versionOf(type.apiVersion), total: sum('total'), blocked: sum('blocked') };
+  };
+  const routes = new Map<string, RouteView>();
+  for (const { from, to } of migration.spec.resources) {
+    const discovered = migration.status?.sourceKinds?.filter((type) => type.apiVersion === from.apiVersion);
+    for (const { kind } of from.kind ? [{ kind: from.kind }] : (discovered ?? [])) {
+      const source = tally('Source', { apiVersion: from.apiVersion, kind });
+      const route = routes.get(source.kind) ?? { from: source, to: [] };
+      routes.set(source.kind, route);
+      for (const entry of to) {
+        const target = tally('Target', { apiVersion: entry.apiVersion, kind: entry.kind ?? kind });
+        if (!route.to.some((known) => known.kind === target.kind)) route.to.push(target);
+      }
+    }
+  }
+  return [...routes.values()];
+}
+
+function problemsOf(migration: Migration, values: boolean): string[] {
+  if (isRetired(migration)) return [];
+  if (migration.status === undefined) return ['No controller has looked at this Migration yet.'];
+  const explain = (type: string, status: string, title: string): string[] => {
+    const condition = findCondition(migration.status?.conditions, type);
+    return condition?.status === status ? [`${title}: ${values ? condition.message : condition.reason}`] : [];
+  };
+  const stalled = explain('Stalled', 'True', 'Stalled');
+  if (stalled.length > 0) return stalled;
+  if (isTerminating(migration)) return explain('Ready', 'False', 'Being deleted');
+  return explain('FenceLive', 'False', 'The fence is not live, so no handover starts');
+}
+
+function stateOf({ migration, apps }: MigrationRecords, moved: number): Badge {
+  if (isRetired(migration)) return { label: 'Retired', tone: 'done' };
+  if (isTerminating(migration)) return { label: 'Deleting', tone: 'warning' };
+  if (migration.status === undefined) return { label: 'Pending', tone: 'neutral' };
+  if (findCondition(migration.status.conditions, 'Stalled')?.status === 'True')
+    return { label: 'Stalled', tone: 'bad' };
+  if (apps.length === 0) return { label: 'No apps', tone: 'neutral' };
+  if (apps.every((app) => phaseOf(app) === 'Completed')) return { label: 'Completed', tone: 'done' };
+  if (migration.status.rollout?.phase === 'Halted') return { label: 'Halted', tone: 'bad' };
+  if (moved === apps.length) return { label: 'Cut over', tone: 'good' };
+  return moved > 0 ? { label: 'In progress', tone: 'moving' } : { label: 'Mirroring', tone: 'ready' };
+}
+
+export function migrationView(records: MigrationRecords, options: ViewOptions): MigrationView {
+  const { migration, apps } = records;
+  const { conditions, rollout } = migration.status ?? {};
+  const moved = countBy(apps, (app) => app.status?.active === 'Target' || phaseOf(app) === 'Completed');
+  return {
+    name: migration.metadata.name,
+    state: stateOf(records, moved),
+    total: apps.length,
+    moved,
+    phases: PHASES.map((phase) => ({
+      ...phaseBadge(phase),
+      count: countBy(apps, (app) => phaseOf(app) === phase),
+    })),
+    fenceLive: findCondition(conditions, 'FenceLive')?.status === 'True',
+    problems: problemsOf(migration, options.values),
+    routes: routesOf(records),
+    rollout: rollout && rolloutView(rollout, options),
+    oldManifestCount: countBy(apps, (app) => oldManifestAt(app) !== undefined),
+    next: nextForMigration(records),
+    apps: apps.map((app) => appRow(migration, app)),
+  };
+}
+
+const URGENCY = ['Blocked', 'RollingBack', 'CuttingOver', 'Completing'];
+
+/** Blocked apps, then moving ones, then those with a note. Name order is kept within each group. */
+export function urgentFirst(rows: AppRow[]): AppRow[] {
+  const rank = ({ phase, note }: AppRow): number =>
+    URGENCY.includes(phase.label) ? URGENCY.indexOf(phase.label) : URGENCY.length + Number(note === '');
+  return rows.toSorted((a, b) => rank(a) - rank(b));
+}

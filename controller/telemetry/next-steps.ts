@@ -1,0 +1,83 @@
+import type { AppMigration, Phase } from '../api/app-migration.ts';
+import { findCondition } from '../api/conditions.ts';
+import type { Migration } from '../api/migration.ts';
+import type { MigrationRecords } from './records.ts';
+import { isIrreversible, isRetired, phaseOf } from './records.ts';
+import type { NextStep } from './view-types.ts';
+import { commandLine } from './wording.ts';
+
+function step(why: string, verb: string, names: string[], ...flags: string[]): NextStep {
+  return { why, command: commandLine(verb, names, flags) };
+}
+
+export function nextForApp(migration: Migration, app: AppMigration): NextStep[] {
+  const names = [app.spec.migration, app.spec.app];
+  const rollback = isIrreversible(app)
+    ? step('Go back to the old API and lose the edits listed', 'rollback', names, '--discard-edits')
+    : step('Go back to the old API, keeping edits', 'rollback', names);
+  const phase = phaseOf(app);
+  if (phase === 'Blocked') {
+    const look = step('See the findings with their values', 'diff', names);
+    if (!app.status?.findingReasons?.['Conflict']) {
+      return app.status?.active === 'Target' && !app.status.completing ? [look, rollback] : [look];
+    }
+    return [
+      look,
+      step("Settle the conflict with the new side's values", 'resolve', names, '--keep', 'target'),
+      step("Or with the old side's", 'resolve', names, '--keep', 'source'),
+    ];
+  }
+  if (phase === 'Verified' && app.spec.state === 'Mirrored') {
+    const early = migration.spec.policy !== undefined && !app.spec.hold;
+    return [step(early ? 'Cut over ahead of the policy' : 'Cut over to the new API', 'cutover', names)];
+  }
+  if (phase !== 'CutOver') return [];
+  return [step('Delete the originals (cannot be undone)', 'complete', names), rollback];
+}
+
+function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
+  const names = [metadata.name];
+  switch (status?.rollout?.phase) {
+    case 'Halted':
+      return step('Go on once the failure is understood', 'resume', names);
+    case 'Suspended':
+      return step('Let the policy go on', 'resume', names);
+    case 'AwaitingApproval':
+      return step(`Approve wave ${status.rollout.wave}`, 'approve', names);
+    case 'Progressing':
+      return step('Follow the rollout to its end', 'status', names, '--wait');
+    default:
+      return undefined;
+  }
+}
+
+export function nextForMigration({ migration, apps }: MigrationRecords): NextStep[] {
+  const { name } = migration.metadata;
+  if (isRetired(migration)) {
+    return [
+      step('If the objects are in a shadow group, bring them home', 'return', [name], '-f', 'V2-CRDS.yaml'),
+    ];
+  }
+  if (migration.status === undefined) return [step('Start a controller, if none runs', 'controller', [])];
+  if (findCondition(migration.status.conditions, 'Stalled')?.status === 'True') {
+    return [
+      {
+        why: 'Read the cause and its remedy',
+        command: `kubectl describe migrations.shadowshift.dev ${name}`,
+      },
+    ];
+  }
+  const first = (phase: Phase): string | undefined => apps.find((app) => phaseOf(app) === phase)?.spec.app;
+  const all = (...phases: Phase[]): boolean =>
+    apps.length > 0 && apps.every((app) => phases.includes(phaseOf(app)));
+  if (all('Completed')) return [step('Stop serving the old API (cannot be undone)', 'retire', [name])];
+  const [blocked, verified, rollout] = [first('Blocked'), first('Verified'), nextForRollout(migration)];
+  const steps = rollout ? [rollout] : [];
+  if (blocked !== undefined) steps.push(step('See what blocks an app', 'diff', [name, blocked]));
+  if (!rollout && verified !== undefined)
+    steps.push(step('Cut over a verified app', 'cutover', [name, verified]));
+  if (!rollout && all('CutOver', 'Completed')) {
+    steps.push(step('Delete the originals (cannot be undone)', 'complete', [name], '--all'));
+  }
+  return steps;
+}

@@ -1,0 +1,96 @@
+// What `status`, `diff` and the status page show. The browser shares these types, so they import nothing.
+
+export type Tone = 'neutral' | 'ready' | 'moving' | 'good' | 'done' | 'warning' | 'bad';
+export type Badge = { label: string; tone: Tone };
+export type NextStep = { why: string; command: string };
+
+export type FindingView = {
+  object: string;
+  path?: string;
+  reason: string;
+  message: string;
+  expected?: string;
+  actual?: string;
+  fix?: string;
+};
+
+export type AppRow = {
+  name: string;
+  phase: Badge;
+  /** The state that was asked for. */
+  state: string;
+  held: boolean;
+  objects: number;
+  children: number;
+  findingCount: number;
+  /** What sets this app apart, in a few words. Empty if nothing does. */
+  note: string;
+  since?: string;
+  oldManifestAt?: string;
+};
+
+export type AppView = AppRow & {
+  summary?: string;
+  findings: FindingView[];
+  irreversible: FindingView[];
+  timeline: { at: string; phase: Badge; reason: string }[];
+  next: NextStep[];
+};
+
+export type KindCount = { kind: string; version: string; total: number; blocked: number };
+export type RouteView = { from: KindCount; to: KindCount[] };
+
+export type WaveView = {
+  title: string;
+  state: Badge;
+  current: boolean;
+  size: number;
+  passed: number;
+  moving: number;
+  failed: number;
+  /** The soak and the approval that follow it. */
+  followedBy: string;
+};
+
+export type RolloutView = {
+  policy: string;
+  phase: Badge;
+  waves: WaveView[];
+  waitingFor?: string;
+  halt?: string;
+  secondsLeft?: number;
+  timeLeft?: string;
+  failures: { app: string; message: string }[];
+  failureCount: number;
+  skipped: { app: string; reason: string }[];
+  skippedCount: number;
+  unselectedCount: number;
+};
+
+export type MigrationSummary = {
+  name: string;
+  state: Badge;
+  total: number;
+  /** Apps whose new side is active. */
+  moved: number;
+  phases: (Badge & { count: number })[];
+  fenceLive: boolean;
+  problems: string[];
+  routes: RouteView[];
+  rollout?: RolloutView;
+  oldManifestCount: number;
+  next: NextStep[];
+};
+
+export type MigrationView = MigrationSummary & { apps: AppRow[] };
+
+/** One answer of the page's only data endpoint. */
+export type PageData = {
+  valuesShown: boolean;
+  /** Set while the cluster cannot be read, and the rest is the last that was known. */
+  stale?: string;
+  migrations: string[];
+  migration?: MigrationSummary;
+  table: { rows: AppRow[]; matches: number; offset: number; pageSize: number };
+  app?: AppView;
+};

@@ -1,0 +1,50 @@
+import type { Phase } from '../api/app-migration.ts';
+import type { Badge, Tone } from './view-types.ts';
+
+/** Whether text that may quote field values is shown. It never is to a reader who has not authenticated. */
+export type ViewOptions = { values: boolean; now: number };
+
+const PHASE_TONES: Record<Phase, Tone> = {
+  Copying: 'neutral',
+  Verified: 'ready',
+  CuttingOver: 'moving',
+  CutOver: 'good',
+  RollingBack: 'warning',
+  Completing: 'moving',
+  Completed: 'done',
+  Blocked: 'bad',
+};
+
+export function phaseBadge(phase: Phase): Badge {
+  return { label: phase, tone: PHASE_TONES[phase] };
+}
+
+/** The two largest units: 45s, 5m30s, 2h5m, 3d4h. */
+export function formatSeconds(seconds: number): string {
+  const whole = Math.max(0, Math.round(seconds));
+  const parts: [number, string][] = [
+    [Math.floor(whole / 86_400), 'd'],
+    [Math.floor(whole / 3600) % 24, 'h'],
+    [Math.floor(whole / 60) % 60, 'm'],
+    [whole % 60, 's'],
+  ];
+  const first = parts.findIndex(([amount]) => amount > 0);
+  if (first === -1) return '0s';
+  return parts
+    .slice(first, first + 2)
+    .map(([amount, unit]) => (amount > 0 ? `${amount}${unit}` : ''))
+    .join('');
+}
+
+function quote(word: string): string {
+  return /^[\w./:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+/** A command that is safe to paste into a shell, whatever the app is called. */
+export function commandLine(verb: string, names: string[], flags: string[] = []): string {
+  const quoted = names.map(quote);
+  const words = names.some((name) => name.startsWith('-'))
+    ? [...flags, '--', ...quoted]
+    : [...quoted, ...flags];
+  return ['shadowshift', verb, ...words].join(' ');
+}
