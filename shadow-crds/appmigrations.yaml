@@ -109,6 +109,7 @@ spec:
                 observedGeneration:
                   type: integer
                   minimum: 0
+                  description: The metadata.generation that this reflects.
                   format: int64
                 migrationGeneration:
                   description: The generation of the rules that this status reflects.
@@ -150,21 +151,27 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: A stable word for the cause.
                       message:
                         type: string
+                        description: The cause, for people.
                       lastTransitionTime:
                         type: string
+                        description: When status last changed.
                       observedGeneration:
                         type: integer
                         minimum: 0
+                        description: The metadata.generation that this reflects.
                         format: int64
                 objects:
                   description: The app's objects by kind (KIND.GROUP), and how many of them have findings.
@@ -301,6 +308,7 @@ spec:
                     migrationGeneration:
                       type: integer
                       minimum: 0
+                      description: The metadata.generation that this reflects.
                       format: int64
                     message:
                       description: Why it was aborted.

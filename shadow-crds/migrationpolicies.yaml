@@ -96,6 +96,7 @@ spec:
                                 key:
                                   type: string
                                   minLength: 1
+                                  description: The label.
                                 operator:
                                   type: string
                                   enum:
@@ -103,7 +104,9 @@ spec:
                                     - NotIn
                                     - Exists
                                     - DoesNotExist
+                                  description: The test.
                                 values:
+                                  description: For In and NotIn.
                                   type: array
                                   items:
                                     type: string

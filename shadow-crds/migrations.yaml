@@ -180,7 +180,7 @@ spec:
                                         maxLength: 1024
                                         description: The field to write.
                                       value:
-                                        description: A constant.
+                                        description: 'A constant of any type. kubectl apply may strip a null: write expression: "null".'
                                         nullable: true
                                         x-kubernetes-preserve-unknown-fields: true
                                       expression:
@@ -242,7 +242,7 @@ spec:
                                         maxLength: 1024
                                         description: The field to write.
                                       value:
-                                        description: A constant.
+                                        description: 'A constant of any type. kubectl apply may strip a null: write expression: "null".'
                                         nullable: true
                                         x-kubernetes-preserve-unknown-fields: true
                                       expression:
@@ -379,6 +379,7 @@ spec:
                                             key:
                                               type: string
                                               minLength: 1
+                                              description: The label.
                                             operator:
                                               type: string
                                               enum:
@@ -386,7 +387,9 @@ spec:
                                                 - NotIn
                                                 - Exists
                                                 - DoesNotExist
+                                              description: The test.
                                             values:
+                                              description: For In and NotIn.
                                               type: array
                                               items:
                                                 type: string
@@ -448,7 +451,7 @@ spec:
                       message: "groupBy: Label needs label, and no other grouping takes it"
                     - rule: (self.groupBy == 'Expression') == has(self.expression)
                       message: "groupBy: Expression needs expression, and no other grouping takes it"
-                    - rule: self.groupBy == oldSelf.groupBy && self.?label.orValue('') == oldSelf.?label.orValue('') && self.?expression.orValue('') == oldSelf.?expression.orValue('')
+                    - rule: self.groupBy == oldSelf.groupBy && (!has(self.label) || !has(oldSelf.label) || self.label == oldSelf.label) && (!has(self.expression) || !has(oldSelf.expression) || self.expression == oldSelf.expression)
                       message: grouping is immutable; delete the Migration and create it again
                   properties:
                     groupBy:
@@ -491,6 +494,7 @@ spec:
                               key:
                                 type: string
                                 minLength: 1
+                                description: The label.
                               operator:
                                 type: string
                                 enum:
@@ -498,7 +502,9 @@ spec:
                                   - NotIn
                                   - Exists
                                   - DoesNotExist
+                                description: The test.
                               values:
+                                description: For In and NotIn.
                                 type: array
                                 items:
                                   type: string
@@ -644,6 +650,7 @@ spec:
                 observedGeneration:
                   type: integer
                   minimum: 0
+                  description: The metadata.generation that this reflects.
                   format: int64
                 conditions:
                   description: Ready, Reconciling, Stalled and FenceLive.
@@ -662,21 +669,27 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: A stable word for the cause.
                       message:
                         type: string
+                        description: The cause, for people.
                       lastTransitionTime:
                         type: string
+                        description: When status last changed.
                       observedGeneration:
                         type: integer
                         minimum: 0
+                        description: The metadata.generation that this reflects.
                         format: int64
                 apps:
                   description: Apps by phase. Those that are copying or in a handover count only in the total.
@@ -747,6 +760,7 @@ spec:
                     generation:
                       type: integer
                       minimum: 0
+                      description: The metadata.generation that this reflects.
                       format: int64
                     spec:
                       type: string
@@ -772,6 +786,7 @@ spec:
                     policyGeneration:
                       type: integer
                       minimum: 0
+                      description: The metadata.generation that this reflects.
                       format: int64
                     observedGeneration:
                       description: The generation of the Migration that this reflects.

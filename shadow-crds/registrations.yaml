@@ -137,6 +137,7 @@ spec:
                 observedGeneration:
                   type: integer
                   minimum: 0
+                  description: The metadata.generation that this reflects.
                   format: int64
                 conditions:
                   description: Ready.
@@ -155,19 +156,25 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: A stable word for the cause.
                       message:
                         type: string
+                        description: The cause, for people.
                       lastTransitionTime:
                         type: string
+                        description: When status last changed.
                       observedGeneration:
                         type: integer
                         minimum: 0
+                        description: The metadata.generation that this reflects.
                         format: int64

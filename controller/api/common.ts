@@ -47,7 +47,7 @@ export function conditionColumn(name: string, type: string, field: 'status' | 'm
 }
 
 export const count = z.int32().min(0);
-export const generation = z.int().min(0);
+export const generation = z.int().min(0).describe('The metadata.generation that this reflects.');
 export const stringMap = z.record(z.string(), z.string());
 export const expression = z.string().min(1).max(16_384);
 export const apiVersion = z
@@ -65,9 +65,9 @@ export const labelSelector = z.strictObject({
   matchExpressions: z
     .array(
       z.strictObject({
-        key: z.string().min(1),
-        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
-        values: z.array(z.string()).optional(),
+        key: z.string().min(1).describe('The label.'),
+        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('The test.'),
+        values: z.array(z.string()).optional().describe('For In and NotIn.'),
       }),
     )
     .optional()

@@ -3,11 +3,11 @@ import { truncate } from '../data/text.ts';
 import { generation } from './common.ts';
 
 const condition = z.object({
-  type: z.string(),
-  status: z.enum(['True', 'False', 'Unknown']),
-  reason: z.string(),
-  message: z.string(),
-  lastTransitionTime: z.string(),
+  type: z.string().describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: z.string().describe('A stable word for the cause.'),
+  message: z.string().describe('The cause, for people.'),
+  lastTransitionTime: z.string().describe('When status last changed.'),
   observedGeneration: generation.optional(),
 });
 export const conditions = z

@@ -35,7 +35,7 @@ const apps = z
         message: 'groupBy: Expression needs expression, and no other grouping takes it',
       },
       {
-        rule: "self.groupBy == oldSelf.groupBy && self.?label.orValue('') == oldSelf.?label.orValue('') && self.?expression.orValue('') == oldSelf.?expression.orValue('')",
+        rule: 'self.groupBy == oldSelf.groupBy && (!has(self.label) || !has(oldSelf.label) || self.label == oldSelf.label) && (!has(self.expression) || !has(oldSelf.expression) || self.expression == oldSelf.expression)',
         message: 'grouping is immutable; delete the Migration and create it again',
       },
     ],

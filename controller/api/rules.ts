@@ -14,7 +14,9 @@ const step = z
     set: z
       .strictObject({
         path: path.describe('The field to write.'),
-        value: anyValue.optional().describe('A constant.'),
+        value: anyValue
+          .optional()
+          .describe('A constant of any type. kubectl apply may strip a null: write expression: "null".'),
         expression: expression
           .optional()
           .describe('CEL that gives the value. optional.none() writes nothing.'),

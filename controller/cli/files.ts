@@ -2,9 +2,10 @@ import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Migration } from '../api/migration.ts';
-import { migrationSpec } from '../api/migration.ts';
+import { MIGRATIONS, migrationSpec } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
 import { API_VERSION } from '../api/object.ts';
+import { checkServerRules } from '../api/server-rules.ts';
 import { parseSpec } from '../api/validate.ts';
 import { MAX_FILE_BYTES, tooLarge } from '../data/encoding.ts';
 import { messageOf, UserError } from '../data/errors.ts';
@@ -117,7 +118,9 @@ export async function readMigration(path: string): Promise<Migration> {
   const { apiVersion, kind, metadata, spec } = first.object;
   if (apiVersion !== API_VERSION) throw new UserError(`${first.place}: apiVersion must be ${API_VERSION}`);
   const place = `${first.place}: Migration ${metadata.name}`;
-  return { apiVersion, kind, metadata, spec: parseSpec(migrationSpec, spec, place) };
+  const migration = { apiVersion, kind, metadata, spec: parseSpec(migrationSpec, spec, place) };
+  checkServerRules(MIGRATIONS, migration, place);
+  return migration;
 }
 
 /** The CRDs in the files. Other documents are passed over, so a whole install bundle will do. */
