@@ -85,3 +85,10 @@ export function objectKey(object: TypeRef & { metadata: ObjectName }): string {
 export function isTerminating(object: { metadata: ObjectMeta }): boolean {
   return object.metadata.deletionTimestamp !== undefined;
 }
+
+export function parseObjectKey(key: string): ObjectName & { groupKind: string } {
+  const space = key.indexOf(' ');
+  const slash = key.indexOf('/', space);
+  const namespace = slash < 0 ? undefined : key.slice(space + 1, slash);
+  return { groupKind: key.slice(0, space), namespace, name: key.slice(Math.max(space, slash) + 1) };
+}

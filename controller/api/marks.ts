@@ -1,0 +1,170 @@
+import type { Json } from '../data/json.ts';
+import { getOwn, setOwn } from '../data/json.ts';
+import type { KubeObject, ObjectMeta, StringMap } from './object.ts';
+import { GROUP } from './object.ts';
+import type { OperatorSpec } from './rules.ts';
+
+export const MARK_PREFIX = `${GROUP}/`;
+export const STANDBY_LABEL = `${GROUP}/standby`;
+export const MIGRATION_MARK = `${GROUP}/migration-uid`;
+export const STATE_MARK = `${GROUP}/state`;
+export const APP_MARK = `${GROUP}/app`;
+/** Everything that the fence need not read, as JSON. */
+const DETAILS_MARK = `${GROUP}/details`;
+
+/** An active source has no mark at all. */
+export type MarkState =
+  /** A target that its operator runs. */
+  | 'active'
+  /** Handing over: its operator is told to stop, but it still takes writes. */
+  | 'draining'
+  /** Handing over: closed, and still the truth. */
+  | 'outgoing'
+  /** Closed; the other side is the truth. */
+  | 'standby'
+  /** A standby source that takes edits to its content. */
+  | 'forwarding'
+  /** A standby source whose target is gone, which its user may delete. */
+  | 'deletable'
+  /** Without finalizers, and about to be deleted by shadowshift. */
+  | 'released';
+
+/** The user's values under the keys that a mark overwrites. Null: the key was absent. */
+type Earlier = { labels?: Record<string, string | null>; annotations?: Record<string, string | null> };
+
+export type Mark = {
+  migration: string;
+  state: MarkState;
+  app: string;
+  /** The handover that last touched the object. */
+  handover?: string;
+  /** Digest of what the object was last synced from. */
+  sent?: string;
+  /** The generation at which a closed object was left. A higher one is somebody's edit. */
+  generation?: number;
+  /** Active target: the rules that it was made by. */
+  rules?: string;
+  /** Active target: a fingerprint of its content as last synced, the base of three-way merges. */
+  base?: Json;
+  /** Active target: fields that admission had added at cutover, with a digest of each. */
+  defaults?: [path: (string | number)[], digest: string][];
+  /** Source: the keys of the targets that it was handed over to. */
+  targets?: string[];
+  /** Finalizers to give back when this side is active again. */
+  finalizers?: string[];
+  earlier?: Earlier;
+};
+
+function adding(option: string): (earlier: string | undefined) => string {
+  const name = option.split('=')[0];
+  return (earlier) => {
+    const options = (earlier ?? '').split(',').map((entry) => entry.trim());
+    if (earlier !== undefined && options.includes(option)) return earlier;
+    return [...options.filter((entry) => entry !== '' && entry.split('=')[0] !== name), option].join(',');
+  };
+}
+
+/** Keeps deploy tools from pruning either side, given the user's own value of the annotation. */
+const PRUNE_OPT_OUTS: [key: string, protect: (earlier: string | undefined) => string][] = [
+  ['helm.sh/resource-policy', () => 'keep'],
+  ['argocd.argoproj.io/sync-options', adding('Prune=false')],
+  ['argocd.argoproj.io/compare-options', adding('IgnoreExtraneous')],
+  ['kustomize.toolkit.fluxcd.io/prune', () => 'disabled'],
+];
+
+type Marked = { metadata: ObjectMeta };
+
+export function readMark({ metadata: { annotations } }: Marked): Mark | undefined {
+  const migration = annotations?.[MIGRATION_MARK];
+  if (annotations === undefined || migration === undefined) return undefined;
+  let details: Partial<Mark> = {};
+  try {
+    details = JSON.parse(annotations[DETAILS_MARK] ?? '{}') as Partial<Mark>;
+  } catch {
+    // Damaged while no fence stood. Without details, the object is treated as edited and unsynced.
+  }
+  const state = (annotations[STATE_MARK] ?? 'standby') as MarkState;
+  return { ...details, migration, state, app: annotations[APP_MARK] ?? '' };
+}
+
+/** Whether the object's operator must keep off it. */
+export function isInactive({ metadata }: Marked): boolean {
+  return (metadata.annotations?.[STATE_MARK] ?? 'active') !== 'active';
+}
+
+function usersOwn(map: StringMap | undefined, earlier: Earlier['labels']): StringMap {
+  const own = Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !key.startsWith(MARK_PREFIX)));
+  for (const [key, value] of Object.entries(earlier ?? {})) {
+    if (value === null) delete own[key];
+    else setOwn(own, key, value);
+  }
+  return own;
+}
+
+function withMaps<T extends KubeObject>(object: T, labels: StringMap, annotations: StringMap): T {
+  const orAbsent = (map: StringMap): StringMap | undefined => (Object.keys(map).length > 0 ? map : undefined);
+  return {
+    ...object,
+    metadata: { ...object.metadata, labels: orAbsent(labels), annotations: orAbsent(annotations) },
+  };
+}
+
+/** The object as its user knows it: no marks, and their own values back in place. */
+export function withoutMarks<T extends KubeObject>(object: T, mark = readMark(object)): T {
+  const { labels, annotations } = object.metadata;
+  const own = usersOwn(annotations, mark?.earlier?.annotations);
+  for (const [key, protect] of mark === undefined ? [] : PRUNE_OPT_OUTS) {
+    const earlier = mark?.earlier?.annotations?.[key] ?? undefined;
+    const current = annotations?.[key];
+    // A value that is not the one written is an edit by the user, and stands.
+    const value = current === protect(earlier) ? earlier : current;
+    if (value === undefined) delete own[key];
+    else own[key] = value;
+  }
+  return withMaps(object, usersOwn(labels, mark?.earlier?.labels), own);
+}
+
+function pauseSwitch(operator: OperatorSpec, state: MarkState): Pick<OperatorSpec, 'labels' | 'annotations'> {
+  if (state === 'active') return {};
+  return operator.standby === 'Label' ? { labels: { [STANDBY_LABEL]: 'true' } } : operator;
+}
+
+/** Marks an object that has no marks (see `withoutMarks`). */
+export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: OperatorSpec): T {
+  const maps = { labels: { ...object.metadata.labels }, annotations: { ...object.metadata.annotations } };
+  const earlier: Earlier = {};
+  const pause = pauseSwitch(operator, mark.state);
+  for (const part of ['labels', 'annotations'] as const) {
+    for (const [key, value] of Object.entries(pause[part] ?? {})) {
+      if (key !== STANDBY_LABEL) setOwn((earlier[part] ??= {}), key, getOwn(maps[part], key) ?? null);
+      setOwn(maps[part], key, value);
+    }
+  }
+  for (const [key, protect] of PRUNE_OPT_OUTS) {
+    const own = maps.annotations[key];
+    if (own !== undefined) (earlier.annotations ??= {})[key] = own;
+    maps.annotations[key] = protect(own);
+  }
+  const { migration, state, app, ...details } = mark;
+  details.earlier = earlier.labels || earlier.annotations ? earlier : undefined;
+  Object.assign(maps.annotations, {
+    [MIGRATION_MARK]: migration,
+    [STATE_MARK]: state,
+    [APP_MARK]: app,
+    [DETAILS_MARK]: JSON.stringify(details),
+  });
+  return withMaps(object, maps.labels, maps.annotations);
+}
+
+/**
+ * Whether the pause switch and the prune opt-outs are all there. An opt-out that a deploy tool has
+ * overwritten counts as there: writing it again would start a fight with that tool.
+ */
+export function isFullyMarked({ metadata }: Marked, state: MarkState, operator: OperatorSpec): boolean {
+  const pause = pauseSwitch(operator, state);
+  const holds = (part: 'labels' | 'annotations'): boolean =>
+    Object.entries(pause[part] ?? {}).every(([key, value]) => getOwn(metadata[part], key) === value);
+  return (
+    holds('labels') && holds('annotations') && PRUNE_OPT_OUTS.every(([key]) => metadata.annotations?.[key])
+  );
+}
