@@ -4,6 +4,7 @@ import { crdFor } from '../dist/api/crd.js';
 import { ALL_KINDS } from '../dist/api/kinds.js';
 import { toYaml } from '../dist/data/yaml.js';
 import { apiReference } from './api-reference.js';
+import { grafanaDashboard } from './grafana-dashboard.js';
 
 const NOTICE = 'Written by `npm run generate` from controller/api. Do not edit.';
 
@@ -16,6 +17,7 @@ const crdsIn = (folder) =>
 const GENERATORS = [
   () => crdsIn('shadow-crds'),
   () => ({ 'docs/api.md': `<!-- ${NOTICE} -->\n\n${apiReference(ALL_KINDS)}` }),
+  () => ({ 'dashboards/shadowshift.json': `${JSON.stringify(grafanaDashboard(), null, 2)}\n` }),
 ];
 
 for (const generate of GENERATORS) {

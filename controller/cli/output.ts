@@ -51,8 +51,8 @@ export function plain(text: string): string {
   return replacePaint(printable(text), (_, inner) => inner);
 }
 
-export function say(line = ''): void {
-  process.stdout.write(`${render(line)}\n`);
+export function say(line = '', stream: NodeJS.WritableStream = process.stdout): void {
+  stream.write(`${render(line)}\n`);
 }
 
 /** Aligns rows in columns as kubectl does. Print the result with `say`. */

@@ -1,0 +1,47 @@
+import type { Command } from 'commander';
+import { UserError } from '../../data/errors.ts';
+import type { Route } from '../../telemetry/listen.ts';
+import { listen } from '../../telemetry/listen.ts';
+import { statusPage } from '../../telemetry/status-page.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { usingCluster, withConnection } from '../connection.ts';
+import { followRecords } from '../live-records.ts';
+import { say } from '../output.ts';
+
+type Flags = ConnectionFlags & { port: string; hideValues?: boolean };
+
+/** A web site can point a name of its own at 127.0.0.1, but the browser then sends that name. */
+const refuseOtherHosts: Route = (_, host) =>
+  /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i.test(host ?? '')
+    ? undefined
+    : { status: 403, body: 'this page answers only as localhost or 127.0.0.1\n' };
+
+async function dashboard(name: string | undefined, flags: Flags): Promise<void> {
+  if (!/^\d+$/.test(flags.port) || Number(flags.port) > 65_535) {
+    throw new UserError(`--port must be a number from 0 to 65535, but is "${flags.port}"`);
+  }
+  await usingCluster(flags, async (client) => {
+    const live = await followRecords(client, name);
+    const migrations = {
+      values: () =>
+        [...live.migrations.values()].filter(({ metadata }) => (name ?? metadata.name) === metadata.name),
+      get error() {
+        return live.migrations.error;
+      },
+    };
+    const page = statusPage({ migrations, apps: live.apps }, { values: !flags.hideValues });
+    const listener = await listen(`127.0.0.1:${flags.port}`, '--port', [refuseOtherHosts, page]);
+    const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
+    say(`The status page is at ${listener.url}/ (Ctrl-C stops it)`);
+    await stopped;
+    await listener.close();
+  });
+}
+
+export function define(command: Command): void {
+  command
+    .argument('[migration]', 'show only this Migration')
+    .option('--port <number>', 'the port on 127.0.0.1; 0 picks a free one', '0')
+    .option('--hide-values', "leave out field values, as the controller's page does");
+  withConnection(command).action(dashboard);
+}

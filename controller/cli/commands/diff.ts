@@ -1,0 +1,64 @@
+import type { Command } from 'commander';
+import type { AppMigration } from '../../api/app-migration.ts';
+import { APP_MIGRATIONS, appMigrationName, namespaceOfApp } from '../../api/app-migration.ts';
+import type { Migration } from '../../api/migration.ts';
+import { MIGRATIONS } from '../../api/migration.ts';
+import { UserError } from '../../data/errors.ts';
+import { summarize } from '../../data/text.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { appView } from '../../telemetry/app-view.ts';
+import type { MigrationRecords } from '../../telemetry/records.ts';
+import { groupRecords } from '../../telemetry/records.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { usingCluster, withConnection } from '../connection.ts';
+import { followRecords } from '../live-records.ts';
+import type { OutputFlags } from '../output.ts';
+import { printData, say, withOutput } from '../output.ts';
+import { diffText } from '../view-text.ts';
+
+type Found = { migration: Migration; record: AppMigration };
+
+/** Two reads that a team may make with rights to its own namespace alone. */
+async function findAtHome(client: KubeClient, name: string, app: string): Promise<Found | undefined> {
+  const namespace = namespaceOfApp(app);
+  if (![name, namespace].every((word) => /^[a-z0-9][-a-z0-9.]*$/.test(word))) return undefined;
+  const [migration, record] = await Promise.all([
+    client.get<Migration>(MIGRATIONS, { name }),
+    client.get<AppMigration>(APP_MIGRATIONS, { name: appMigrationName(name, app), namespace }),
+  ]);
+  return migration && record && { migration, record };
+}
+
+function pick({ migration, apps }: MigrationRecords, app: string): Found {
+  const record = apps.find(({ spec }) => spec.app === app);
+  if (record) return { migration, record };
+  const names = apps.map(({ spec }) => spec.app);
+  const alike = names.filter((name) => name.includes(app));
+  const hint =
+    alike.length > 0 ? `did you mean ${summarize(alike)}?` : `it has ${summarize(names) || 'none yet'}`;
+  throw new UserError(`the Migration "${migration.metadata.name}" has no app "${app}"; ${hint}`);
+}
+
+async function find(client: KubeClient, name: string, app: string): Promise<Found> {
+  const found = await findAtHome(client, name, app);
+  if (found) return found;
+  const { migrations, apps } = await followRecords(client, name);
+  const records = groupRecords(migrations.values(), apps.values()).find(
+    (group) => group.migration.metadata.name === name,
+  );
+  if (!records) throw new UserError(`the Migration "${name}" was deleted`);
+  return pick(records, app);
+}
+
+async function diff(name: string, app: string, flags: ConnectionFlags & OutputFlags): Promise<void> {
+  const { migration, record } = await usingCluster(flags, (client) => find(client, name, app));
+  const view = appView(migration, record, { values: true, now: Date.now() });
+  const next = view.next.filter(({ command }) => !command.startsWith('shadowshift diff '));
+  if (flags.output) printData(flags.output, { ...view, next });
+  else say(diffText({ ...view, next }));
+}
+
+export function define(command: Command): void {
+  command.argument('<migration>', 'the Migration').argument('<app>', 'the app, as `status` names it');
+  withOutput(withConnection(command)).action(diff);
+}

@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import { UserError } from '../../data/errors.ts';
+import { migrationView } from '../../telemetry/migration-view.ts';
+import { outcomeOf } from '../../telemetry/outcome.ts';
+import type { MigrationRecords } from '../../telemetry/records.ts';
+import { cacheError, groupRecords } from '../../telemetry/records.ts';
+import { formatSeconds } from '../../telemetry/wording.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { usingCluster, withConnection } from '../connection.ts';
+import { parseDuration } from '../duration.ts';
+import type { LiveRecords } from '../live-records.ts';
+import { followRecords } from '../live-records.ts';
+import type { OutputFlags } from '../output.ts';
+import { printData, say, withOutput } from '../output.ts';
+import { Progress } from '../progress.ts';
+import { redraw } from '../screen.ts';
+import { overviewText, SHOWN_APPS, statusText } from '../view-text.ts';
+
+type Flags = ConnectionFlags &
+  OutputFlags & { all?: boolean; watch?: boolean; wait?: boolean; timeout?: string };
+
+const REFRESH_MS = 500;
+
+function readOne({ migrations, apps }: LiveRecords, name: string): MigrationRecords {
+  const migration = migrations.get({ name });
+  const [records] = groupRecords(migration ? [migration] : [], apps.values());
+  if (!records) throw new UserError(`the Migration "${name}" was deleted`);
+  return records;
+}
+
+function read(live: LiveRecords, name: string | undefined): MigrationRecords[] {
+  return name === undefined
+    ? groupRecords(live.migrations.values(), live.apps.values())
+    : [readOne(live, name)];
+}
+
+function textOf(groups: MigrationRecords[], name: string | undefined, flags: Flags): string {
+  const now = Date.now();
+  const views = groups.map((records) => migrationView(records, { values: true, now }));
+  const [view] = views;
+  return name !== undefined && view
+    ? statusText(view, flags.all ? Infinity : SHOWN_APPS, now)
+    : overviewText(views);
+}
+
+function print(groups: MigrationRecords[], name: string | undefined, flags: Flags): void {
+  if (!flags.output) return say(textOf(groups, name, flags));
+  const views = groups.map((records) => migrationView(records, { values: true, now: Date.now() }));
+  printData(flags.output, name === undefined ? views : (views[0] ?? null));
+}
+
+async function watch(live: LiveRecords, name: string | undefined, flags: Flags): Promise<never> {
+  let printed: string | undefined;
+  let warned = '';
+  for (; ; await sleep(REFRESH_MS)) {
+    const groups = read(live, name);
+    const error = cacheError(live);
+    const warning = error ? `Cannot read the cluster, so this may be out of date: ${error.message}` : '';
+    if (process.stdout.isTTY && !flags.output) {
+      redraw([warning, textOf(groups, name, flags)].filter(Boolean).join('\n\n'));
+      continue;
+    }
+    if (warning && warning !== warned) say(warning, process.stderr);
+    warned = warning;
+    // With the clock held still, a log gets an entry only when something has happened.
+    const state = JSON.stringify(groups.map((records) => migrationView(records, { values: true, now: 0 })));
+    if (state === printed) continue;
+    if (printed !== undefined && flags.output !== 'json') say('---');
+    print(groups, name, flags);
+    printed = state;
+  }
+}
+
+async function wait(live: LiveRecords, name: string, timeoutMs: number, flags: Flags): Promise<void> {
+  const deadline = Date.now() + (timeoutMs || Infinity);
+  const progress = new Progress();
+  try {
+    for (; ; await sleep(REFRESH_MS)) {
+      const records = readOne(live, name);
+      const { result, message, done, total } = outcomeOf(records, cacheError(live));
+      if (result !== 'Failed') progress.update(done, total, message);
+      if (result === 'Waiting' && Date.now() < deadline) continue;
+      progress.finish();
+      print([records], name, flags);
+      if (result === 'Succeeded') return;
+      const timedOut = `timed out after ${formatSeconds(timeoutMs / 1000)}`;
+      throw new UserError(result === 'Failed' ? message : `${timedOut}: ${message}`);
+    }
+  } finally {
+    progress.finish();
+  }
+}
+
+async function status(name: string | undefined, flags: Flags): Promise<void> {
+  if (flags.timeout !== undefined && !flags.wait) throw new UserError('--timeout applies only with --wait');
+  if (name === undefined && (flags.wait || flags.all)) {
+    throw new UserError(`--${flags.wait ? 'wait' : 'all'} needs the name of a Migration`);
+  }
+  const timeoutMs = parseDuration(flags.timeout ?? '0');
+  await usingCluster(flags, async (client) => {
+    const live = await followRecords(client, name);
+    if (flags.watch) await watch(live, name, flags);
+    else if (flags.wait && name !== undefined) await wait(live, name, timeoutMs, flags);
+    else print(read(live, name), name, flags);
+  });
+}
+
+export function define(command: Command): void {
+  command
+    .argument('[migration]', 'the Migration (default: one line for each)')
+    .option('--all', `list every app, and not the ${SHOWN_APPS} that most need a look`)
+    .addOption(
+      command.createOption('-w, --watch', 'keep showing changes until interrupted').conflicts('wait'),
+    )
+    .option(
+      '--wait',
+      'exit 0 once the rollout succeeds or, without a policy, once every app is where it was asked to be; exit 1 on a halt',
+    )
+    .option(
+      '--timeout <duration>',
+      'with --wait: exit 1 after this long, such as 90s or 1h (default: no limit)',
+    );
+  withOutput(withConnection(command)).action(status);
+}

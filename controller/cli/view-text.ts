@@ -1,0 +1,181 @@
+import { plural, summarize } from '../data/text.ts';
+import { urgentFirst } from '../telemetry/migration-view.ts';
+import type {
+  AppRow,
+  AppView,
+  Badge,
+  FindingView,
+  KindCount,
+  MigrationView,
+  NextStep,
+  RolloutView,
+  Tone,
+} from '../telemetry/view-types.ts';
+import { formatSeconds } from '../telemetry/wording.ts';
+import type { Colour } from './output.ts';
+import { paint, table } from './output.ts';
+import { progressBar } from './progress.ts';
+
+export const SHOWN_APPS = 20;
+const SHOWN_FAILURES = 5;
+
+const COLOURS: Record<Tone, Colour> = {
+  neutral: 'dim',
+  ready: 'blue',
+  moving: 'cyan',
+  good: 'green',
+  done: 'green',
+  warning: 'yellow',
+  bad: 'red',
+};
+
+type Block = (string | false | undefined)[];
+
+const badge = ({ label, tone }: Badge): string => paint(COLOURS[tone], label);
+const header = (...titles: string[]): string[] => titles.map((title) => paint('dim', title));
+/** A line break in users' text must not pass for a line of ours. */
+const oneLine = (text: string): string => text.replaceAll('\n', String.raw`\n`);
+
+function paragraphs(blocks: Block[]): string {
+  return blocks
+    .map((lines) => lines.filter(Boolean).join('\n'))
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function age(at: string | undefined, now: number): string {
+  return at === undefined ? '' : formatSeconds((now - Date.parse(at)) / 1000);
+}
+
+function nextBlock(steps: NextStep[]): Block {
+  const lines = steps.map(({ why, command }) => `  ${oneLine(command)}   ${paint('dim', `# ${why}`)}`);
+  return steps.length > 0 ? ['Next:', ...lines] : [];
+}
+
+function kindsBlock({ routes }: MigrationView): Block {
+  const cells = ({ kind, version, total, blocked }: KindCount): string[] => [
+    `${kind}/${version}`,
+    `${total}${blocked > 0 ? paint('red', ` (${blocked} blocked)`) : ''}`,
+  ];
+  const rows = routes.flatMap(({ from, to }) =>
+    to.map((target, index) => [...(index === 0 ? cells(from) : ['', '']), ...cells(target)]),
+  );
+  return [rows.length > 0 && table([header('FROM', 'OBJECTS', 'TO', 'OBJECTS'), ...rows])];
+}
+
+function rolloutBlock(rollout: RolloutView): Block {
+  const { waves, halt, waitingFor, timeLeft, failureCount, skippedCount, unselectedCount } = rollout;
+  const rows = waves.map((wave) => [
+    `${wave.current ? '▸' : ' '} ${wave.title}`,
+    badge(wave.state),
+    `${wave.passed}/${wave.size} passed${wave.failed > 0 ? paint('red', `, ${wave.failed} failed`) : ''}`,
+    paint('dim', wave.followedBy && `then ${wave.followedBy}`),
+  ]);
+  const failures = rollout.failures.slice(-SHOWN_FAILURES);
+  const skipped = rollout.skipped.slice(0, 3).map(({ app, reason }) => `${app} (${reason})`);
+  const moreSkipped = skippedCount > skipped.length ? ` and ${skippedCount - skipped.length} more` : '';
+  const facts = [
+    halt && [paint('red', 'Halted:'), halt],
+    !halt && waitingFor && ['Waiting:', waitingFor],
+    timeLeft && ['Time left:', timeLeft],
+    ...failures.map(({ app, message }) => [paint('red', 'Failed:'), `${app}: ${message}`]),
+    failureCount > failures.length && ['', `and ${failureCount - failures.length} before`],
+    skippedCount > 0 && ['Skipped:', skipped.join(', ') + moreSkipped],
+    unselectedCount > 0 && ['In no wave:', plural(unselectedCount, 'app')],
+  ];
+  return [
+    `Policy ${rollout.policy}: ${badge(rollout.phase)}`,
+    table(rows),
+    table(facts.filter(Array.isArray)),
+  ];
+}
+
+function appsBlock(apps: AppRow[], limit: number, now: number): Block {
+  const rows = urgentFirst(apps)
+    .slice(0, limit)
+    .map((app) => [
+      app.name,
+      badge(app.phase),
+      `${app.objects}`,
+      `${app.children}`,
+      age(app.since, now),
+      app.note,
+    ]);
+  return [
+    apps.length > 0 && table([header('APP', 'PHASE', 'OBJECTS', 'CHILDREN', 'FOR', 'NOTE'), ...rows]),
+    apps.length > limit && paint('dim', `and ${apps.length - limit} more; --all lists every app`),
+  ];
+}
+
+function oldManifestsBlock(apps: AppRow[], now: number): Block {
+  const deployers = apps
+    .filter((app) => app.oldManifestAt !== undefined)
+    .sort((a, b) => Date.parse(b.oldManifestAt ?? '') - Date.parse(a.oldManifestAt ?? ''))
+    .map((app) => `${oneLine(app.name)} (${age(app.oldManifestAt, now)} ago)`);
+  return [deployers.length > 0 && `Old manifests deployed since cutover: ${summarize(deployers, 5)}`];
+}
+
+export function statusText(view: MigrationView, appLimit: number, now: number): string {
+  const phases = view.phases
+    .filter(({ count }) => count > 0)
+    .map((phase) => `${phase.count} ${badge(phase)}`);
+  return paragraphs([
+    [
+      `Migration ${paint('bold', view.name)}: ${badge(view.state)}`,
+      `${progressBar(view.moved, view.total)} apps on the new API`,
+      phases.join(', '),
+    ],
+    view.problems.map((problem) => paint('red', problem)),
+    kindsBlock(view),
+    view.rollout ? rolloutBlock(view.rollout) : [],
+    appsBlock(view.apps, appLimit, now),
+    oldManifestsBlock(view.apps, now),
+    nextBlock(view.next),
+  ]);
+}
+
+export function overviewText(views: MigrationView[]): string {
+  if (views.length === 0)
+    return 'This cluster has no Migration. `shadowshift init` prints one to start from.';
+  const rows = views.map(({ name, state, moved, total, phases, rollout }) => [
+    name,
+    badge(state),
+    progressBar(moved, total),
+    `${phases.find(({ label }) => label === 'Blocked')?.count ?? 0}`,
+    rollout ? badge(rollout.phase) : 'manual',
+  ]);
+  return table([header('MIGRATION', 'STATE', 'ON THE NEW API', 'BLOCKED', 'ROLLOUT'), ...rows]);
+}
+
+function findingBlocks(findings: FindingView[]): Block[] {
+  const blocks = new Map<string, Block>();
+  for (const { object, path, reason, message, expected, actual, fix } of findings) {
+    const block = blocks.get(object) ?? [paint('bold', oneLine(object))];
+    const differs = expected !== undefined || actual !== undefined;
+    blocks.set(object, [
+      ...block,
+      `  ${path ? `${oneLine(path)}: ` : ''}${paint('red', reason)}`,
+      `    ${oneLine(message)}`,
+      differs && paint('red', `    - expected  ${expected ?? '(absent)'}`),
+      differs && paint('green', `    + actual    ${actual ?? '(absent)'}`),
+      fix && `    ${paint('cyan', 'fix:')} ${oneLine(fix)}`,
+    ]);
+  }
+  return [...blocks.values()];
+}
+
+export function diffText(app: AppView): string {
+  const unlisted = app.findingCount - app.findings.length;
+  const count = app.findingCount > 0 ? plural(app.findingCount, 'finding') : 'no findings';
+  return paragraphs([
+    [
+      `App ${paint('bold', oneLine(app.name))}: ${badge(app.phase)}, ${count}`,
+      app.findingCount === 0 && app.summary,
+    ],
+    ...findingBlocks(app.findings),
+    [unlisted > 0 && `and ${unlisted} more, which are listed as these are fixed`],
+    [app.irreversible.length > 0 && paint('yellow', 'A rollback would lose these edits:')],
+    ...findingBlocks(app.irreversible),
+    nextBlock(app.next),
+  ]);
+}

@@ -1,0 +1,243 @@
+// The Grafana dashboard. Every replica of the controller reports the same gauges, so they are
+// combined with max; counters are each replica's own, so they are summed.
+import * as bargauge from '@grafana/grafana-foundation-sdk/bargauge';
+import * as common from '@grafana/grafana-foundation-sdk/common';
+import * as dashboard from '@grafana/grafana-foundation-sdk/dashboard';
+import * as prometheus from '@grafana/grafana-foundation-sdk/prometheus';
+import * as stat from '@grafana/grafana-foundation-sdk/stat';
+import * as table from '@grafana/grafana-foundation-sdk/table';
+import * as timeseries from '@grafana/grafana-foundation-sdk/timeseries';
+
+const DATASOURCE = { type: 'prometheus', uid: '${datasource}' };
+
+const PHASE_COLOURS = {
+  Completed: 'dark-green',
+  Completing: 'light-purple',
+  CutOver: 'green',
+  CuttingOver: 'purple',
+  RollingBack: 'orange',
+  Verified: 'blue',
+  Copying: 'super-light-blue',
+  Blocked: 'red',
+};
+
+const series = (name, ...filters) =>
+  `shadowshift_${name}{${['migration="$migration"', ...filters].join(', ')}}`;
+const gauge = (name, by, ...filters) => `max${by ? ` by (${by}) ` : ''}(${series(name, ...filters)})`;
+const apps = (...filters) => `sum(${gauge('apps', 'phase', ...filters)})`;
+const rate = (selector, by) => `sum by (${by}) (rate(${selector}[$__rate_interval]))`;
+const quantiles = (selector) => ({
+  median: `histogram_quantile(0.5, ${rate(selector, 'le')})`,
+  p99: `histogram_quantile(0.99, ${rate(selector, 'le')})`,
+});
+
+/** `queries` maps each legend to its PromQL. */
+function panel(builder, title, description, queries, shape = (query) => query.range()) {
+  builder.title(title).description(description).datasource(DATASOURCE);
+  for (const [index, [legend, expr]] of Object.entries(queries).entries()) {
+    builder.withTarget(
+      shape(new prometheus.DataqueryBuilder().refId('ABCD'[index]).expr(expr).legendFormat(legend)),
+    );
+  }
+  return builder;
+}
+
+const instant = (query) => query.instant();
+const lastValue = () => new common.ReduceDataOptionsBuilder().calcs(['lastNotNull']);
+const colouredBy = (below, from) =>
+  new dashboard.ThresholdsConfigBuilder().mode(dashboard.ThresholdsMode.Absolute).steps([
+    { value: null, color: below },
+    { value: 1, color: from },
+  ]);
+
+function tile(title, description, expr, [below, from] = ['text', 'text'], legend = title) {
+  return panel(new stat.PanelBuilder(), title, description, { [legend]: expr }, instant)
+    .reduceOptions(lastValue())
+    .graphMode(common.BigValueGraphMode.None)
+    .colorMode(common.BigValueColorMode.Value)
+    .thresholds(colouredBy(below, from))
+    .decimals(0)
+    .span(4)
+    .height(4);
+}
+
+/** A tile that shows the label of whichever series is 1. */
+const wordTile = (title, description, name, label) =>
+  tile(title, description, `${gauge(name, label)} == 1`, undefined, `{{${label}}}`).textMode(
+    common.BigValueTextMode.Name,
+  );
+
+function graph(title, description, unit, queries) {
+  const legend = new common.VizLegendOptionsBuilder()
+    .showLegend(true)
+    .displayMode(common.LegendDisplayMode.List)
+    .placement(common.LegendPlacement.Bottom);
+  return panel(new timeseries.PanelBuilder(), title, description, queries)
+    .unit(unit)
+    .min(0)
+    .fillOpacity(12)
+    .legend(legend)
+    .span(8)
+    .height(8);
+}
+
+function bars(title, description, colour, queries) {
+  return panel(new bargauge.PanelBuilder(), title, description, queries, instant)
+    .reduceOptions(lastValue())
+    .orientation(common.VizOrientation.Horizontal)
+    .displayMode(common.BarGaugeDisplayMode.Basic)
+    .thresholds(colouredBy(colour, colour))
+    .min(0)
+    .span(8)
+    .height(8);
+}
+
+function appsByPhase() {
+  const builder = graph('Apps by phase', 'Every app is in one phase.', 'short', {
+    '{{phase}}': gauge('apps', 'phase'),
+  })
+    .stacking(new common.StackingConfigBuilder().mode(common.StackingMode.Normal))
+    .lineInterpolation(common.LineInterpolation.StepAfter)
+    .fillOpacity(70)
+    .span(16);
+  for (const [phase, fixedColor] of Object.entries(PHASE_COLOURS)) {
+    builder.overrideByName(phase, [{ id: 'color', value: { mode: 'fixed', fixedColor } }]);
+  }
+  return builder;
+}
+
+function attentionTable() {
+  const description = 'The most urgent apps. `shadowshift diff MIGRATION APP` gives the fields.';
+  const queries = { apps: gauge('app_needs_attention', 'app, reason') };
+  const asTable = (query) => query.instant().format(prometheus.PromQueryFormat.Table);
+  const options = { excludeByName: { Time: true, Value: true }, renameByName: { app: 'App', reason: 'Why' } };
+  return panel(new table.PanelBuilder(), 'Apps that need attention', description, queries, asTable)
+    .withTransformation({ id: 'organize', options })
+    .noValue('None')
+    .span(16)
+    .height(8);
+}
+
+const fenceWords = { type: 'value', options: { 0: { text: 'Missing' }, 1: { text: 'Live' } } };
+const rollbacks = series('handovers_total', 'direction="Rollback"', 'result="Succeeded"');
+const waveApps = (...filters) => `sum by (wave) (${gauge('rollout_wave_apps', 'wave, state', ...filters)})`;
+
+const rows = () => ({
+  Progress: [
+    tile(
+      'On the new API',
+      'Apps that are cut over or completed.',
+      `${apps('phase=~"CutOver|Completing|Completed"')} / clamp_min(${apps()}, 1)`,
+      ['blue', 'green'],
+    ).unit('percentunit'),
+    tile('Apps', 'All apps of this Migration.', apps()),
+    tile('Blocked', 'Apps with findings.', apps('phase="Blocked"'), ['green', 'red']),
+    tile('Rollbacks', 'Rollbacks in the chosen time range.', `round(sum(increase(${rollbacks}[$__range])))`, [
+      'green',
+      'orange',
+    ]),
+    tile(
+      'Cannot roll back',
+      'Cut-over apps with edits that a rollback would lose.',
+      gauge('irreversible_apps'),
+      ['green', 'orange'],
+    ),
+    tile('Fence', 'No handover starts without the admission policies.', gauge('fence_live'), [
+      'red',
+      'green',
+    ]).mappings([fenceWords]),
+    appsByPhase(),
+    bars('Active objects', 'Objects that an operator may act on, by kind.', 'blue', {
+      '{{kind}}': gauge('objects', 'kind', 'state="active"'),
+    }),
+  ],
+  'Blocked apps': [
+    attentionTable(),
+    bars('Findings', 'What blocks apps, by reason.', 'red', {
+      '{{reason}}': `${gauge('parity_findings', 'reason')} > 0`,
+    }).noValue('None'),
+  ],
+  Rollout: [
+    wordTile('Rollout', "The policy's phase.", 'rollout_phase', 'phase').noValue('Manual'),
+    wordTile('Waiting for', '`shadowshift status` says more.', 'rollout_waiting', 'reason').noValue(
+      'Nothing',
+    ),
+    tile('Wave', 'The current wave.', gauge('rollout_wave')).noValue('-'),
+    tile('Time left', 'An estimate that leaves out waits for people.', gauge('rollout_remaining_seconds'))
+      .unit('s')
+      .noValue('-'),
+    tile('Failed', 'Apps that failed a gate or their cutover.', gauge('rollout_failed_apps'), [
+      'green',
+      'red',
+    ]).noValue('-'),
+    tile('Skipped', 'Blocked and held apps that the policy passes over.', gauge('rollout_skipped_apps'), [
+      'green',
+      'orange',
+    ]).noValue('-'),
+    bars('Waves', "The share of each wave's apps that have passed.", 'green', {
+      'Wave {{wave}}': `${waveApps('state="passed"')} / clamp_min(${waveApps('state!="failed"')}, 1)`,
+    })
+      .unit('percentunit')
+      .max(1)
+      .span(12),
+    graph('Gate checks', 'Only Passed lets an app go on.', 'ops', {
+      '{{gate}}: {{result}}': rate(series('gate_checks_total'), 'gate, result'),
+    }).span(12),
+  ],
+  Handovers: [
+    graph('Cutovers and rollbacks', 'An aborted handover reopens the app and is tried again.', 'opm', {
+      '{{direction}} {{result}}': `60 * ${rate(series('handovers_total'), 'direction, result')}`,
+    }),
+    graph('Time closed', 'How long a handover keeps an app from taking writes.', 's', {
+      ...quantiles(series('freeze_duration_seconds_bucket')),
+      'oldest in flight': gauge('oldest_handover_seconds'),
+    }).showPoints(common.VisibilityMode.Always),
+    graph(
+      'Mirror lag',
+      'From seeing a change to having mirrored it.',
+      's',
+      quantiles(series('mirror_lag_seconds_bucket')),
+    ).showPoints(common.VisibilityMode.Always),
+  ],
+  'Controller (all Migrations)': [
+    graph('API requests', 'Code 0 means no answer; 429, that the server is shedding load.', 'reqps', {
+      '{{verb}} {{code}}': rate('shadowshift_api_requests_total', 'verb, code'),
+    }),
+    graph(
+      'API latency',
+      'Time per request to the API server.',
+      's',
+      quantiles('shadowshift_api_request_duration_seconds_bucket'),
+    ),
+    graph('Queue depth', 'Work that waits.', 'short', {
+      '{{queue}}': 'sum by (queue) (shadowshift_queue_depth)',
+    }),
+  ],
+});
+
+export function grafanaDashboard() {
+  const builder = new dashboard.DashboardBuilder('shadowshift')
+    .uid('shadowshift')
+    .description('Progress and health of custom resource migrations.')
+    .tags(['shadowshift', 'kubernetes'])
+    .refresh('30s')
+    .time({ from: 'now-6h', to: 'now' })
+    .tooltip(dashboard.DashboardCursorSync.Crosshair)
+    .withVariable(
+      new dashboard.DatasourceVariableBuilder('datasource').label('Data source').type('prometheus'),
+    )
+    .withVariable(
+      new dashboard.QueryVariableBuilder('migration')
+        .label('Migration')
+        .datasource(DATASOURCE)
+        .query('label_values(shadowshift_apps, migration)')
+        .refresh(dashboard.VariableRefresh.OnTimeRangeChanged)
+        .sort(dashboard.VariableSort.AlphabeticalAsc),
+    );
+  let id = 0;
+  for (const [title, panels] of Object.entries(rows())) {
+    builder.withRow(new dashboard.RowBuilder(title).id(++id));
+    for (const each of panels) builder.withPanel(each.id(++id));
+  }
+  return builder.build();
+}
