@@ -11,7 +11,7 @@ import { type DaemonSpec, freePort, retryOnPortClash, startDaemon } from './daem
 import { kill, Reaper } from './reaper.ts';
 
 const ADMIN = 'admin';
-const CONTROLLERS = ['garbagecollector', 'namespace', 'deployment', 'replicaset', 'statefulset'];
+export const USUAL_CONTROLLERS = ['garbagecollector', 'namespace', 'deployment', 'replicaset', 'statefulset'];
 
 export type ControlPlaneOptions = {
   binaries?: Binaries;
@@ -94,10 +94,10 @@ export class ControlPlane {
   }
 
   /**
-   * Runs the garbage collector and the namespace and workload controllers. Pods are created but never run.
+   * By default runs the garbage collector and the namespace and workload controllers. Pods are created but never run.
    * The collector looks for new kinds only every 30 s, so apply CRDs first. Later calls do nothing.
    */
-  async startControllerManager(extraControllers: string[] = []): Promise<void> {
+  async startControllerManager(controllers = USUAL_CONTROLLERS): Promise<void> {
     const binary = this.binaries.controllerManager;
     if (binary === undefined) throw new UserError(NO_CONTROLLER_MANAGER);
     this.controllerManager ??= this.run({
@@ -110,7 +110,7 @@ export class ControlPlane {
         '--use-service-account-credentials',
         '--kube-api-qps=200',
         '--kube-api-burst=400',
-        `--controllers=${[...CONTROLLERS, ...extraControllers].join(',')}`,
+        `--controllers=${controllers.join(',')}`,
       ],
       // The wording of this line changes between releases; each has the words.
       isReady: (log) => /garbage[ -]?collector/i.test(log),

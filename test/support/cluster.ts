@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, type TestContext } from 'vitest';
 import type { KubeObject } from '../../controller/api/object.ts';
+import { resourcesOfCrd } from '../../controller/api/shadow-crd.ts';
 import { parseManifests } from '../../controller/data/yaml.ts';
 import type { KubeClient } from '../../controller/kube/client.ts';
 import { connect, type ConnectOptions } from '../../controller/kube/config.ts';
@@ -12,6 +13,7 @@ import {
   type ControlPlane,
   type ControlPlaneOptions,
   startControlPlane,
+  USUAL_CONTROLLERS,
 } from '../../controller/sandbox/control-plane.ts';
 import { run, type Running, type RunOptions, type RunResult, startCli } from './process.ts';
 import { skipOrFail } from './tools.ts';
@@ -89,7 +91,8 @@ export class Cluster {
       const placed = { ...object, metadata: { ...object.metadata, namespace } };
       stored.push(await this.client.apply(resource, placed, { fieldManager: 'test' }));
     }
-    for (const crd of stored.filter((object) => object.kind === CRDS.kind)) await this.untilServed(crd);
+    const served = stored.filter((object) => object.kind === CRDS.kind).flatMap(resourcesOfCrd);
+    for (const type of served) await eventually(() => this.resourceOf(type));
     return stored;
   };
 
@@ -103,8 +106,9 @@ export class Cluster {
   };
 
   /** Starts kube-controller-manager. Apply CRDs first, or it takes up to 30 s to learn of them. */
-  startGarbageCollector = async (extraControllers?: string[]): Promise<void> => {
-    if (this.plane.binaries.controllerManager) await this.plane.startControllerManager(extraControllers);
+  startGarbageCollector = async (extraControllers: string[] = []): Promise<void> => {
+    if (this.plane.binaries.controllerManager)
+      await this.plane.startControllerManager([...USUAL_CONTROLLERS, ...extraControllers]);
     else this.onMissing(NO_CONTROLLER_MANAGER);
   };
 
@@ -138,14 +142,6 @@ export class Cluster {
     const resource = await findResource(this.client, { apiVersion, kind });
     if (!resource) throw new Error(`the cluster does not serve ${kind} in ${apiVersion}`);
     return resource;
-  }
-
-  private async untilServed(crd: KubeObject): Promise<void> {
-    type Spec = { group: string; names: { kind: string }; versions: { name: string; served: boolean }[] };
-    const { group, names, versions } = crd['spec'] as Spec;
-    for (const { name } of versions.filter((version) => version.served)) {
-      await eventually(() => this.resourceOf({ apiVersion: `${group}/${name}`, kind: names.kind }));
-    }
   }
 }
 
