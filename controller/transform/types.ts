@@ -2,12 +2,12 @@ import type { Finding } from '../api/finding.ts';
 import type { KubeObject, TypeRef } from '../api/object.ts';
 import type { TargetSpec, WebhookSpec } from '../api/rules.ts';
 import type { JsonObject } from '../data/json.ts';
+import type { FieldPath } from '../data/path.ts';
+
+export type { FieldPath };
 
 /** What is known of a kind. Offline nothing is, and a target keeps its source's scope. */
 export type KindLookup = (type: TypeRef) => { namespaced: boolean; schema?: JsonObject } | undefined;
-
-/** A concrete field, such as ['spec', 'ports', 0]. */
-export type FieldPath = readonly (string | number)[];
 
 /** One entry of `spec.resources[].to`. */
 export type Route = {
