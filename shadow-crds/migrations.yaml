@@ -873,7 +873,6 @@ spec:
                           type: string
                           enum:
                             - Policy
-                            - Migration
                             - Apps
                             - Cutover
                             - Gates

@@ -55,17 +55,7 @@ const failure = z.object({
 const skipped = z.object({ app: z.string(), reason: z.enum(['Blocked', 'Held', 'NotReady']) });
 
 const waitingFor = z.object({
-  reason: z.enum([
-    'Policy',
-    'Migration',
-    'Apps',
-    'Cutover',
-    'Gates',
-    'Rollback',
-    'Soak',
-    'Approval',
-    'Resume',
-  ]),
+  reason: z.enum(['Policy', 'Apps', 'Cutover', 'Gates', 'Rollback', 'Soak', 'Approval', 'Resume']),
   message: z.string().describe('One line that names apps, gates and commands, but no values.'),
   detail: z.string().optional().describe('An error or what a gate saw. It may quote field values.'),
   until: z.string().optional().describe('When the soak ends.'),

@@ -1,0 +1,72 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import type { Migration } from '../api/migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import type { RolloutStatus } from '../api/rollout-status.ts';
+import { UserError } from '../data/errors.ts';
+import type { JsonObject } from '../data/json.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { ConnectionFlags } from './connection.ts';
+import { usingCluster, withConnection } from './connection.ts';
+import { parseDuration } from './duration.ts';
+import type { OutputFlags } from './output.ts';
+import { printData, say, withOutput } from './output.ts';
+
+const POLL_MS = 250;
+
+export type Steering = {
+  /** Absent if the Migration already says what is wanted. */
+  patch?: JsonObject;
+  reached(rollout: RolloutStatus): boolean;
+  /** Follows the Migration's name. */
+  done: string;
+};
+
+async function read(client: KubeClient, name: string): Promise<Migration> {
+  const migration = await client.get<Migration>(MIGRATIONS, { name });
+  if (migration === undefined) {
+    throw new UserError(
+      `there is no Migration "${name}"; list them with: kubectl get migrations.shadowshift.dev`,
+    );
+  }
+  if (migration.spec.policy === undefined) {
+    throw new UserError(`the Migration ${name} has no policy; set spec.policy, or use shadowshift cutover`);
+  }
+  return migration;
+}
+
+export function describeRollout(rollout: RolloutStatus | undefined): string {
+  if (rollout === undefined) return 'the controller has not started its rollout';
+  return rollout.waitingFor?.message ?? 'every wave is done';
+}
+
+/** What approve, suspend and resume share: patch the Migration, then wait until the controller has acted. */
+export function defineSteering(command: Command, plan: (migration: Migration) => Steering): void {
+  withOutput(withConnection(command))
+    .argument('<migration>', 'the name of the Migration')
+    .option('--timeout <duration>', 'how long to wait for the controller', '1m')
+    .action(async (name: string, flags: ConnectionFlags & OutputFlags & { timeout: string }) => {
+      const deadline = Date.now() + parseDuration(flags.timeout);
+      await usingCluster(flags, async (client) => {
+        let migration = await read(client, name);
+        const steering = plan(migration);
+        if (steering.patch) migration = await client.patch<Migration>(MIGRATIONS, { name }, steering.patch);
+        const generation = migration.metadata.generation ?? 0;
+        for (;;) {
+          const rollout = migration.status?.rollout;
+          if (rollout && (rollout.observedGeneration ?? 0) >= generation && steering.reached(rollout)) {
+            if (flags.output) return printData(flags.output, rollout);
+            return say(`${name} ${steering.done}; ${describeRollout(rollout)}`);
+          }
+          if (Date.now() >= deadline) {
+            throw new UserError(
+              `the request is stored, but the controller has not acted on it within ${flags.timeout}; ` +
+                `check that it runs, and see: shadowshift status ${name}`,
+            );
+          }
+          await sleep(POLL_MS);
+          migration = await read(client, name);
+        }
+      });
+    });
+}

@@ -1,0 +1,164 @@
+import PQueue from 'p-queue';
+import type { Logger } from 'pino';
+import type { ConditionUpdate } from '../api/conditions.ts';
+import { nextConditions } from '../api/conditions.ts';
+import type { Finding } from '../api/finding.ts';
+import type { KubeObject } from '../api/object.ts';
+import { groupKind, groupOf, objectKey } from '../api/object.ts';
+import type { Registration } from '../api/registration.ts';
+import { REGISTRATIONS } from '../api/registration.ts';
+import { messageOf } from '../data/errors.ts';
+import { digest, equal } from '../data/json.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { customResources } from '../kube/discovery.ts';
+import { isConflict } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import type { Result } from '../kube/queue.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { CRDS } from '../kube/resources.ts';
+import { Store } from '../kube/store.ts';
+import { Tokens } from '../kube/tokens.ts';
+import { KindRunner } from './kind-runner.ts';
+import { verifyTarget } from './verify.ts';
+
+export type FunctionOptions = { client: KubeClient; log: Logger };
+export type Functions = {
+  /** Why these standby targets may not be activated, for kinds whose Registration has `verify`. */
+  vetoCutover: (targets: KubeObject[]) => Promise<Finding[]>;
+  stop(): Promise<void>;
+};
+
+type Readiness = Omit<ConditionUpdate, 'type'>;
+
+function seniority({ metadata }: Registration): string {
+  return `${metadata.creationTimestamp} ${metadata.name}`;
+}
+
+/** Keeps one runner per registered kind. Its queue is keyed by KIND.GROUP. */
+class Registrations implements Functions {
+  readonly #options: FunctionOptions & { tokens: Tokens };
+  readonly #store: Store<Registration>;
+  readonly #queue: WorkQueue;
+  readonly #runners = new Map<string, { runner: KindRunner; settings: string }>();
+  #crds: Informer | undefined;
+
+  constructor({ client, log }: FunctionOptions) {
+    this.#options = { client, log, tokens: new Tokens(client) };
+    this.#queue = new WorkQueue({
+      concurrency: 32,
+      run: (kind) => this.#reconcile(kind),
+      onError: (kind, error) => {
+        if (!isConflict(error)) log.warn({ kind, error: messageOf(error) }, 'registration pass failed');
+      },
+    });
+    this.#store = new Store(client, REGISTRATIONS);
+    this.#store.subscribe(({ own }) => own || this.#revisit(() => true));
+    this.#store.start();
+  }
+
+  vetoCutover = async (targets: KubeObject[]): Promise<Finding[]> => {
+    await this.#store.synced().catch(() => undefined);
+    const { error } = this.#store;
+    if (error) {
+      const message = `cannot tell whether a function must verify it: ${error.message}`;
+      return targets.slice(0, 1).map((target) => ({ object: objectKey(target), reason: 'Unknown', message }));
+    }
+    const checks = targets.flatMap((target) => {
+      const [registration] = this.#claimants(groupKind(target));
+      return registration?.spec.verify
+        ? [() => verifyTarget(registration, this.#options.tokens, target)]
+        : [];
+    });
+    return (await new PQueue({ concurrency: 8 }).addAll(checks)).flat();
+  };
+
+  async stop(): Promise<void> {
+    this.#store.stop();
+    await this.#queue.stop();
+    this.#crds?.stop();
+    await Promise.all([...this.#runners.values()].map(({ runner }) => runner.stop()));
+  }
+
+  /** Oldest first: that one is the kind's operator. */
+  #claimants(kind: string): Registration[] {
+    return [...this.#store.values()]
+      .filter(({ spec }) => groupKind(spec.typeRef) === kind)
+      .sort((a, b) => (seniority(a) < seniority(b) ? -1 : 1));
+  }
+
+  #revisit(wanted: (kind: string) => boolean): void {
+    const registered = [...this.#store.values()].map(({ spec }) => groupKind(spec.typeRef));
+    for (const kind of [...this.#runners.keys(), ...registered]) if (wanted(kind)) this.#queue.add(kind);
+  }
+
+  /** A CRD may arrive after its Registration, and its schema says which conditions fit. */
+  #watchCrds(): void {
+    if (this.#crds) return;
+    const groupIn = (name: string): string => name.slice(name.indexOf('.') + 1);
+    const changed = (crd: string): void => this.#revisit((kind) => groupIn(kind) === groupIn(crd));
+    this.#crds = new Informer(this.#options.client, CRDS, {
+      metadataOnly: true,
+      onUpsert: ({ metadata }) => changed(metadata.name),
+      onDelete: ({ name }) => changed(name),
+    });
+    this.#crds.start();
+  }
+
+  async #reconcile(kind: string): Promise<Result> {
+    const [owner, ...rivals] = this.#claimants(kind);
+    if (owner === undefined) {
+      await this.#stopRunner(kind);
+      return { type: 'done' };
+    }
+    this.#watchCrds();
+    await this.#report(owner, await this.#run(kind, owner));
+    const message = `the Registration ${owner.metadata.name} already has ${kind}; delete one of them`;
+    for (const rival of rivals) await this.#report(rival, { holds: false, reason: 'Duplicate', message });
+    return { type: 'done' };
+  }
+
+  async #run(kind: string, { spec }: Registration): Promise<Readiness> {
+    const { apiVersion } = spec.typeRef;
+    if (groupOf(apiVersion) === groupOf(REGISTRATIONS.apiVersion)) {
+      return { holds: false, reason: 'NotServed', message: "a function cannot take shadowshift's own kinds" };
+    }
+    const served = await customResources(this.#options.client, apiVersion);
+    const resource = served.find((each) => each.kind === spec.typeRef.kind);
+    const settings = digest([spec, resource ?? null]);
+    if (this.#runners.get(kind)?.settings !== settings) await this.#stopRunner(kind);
+    if (resource === undefined) {
+      const message = `no CRD serves ${spec.typeRef.kind} in ${apiVersion}; apply it, or correct spec.typeRef`;
+      return { holds: false, reason: 'NotServed', message };
+    }
+    const runner =
+      this.#runners.get(kind)?.runner ??
+      new KindRunner({ ...this.#options, spec, resource, onHealth: () => this.#queue.add(kind) });
+    this.#runners.set(kind, { runner, settings });
+    return runner.readiness();
+  }
+
+  async #stopRunner(kind: string): Promise<void> {
+    await this.#runners.get(kind)?.runner.stop();
+    this.#runners.delete(kind);
+  }
+
+  async #report({ metadata, status: before }: Registration, readiness: Readiness): Promise<void> {
+    const { name, generation, resourceVersion } = metadata;
+    const conditions = nextConditions(
+      before?.conditions,
+      [{ type: 'Ready', ...readiness }],
+      generation,
+      Date.now(),
+    );
+    const status = { observedGeneration: generation, conditions };
+    if (equal(status, before)) return;
+    const patch = { metadata: { resourceVersion }, status };
+    const { client } = this.#options;
+    this.#store.remember(await client.patch(REGISTRATIONS, { name }, patch, { subresource: 'status' }));
+  }
+}
+
+/** Starts and stops a reconciler for each Registration as they come and go. */
+export function startFunctions(options: FunctionOptions): Functions {
+  return new Registrations(options);
+}

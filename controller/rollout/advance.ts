@@ -1,0 +1,134 @@
+import type { Migration } from '../api/migration.ts';
+import type { Wave } from '../api/policy.ts';
+import type { WaitingFor, WaveStatus } from '../api/rollout-status.ts';
+import { APPROVE_ANNOTATION } from '../api/rollout-status.ts';
+import { digest } from '../data/json.ts';
+import { summarize } from '../data/text.ts';
+import type { Entry } from './standing.ts';
+import { having, SKIPPED } from './standing.ts';
+import type { Check } from './watch.ts';
+import { timestamp } from './watch.ts';
+import { isOpenEnded, membersOf, poolOf, sizeOf } from './waves.ts';
+
+export type Scene = {
+  migration: Migration;
+  waves: readonly Wave[];
+  entries: readonly Entry[];
+  checks: ReadonlyMap<string, Check>;
+  now: number;
+  /** Some app still owes a check or a write for this soak. */
+  unsettled: boolean;
+};
+
+/** One of: the wave changes and the pass goes on; or it stays, perhaps with apps to start. */
+export type Move =
+  | { become: WaveStatus }
+  | { stay: WaveStatus; waitingFor?: WaitingFor; candidates?: Entry[]; dueAt?: number };
+
+export function namesOf(entries: readonly Entry[]): string {
+  return summarize(entries.map(({ app }) => app.app));
+}
+
+export function waitForCopies(copying: readonly Entry[]): WaitingFor {
+  return { reason: 'Apps', message: `waiting for ${namesOf(copying)} to be copied and verified` };
+}
+
+function waitForMembers(members: readonly Entry[], { checks }: Scene): WaitingFor | undefined {
+  const gating = having(members, 'Gating');
+  const failing = gating.map(({ app }) => checks.get(app.app)).find((check) => check?.pass === false);
+  if (gating.length > 0) {
+    const gate = failing?.gate ? `gate ${failing.gate}` : 'the gates';
+    return {
+      reason: 'Gates',
+      message: `waiting for ${namesOf(gating)} to pass ${gate}`,
+      detail: failing?.value,
+    };
+  }
+  const cutting = having(members, 'CuttingOver');
+  return cutting.length > 0 ? waitForCutover(cutting) : undefined;
+}
+
+function waitForCutover(entries: readonly Entry[]): WaitingFor {
+  return { reason: 'Cutover', message: `waiting for ${namesOf(entries)} to cut over` };
+}
+
+export function open(wave: Wave, number: number, status: WaveStatus, scene: Scene): WaveStatus {
+  const members = membersOf(scene.entries, number, number).length;
+  const size = sizeOf(wave, poolOf(scene.waves, number, scene.entries), members);
+  const fresh = status.state === 'Pending' || status.state === 'Done';
+  const startedAt = fresh ? timestamp(scene.now) : status.startedAt;
+  return { ...status, state: 'Moving', size, startedAt, movedAt: undefined, finishedAt: undefined };
+}
+
+function move(wave: Wave, number: number, status: WaveStatus, scene: Scene): Move {
+  const pool = poolOf(scene.waves, number, scene.entries);
+  const members = membersOf(scene.entries, number, number);
+  const resize = isOpenEnded(wave) || status.size === 0;
+  const size = resize ? sizeOf(wave, pool, members.length) : Math.max(status.size, members.length);
+  const stay = { ...status, size };
+  const candidates = having(pool, 'Ready').slice(0, size - members.length);
+  const busy = waitForMembers(members, scene);
+  if (busy || candidates.length > 0)
+    return { stay, candidates, waitingFor: busy ?? waitForCutover(candidates) };
+  const copying = having(pool, 'Copying');
+  if (members.length < size && copying.length > 0) return { stay, waitingFor: waitForCopies(copying) };
+
+  // A canary that moved nothing has shown nothing, so the waves behind it must not start.
+  const skipped = having(pool, ...SKIPPED, 'Failed');
+  const witnesses = having(number === scene.waves.length ? scene.entries : pool, 'Passed');
+  if (skipped.length > 0 && witnesses.length === 0) {
+    const message = `wave ${number} has no app that can move: ${namesOf(skipped)} blocked, held or not ready`;
+    return { stay, waitingFor: { reason: 'Apps', message } };
+  }
+  return { become: { ...stay, state: 'Soaking', movedAt: timestamp(scene.now) } };
+}
+
+export function soakEnd(status: WaveStatus): number {
+  return status.movedAt === undefined ? Infinity : Date.parse(status.movedAt) + status.soakSeconds * 1000;
+}
+
+function soak(wave: Wave, number: number, status: WaveStatus, scene: Scene): Move {
+  const members = membersOf(scene.entries, number, number);
+  if (members.length === 0 && status.moving + status.passed > 0) {
+    return { become: { ...open(wave, number, status, scene), moving: 0, passed: 0 } };
+  }
+  const waitingFor = waitForMembers(members, scene);
+  if (waitingFor) return { stay: status, waitingFor };
+  const end = soakEnd(status);
+  if (members.length > 0 && (scene.now < end || scene.unsettled)) {
+    const until = timestamp(end);
+    const message = `wave ${number} soaks until ${until.slice(0, 19)}Z`;
+    const dueAt = scene.now < end ? end : undefined;
+    return { stay: status, dueAt, waitingFor: { reason: 'Soak', message, until } };
+  }
+  return { become: { ...status, state: 'AwaitingApproval' } };
+}
+
+function approve(number: number, status: WaveStatus, { migration, now }: Scene): Move {
+  const { name, uid, annotations } = migration.metadata;
+  const token = digest([uid ?? '', number, status.movedAt ?? ''], 8);
+  if (!status.approval || annotations?.[APPROVE_ANNOTATION] === token) {
+    return { become: { ...status, state: 'Done', finishedAt: timestamp(now) } };
+  }
+  const message = `wave ${number} waits for approval: shadowshift approve ${name}`;
+  return { stay: status, waitingFor: { reason: 'Approval', message, token } };
+}
+
+/** One step in the life of the current wave. Only the last wave is ever current and Done. */
+export function advance(wave: Wave, number: number, status: WaveStatus, scene: Scene): Move {
+  switch (status.state) {
+    case 'Pending':
+      return { become: open(wave, number, status, scene) };
+    case 'Moving':
+      return move(wave, number, status, scene);
+    case 'Soaking':
+      return soak(wave, number, status, scene);
+    case 'AwaitingApproval':
+      return approve(number, status, scene);
+    case 'Done': {
+      const late =
+        isOpenEnded(wave) && having(poolOf(scene.waves, number, scene.entries), 'Ready').length > 0;
+      return late ? { become: open(wave, number, status, scene) } : { stay: status };
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import type { AppMigration, AppState, Phase } from '../api/app-migration.ts';
+import type { AppRollout } from '../api/app-rollout.ts';
+import { rolloutOf } from '../api/app-rollout.ts';
+import { findCondition } from '../api/conditions.ts';
+import type { StringMap } from '../api/object.ts';
+
+/** What a rollout needs of an AppMigration: small enough to keep parsed for every app. */
+export type RolloutApp = {
+  app: string;
+  name: string;
+  namespace: string;
+  resourceVersion: string;
+  labels: StringMap | undefined;
+  state: AppState;
+  hold: boolean;
+  phase: Phase | undefined;
+  /** The status reflects the present spec. */
+  observed: boolean;
+  onTarget: boolean;
+  inHandover: boolean;
+  irreversible: boolean;
+  phaseSince: number;
+  handedOverAt: number;
+  abortMessage: string | undefined;
+  stamp: AppRollout | undefined;
+};
+
+export function toRolloutApp(record: AppMigration): RolloutApp {
+  const { metadata, spec, status } = record;
+  const last = status?.lastHandover;
+  return {
+    app: spec.app,
+    name: metadata.name,
+    namespace: metadata.namespace ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
+    labels: metadata.labels,
+    state: spec.state,
+    hold: spec.hold === true,
+    phase: status?.phase,
+    observed: status?.observedGeneration === metadata.generation,
+    onTarget: status?.active === 'Target',
+    inHandover: status?.handover !== undefined,
+    irreversible: findCondition(status?.conditions, 'Reversible')?.status === 'False',
+    phaseSince: Date.parse(status?.timeline?.at(-1)?.at ?? metadata.creationTimestamp ?? '') || 0,
+    handedOverAt: last?.result === 'Succeeded' ? Date.parse(last.finishedAt) : 0,
+    abortMessage: last?.result === 'Aborted' ? last.message : undefined,
+    stamp: rolloutOf(record),
+  };
+}
+
+export type Standing =
+  | 'Ready'
+  | 'Copying'
+  | 'NotReady'
+  | 'Blocked'
+  | 'Held'
+  | 'CuttingOver'
+  | 'Gating'
+  | 'Passed'
+  | 'RollingBack'
+  | 'Failed'
+  | 'Manual';
+
+/** An app as one pass sees it. `stamp` is absent if it came from an earlier Migration of the same name. */
+export type Entry = { app: RolloutApp; stamp: AppRollout | undefined; standing: Standing; labels: StringMap };
+
+export function standingOf(app: RolloutApp, stamp: AppRollout | undefined): Standing {
+  if (app.state !== 'Mirrored') {
+    if (stamp === undefined || stamp.result === 'Failed') return 'Manual';
+    if (app.state === 'Completed' || (app.onTarget && stamp.result !== 'Pending')) return 'Passed';
+    if (app.hold) return 'Manual';
+    return app.onTarget ? 'Gating' : 'CuttingOver';
+  }
+  const away = app.onTarget || app.inHandover;
+  if (stamp?.result === 'Failed' && (away || app.hold)) return away ? 'RollingBack' : 'Failed';
+  // A rollback by hand gets its hold from the engine a moment later.
+  if (app.hold || away) return 'Held';
+  if (app.phase === 'Blocked') return 'Blocked';
+  return app.phase === 'Verified' && app.observed ? 'Ready' : 'Copying';
+}
+
+export function having(entries: readonly Entry[], ...standings: Standing[]): Entry[] {
+  return entries.filter((entry) => standings.includes(entry.standing));
+}
+
+export const MEMBERS: Standing[] = ['CuttingOver', 'Gating', 'Passed'];
+export const SKIPPED: Standing[] = ['Blocked', 'Held', 'NotReady'];

@@ -1,0 +1,121 @@
+import { json } from 'node:stream/consumers';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { policySpec } from '../../controller/api/policy.ts';
+import { checkGates, childMark, compileGates } from '../../controller/rollout/gates.ts';
+import { fillQuery, judgeSamples } from '../../controller/rollout/promql.ts';
+import { serve } from '../support/functions.ts';
+
+const names = { migration: 'm', app: 'shop/a.b', namespace: 'shop', name: 'a.b' };
+const object = (kind, name, fields = {}) => ({
+  apiVersion: 'v1',
+  kind,
+  metadata: { name, uid: name },
+  ...fields,
+});
+const targets = [
+  object('Widget', 'one', { status: { ready: true } }),
+  object('Widget', 'two', { status: { ready: false } }),
+];
+const children = [object('Secret', 'kept', { data: { password: 'eA==' } })];
+
+function check(gates, subject = {}) {
+  const named = gates.map((gate, index) => ({ name: `g${index}`, ...gate }));
+  const compiled = compileGates(policySpec.parse({ waves: [{ count: 1 }], gates: named }));
+  const objects = async () => ({ sources: [], targets, children });
+  const tokens = { read: async (ref) => ref?.name };
+  return checkGates(
+    compiled,
+    { names, objects, tokens, childrenBefore: children.map(childMark), ...subject },
+    () => {},
+  );
+}
+
+describe('an expression', () => {
+  test.for([
+    ['target.status.ready == true', 'Failed', 'Widget two: target.status.ready = false'],
+    ["target.metadata.name.startsWith('o')", 'Failed', 'Widget two: target.metadata.name = "two"'],
+    ['target.status.missing == 1', 'Error', expect.stringContaining('missing')],
+    ['size(targets)', 'Error', expect.stringContaining('true or false')],
+    ['children.exists(c, has(c.data))', 'Failed', 'false'],
+  ])('%s does not pass', async ([expression, reason, value]) => {
+    expect(await check([{ expression }])).toEqual({ pass: false, gate: 'g0', reason, value });
+  });
+
+  test('sees a replaced child', async () => {
+    const gates = [{ expression: "lostChildren == 0 && app.namespace == 'shop'" }];
+    expect(await check(gates)).toEqual({ pass: true });
+    const childrenBefore = [childMark(object('Secret', 'gone'))];
+    expect(await check(gates, { childrenBefore })).toMatchObject({ value: 'lostChildren = 1' });
+    expect(await check(gates, { childrenBefore: undefined })).toMatchObject({ reason: 'NoData' });
+  });
+
+  test('does not pass without targets, or when they cannot be read', async () => {
+    const gates = [{ expression: 'true' }];
+    expect(await check(gates, { objects: async () => ({ targets: [] }) })).toMatchObject({
+      reason: 'NoData',
+    });
+    expect(await check(gates, { objects: () => Promise.reject(new Error('no')) })).toMatchObject({
+      reason: 'Error',
+    });
+  });
+
+  test('that fails outranks an earlier gate that cannot be judged', async () => {
+    expect(await check([{ expression: 'target.nope' }, { expression: 'false' }])).toMatchObject({
+      gate: 'g1',
+    });
+  });
+});
+
+test.for([
+  [{ expression: 'taget.ready' }, 'spec.gates[0].expression'],
+  [{ prometheus: { address: 'http://p', query: 'up{a={{app}}}', max: 1 } }, 'inside double quotes'],
+  [{ prometheus: { address: 'http://p', query: 'up{a=`{{app}}`}', max: 1 } }, 'inside double quotes'],
+  [{ prometheus: { address: 'http://p', query: 'up{a="{{ap}}"}', max: 1 } }, '{{ap}} is unknown'],
+  [{ prometheus: { address: 'http://p', query: 'up', min: 2, max: 1 } }, 'min is above max'],
+])('the gate %j is refused before any app moves', ([gate, message]) => {
+  expect(() => compileGates({ gates: [gate] })).toThrow(message);
+});
+
+describe('PromQL', () => {
+  test('gets names as text, and as literal text in a regular expression', () => {
+    const query = `x{a="{{ name }}",b=~'{{name}}-.*'} # {{nothing}}`;
+    expect(fillQuery(query, names, '')).toBe(String.raw`x{a="a.b",b=~'a\\.b-.*'} # {{nothing}}`);
+    expect(fillQuery('x{a="{{name}}"}', { ...names, name: '"}\\\n$&' }, '')).toBe(
+      String.raw`x{a="\u0022}\\\u000a$&"}`,
+    );
+  });
+
+  test.for([
+    [['0', '1'], undefined],
+    [['0', '1.5'], 'Failed'],
+    [['-1'], 'Failed'],
+    [['+Inf'], 'Failed'],
+    [['0', 'NaN'], 'NoData'],
+    [[''], 'NoData'],
+    [[], 'NoData'],
+  ])('samples %j between 0 and 1 give %s', ([values, reason]) => {
+    const data = { resultType: 'vector', result: values.map((value) => ({ value: [1, value] })) };
+    const verdict = judgeSamples({ status: 'success', data }, { min: 0, max: 1 });
+    expect(verdict).toMatchObject(reason ? { pass: false, reason } : { pass: true });
+  });
+});
+
+test.for([
+  [200, '{"pass":true}', { pass: true }],
+  [200, '{"pass":false,"message":"checkout is down"}', { reason: 'Failed', value: 'checkout is down' }],
+  [200, '{"pass":"true"}', { reason: 'Error' }],
+  [200, '', { reason: 'Error' }],
+  [500, '{"pass":true}', { reason: 'Error' }],
+  [undefined, 'nothing', { reason: 'Error' }],
+])('a webhook that answers %s %s gives %j', async ([code, reply, verdict]) => {
+  let asked;
+  const { url, close } = await serve(async (request, response) => {
+    asked = { body: await json(request), authorization: request.headers.authorization };
+    if (code) response.writeHead(code).end(reply);
+  });
+  onTestFinished(close);
+  const webhook = { url, timeoutSeconds: code ? 60 : 1, tokenSecretRef: { namespace: 'n', name: 'sesame' } };
+  expect(await check([{ webhook }])).toMatchObject(verdict);
+  if (code)
+    expect(asked).toEqual({ body: { gate: 'g0', ...names, targets }, authorization: 'Bearer sesame' });
+});
