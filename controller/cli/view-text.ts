@@ -48,8 +48,8 @@ function age(at: string | undefined, now: number): string {
 }
 
 function nextBlock(steps: NextStep[]): Block {
-  const lines = steps.map(({ why, command }) => `  ${oneLine(command)}   ${paint('dim', `# ${why}`)}`);
-  return steps.length > 0 ? ['Next:', ...lines] : [];
+  const rows = steps.map(({ why, command }) => [paint('dim', `  ${why}:`), oneLine(command)]);
+  return steps.length > 0 ? ['Next', table(rows)] : [];
 }
 
 function kindsBlock({ routes }: MigrationView): Block {

@@ -1,13 +1,40 @@
 import type { AppMigration, Phase } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import { qualifiedName } from '../api/object.ts';
 import type { MigrationRecords } from './records.ts';
-import { isIrreversible, isRetired, phaseOf } from './records.ts';
+import { isIrreversible, isRetired, oldManifestAt, phaseOf } from './records.ts';
 import type { NextStep } from './view-types.ts';
 import { commandLine } from './wording.ts';
 
+const KIND = qualifiedName(MIGRATIONS);
+
 function step(why: string, verb: string, names: string[], ...flags: string[]): NextStep {
   return { why, command: commandLine(verb, names, flags) };
+}
+
+/** Findings that an edit to the Migration's rules clears. */
+const RULE_FAULTS =
+  /^(NoRoute|\w+Failed|Field(Lost|Pruned|Defaulted)|FinalizerUndeclared|NameClash|Child(Unclaimed|Contested))$/;
+
+function nextWhenBlocked({ spec, status }: AppMigration, rollback: NextStep): NextStep[] {
+  const names = [spec.migration, spec.app];
+  const reasons = Object.keys(status?.findingReasons ?? {});
+  const look = step('See the findings with their values', 'diff', names);
+  if (reasons.includes('Conflict')) {
+    return [
+      look,
+      step("Settle the conflict with the new side's values", 'resolve', names, '--keep', 'target'),
+      step("Or with the old side's", 'resolve', names, '--keep', 'source'),
+    ];
+  }
+  if (status?.active === 'Target') return status.completing ? [look] : [look, rollback];
+  const edit = {
+    why: 'Change the rules; the app then unblocks by itself',
+    command: `kubectl edit ${KIND} ${spec.migration}`,
+  };
+  return reasons.some((reason) => RULE_FAULTS.test(reason)) ? [look, edit] : [look];
 }
 
 export function nextForApp(migration: Migration, app: AppMigration): NextStep[] {
@@ -16,23 +43,14 @@ export function nextForApp(migration: Migration, app: AppMigration): NextStep[] 
     ? step('Go back to the old API and lose the edits listed', 'rollback', names, '--discard-edits')
     : step('Go back to the old API, keeping edits', 'rollback', names);
   const phase = phaseOf(app);
-  if (phase === 'Blocked') {
-    const look = step('See the findings with their values', 'diff', names);
-    if (!app.status?.findingReasons?.['Conflict']) {
-      return app.status?.active === 'Target' && !app.status.completing ? [look, rollback] : [look];
-    }
-    return [
-      look,
-      step("Settle the conflict with the new side's values", 'resolve', names, '--keep', 'target'),
-      step("Or with the old side's", 'resolve', names, '--keep', 'source'),
-    ];
-  }
+  if (phase === 'Blocked') return nextWhenBlocked(app, rollback);
   if (phase === 'Verified' && app.spec.state === 'Mirrored') {
     const early = migration.spec.policy !== undefined && !app.spec.hold;
     return [step(early ? 'Cut over ahead of the policy' : 'Cut over to the new API', 'cutover', names)];
   }
   if (phase !== 'CutOver') return [];
-  return [step('Delete the originals (cannot be undone)', 'complete', names), rollback];
+  const when = oldManifestAt(app) === undefined ? 'Delete' : 'Once its manifests are converted, delete';
+  return [step(`${when} the originals (cannot be undone)`, 'complete', names), rollback];
 }
 
 function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
@@ -63,7 +81,7 @@ export function nextForMigration({ migration, apps }: MigrationRecords): NextSte
     return [
       {
         why: 'Read the cause and its remedy',
-        command: `kubectl describe migrations.shadowshift.dev ${name}`,
+        command: `kubectl describe ${KIND} ${name}`,
       },
     ];
   }

@@ -55,6 +55,10 @@ function waitingText({ waitingFor }: RolloutStatus, { values, now }: ViewOptions
   return `${message}${values && detail ? `: ${detail}` : ''}${countdown}`;
 }
 
+function roughly(seconds: number): string {
+  return formatSeconds(seconds > 120 ? Math.round(seconds / 60) * 60 : seconds);
+}
+
 export function rolloutView(rollout: RolloutStatus, options: ViewOptions): RolloutView {
   const { policy, phase, waves, failureCount, skippedCount, unselectedCount } = rollout;
   const secondsLeft = estimateSecondsLeft(rollout, options.now);
@@ -66,9 +70,7 @@ export function rolloutView(rollout: RolloutStatus, options: ViewOptions): Rollo
     waitingFor: waitingText(rollout, options),
     halt: rollout.halt?.message,
     secondsLeft,
-    timeLeft: secondsLeft
-      ? `about ${formatSeconds(secondsLeft)}${approvals ? ', plus approvals' : ''}`
-      : undefined,
+    timeLeft: secondsLeft ? `about ${roughly(secondsLeft)}${approvals ? ', plus approvals' : ''}` : undefined,
     failures: rollout.failures.map((failure) => ({
       app: failure.app,
       message: failureMessage(failure, options.values),

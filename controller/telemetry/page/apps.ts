@@ -1,6 +1,6 @@
 import type { AppRow, AppView, FindingView, PageData } from '../view-types.ts';
 import type { Child } from './dom.ts';
-import { ago, badge, commands, el, number } from './dom.ts';
+import { ago, badge, commands, el, number, prose } from './dom.ts';
 import { link, place } from './place.ts';
 
 function row(app: AppRow): HTMLElement {
@@ -74,7 +74,7 @@ function finding(
       'dl',
       'facts',
       ...(differs ? [...value('Expected', expected), ...value('Actual', actual)] : []),
-      ...(fix ? value('Fix', fix) : []),
+      ...(fix ? [el('dt', {}, 'Fix'), el('dd', {}, ...prose(fix))] : []),
     ),
   );
 }

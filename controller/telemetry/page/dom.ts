@@ -40,6 +40,11 @@ export function draw(id: string, ...children: Child[]): void {
 
 export const number = (value: number): string => value.toLocaleString('en');
 
+/** A message in which `quoted` parts are code. */
+export function prose(text: string): Child[] {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? el('code', 'quoted', part) : part));
+}
+
 export function badge({ label, tone }: Badge): HTMLElement {
   return el('span', `badge ${tone}`, label);
 }
@@ -79,7 +84,7 @@ async function copy(code: HTMLElement, button: HTMLElement): Promise<void> {
 
 export function commands(steps: NextStep[], scope: string): HTMLElement[] {
   return steps.map(({ why, command }) => {
-    const code = el('code', {}, command);
+    const code = el('code', {}, ...command.split(/(?<= )/).map((word) => el('span', {}, word)));
     const button = el(
       'button',
       { 'data-key': `${scope} ${command}`, 'aria-label': `Copy: ${command}` },

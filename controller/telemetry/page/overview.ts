@@ -1,6 +1,6 @@
 import type { KindCount, MigrationSummary, RolloutView, RouteView, WaveView } from '../view-types.ts';
 import type { Child } from './dom.ts';
-import { badge, bar, commands, el, number } from './dom.ts';
+import { badge, bar, commands, el, number, prose } from './dom.ts';
 import { link, place } from './place.ts';
 
 /** From furthest along to furthest behind, so that the bar fills from the left. */
@@ -127,7 +127,11 @@ function facts(rollout: RolloutView): HTMLElement[] {
       el('span', 'skipped', appLink('skipped', app), el('span', 'muted', ` ${reason}`)),
     );
   return [
-    halt ? fact('Halted', el('strong', 'bad tinted', halt)) : waitingFor ? fact('Waiting', waitingFor) : [],
+    halt
+      ? fact('Halted', el('strong', 'bad tinted', ...prose(halt)))
+      : waitingFor
+        ? fact('Waiting', ...prose(waitingFor))
+        : [],
     failureCount > 0 ? fact('Failed', ...failures, more(failureCount - failures.length)) : [],
     skippedCount > 0 ? fact('Skipped', ...skipped, more(skippedCount - skipped.length)) : [],
     unselectedCount > 0 ? fact('In no wave', number(unselectedCount)) : [],
