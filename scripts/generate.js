@@ -3,6 +3,8 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { crdFor } from '../dist/api/crd.js';
 import { ALL_KINDS } from '../dist/api/kinds.js';
 import { toYaml } from '../dist/data/yaml.js';
+import { policyRules } from '../dist/kube/rbac.js';
+import { STANDING_ROLES } from '../dist/manager/roles.js';
 import { apiReference } from './api-reference.js';
 import { grafanaDashboard } from './grafana-dashboard.js';
 
@@ -13,11 +15,32 @@ const crdsIn = (folder) =>
     ALL_KINDS.map((kind) => [`${folder}/${kind.plural}.yaml`, `# ${NOTICE}\n${toYaml(crdFor(kind))}`]),
   );
 
+const read = (path) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8');
+
+/** Helm reads nothing outside a chart's folder, so the chart gets copies. */
+function chartFiles() {
+  const folder = 'deploy/chart/generated';
+  const roles = Object.entries(STANDING_ROLES).map(([name, grants]) => [name, policyRules(grants)]);
+  const notice = (source) => `# ${NOTICE.replace('controller/api', source)}\n`;
+  const { version } = JSON.parse(read('package.json'));
+  return {
+    ...crdsIn(`${folder}/crds`),
+    [`${folder}/rules.yaml`]: notice('controller/manager/roles.ts') + toYaml(Object.fromEntries(roles)),
+    [`${folder}/alerts.yaml`]: notice('dashboards/alerts.yaml') + read('dashboards/alerts.yaml'),
+    [`${folder}/shadowshift.json`]: read('dashboards/shadowshift.json'),
+    'deploy/chart/Chart.yaml': read('deploy/chart/Chart.yaml').replace(
+      /^(version|appVersion): .*/gm,
+      `$1: ${version}`,
+    ),
+  };
+}
+
 /** Each gives { path: text }. */
 const GENERATORS = [
   () => crdsIn('shadow-crds'),
   () => ({ 'docs/api.md': `<!-- ${NOTICE} -->\n\n${apiReference(ALL_KINDS)}` }),
   () => ({ 'dashboards/shadowshift.json': `${JSON.stringify(grafanaDashboard(), null, 2)}\n` }),
+  chartFiles,
 ];
 
 for (const generate of GENERATORS) {

@@ -1,0 +1,32 @@
+import type { Resource } from '../api/object.ts';
+import { groupOf } from '../api/object.ts';
+
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
+export const READ = ['get', 'list', 'watch'];
+
+export type Grant = { resource: Resource; verbs: readonly string[]; subresource?: string; name?: string };
+export type PolicyRule = {
+  apiGroups: string[];
+  resources: string[];
+  resourceNames?: string[];
+  verbs: string[];
+};
+
+/** The same rights in few rules: verbs merge per resource, then resources with equal verbs merge per group. */
+export function policyRules(grants: readonly Grant[]): PolicyRule[] {
+  const targets = new Map<string, { group: string; path: string; name?: string; verbs: Set<string> }>();
+  for (const { resource, verbs, subresource, name } of grants) {
+    const group = groupOf(resource.apiVersion);
+    const path = subresource ? `${resource.plural}/${subresource}` : resource.plural;
+    const key = [group, path, name].join(' ');
+    targets.set(key, { group, path, name, verbs: new Set([...(targets.get(key)?.verbs ?? []), ...verbs]) });
+  }
+  const rules = new Map<string, PolicyRule>();
+  for (const { group, path, name, verbs: unsorted } of targets.values()) {
+    const verbs = [...unsorted].sort();
+    const key = [group, name, ...verbs].join(' ');
+    const resources = [...(rules.get(key)?.resources ?? []), path];
+    rules.set(key, { apiGroups: [group], resources, resourceNames: name ? [name] : undefined, verbs });
+  }
+  return [...rules.values()];
+}

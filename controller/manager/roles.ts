@@ -1,0 +1,41 @@
+import { APP_MIGRATIONS } from '../api/app-migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import { MIGRATION_POLICIES } from '../api/policy.ts';
+import { REGISTRATIONS } from '../api/registration.ts';
+import type { Grant } from '../kube/rbac.ts';
+import { READ } from '../kube/rbac.ts';
+import {
+  ADMISSION_BINDINGS,
+  ADMISSION_POLICIES,
+  CRDS,
+  EVENTS,
+  LEASES,
+  NAMESPACES,
+} from '../kube/resources.ts';
+
+/** The rights that depend on no Migration. The Helm chart's roles are generated from these. */
+export const STANDING_ROLES = {
+  controller: [
+    { resource: MIGRATIONS, verbs: [...READ, 'patch'] },
+    { resource: APP_MIGRATIONS, verbs: [...READ, 'create', 'patch', 'delete'] },
+    { resource: MIGRATION_POLICIES, verbs: READ },
+    { resource: REGISTRATIONS, verbs: READ },
+    ...[MIGRATIONS, APP_MIGRATIONS, REGISTRATIONS].map((resource) => ({
+      resource,
+      subresource: 'status',
+      verbs: ['patch'],
+    })),
+    ...[ADMISSION_POLICIES, ADMISSION_BINDINGS].map((resource) => ({
+      resource,
+      verbs: [...READ, 'create', 'patch', 'delete'],
+    })),
+    { resource: CRDS, verbs: READ },
+    { resource: NAMESPACES, verbs: READ },
+    { resource: EVENTS, verbs: ['create'] },
+  ],
+  /** In the controller's namespace only. */
+  election: [{ resource: LEASES, verbs: ['get', 'create', 'update'] }],
+  /** Bound per namespace. It cannot create a record or write its status, which the fence reads. */
+  team: [{ resource: APP_MIGRATIONS, verbs: [...READ, 'patch', 'update'] }],
+  viewer: [MIGRATIONS, APP_MIGRATIONS, MIGRATION_POLICIES].map((resource) => ({ resource, verbs: READ })),
+} satisfies Record<string, Grant[]>;

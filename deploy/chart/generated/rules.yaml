@@ -1,0 +1,104 @@
+# Written by `npm run generate` from controller/manager/roles.ts. Do not edit.
+controller:
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - migrations
+    verbs:
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - appmigrations
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - migrationpolicies
+      - registrations
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - migrations/status
+      - appmigrations/status
+      - registrations/status
+    verbs:
+      - patch
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - create
+election:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+      - get
+      - update
+team:
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - appmigrations
+    verbs:
+      - get
+      - list
+      - patch
+      - update
+      - watch
+viewer:
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - migrations
+      - appmigrations
+      - migrationpolicies
+    verbs:
+      - get
+      - list
+      - watch
