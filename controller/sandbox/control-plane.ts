@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
-import { tmpdir } from 'node:os';
+import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
@@ -40,7 +40,7 @@ export class ControlPlane {
   kubeconfig = '';
   readonly binaries: Binaries;
   private readonly options: ControlPlaneOptions;
-  private readonly reaper = new Reaper(this.folder);
+  readonly reaper = new Reaper(this.folder);
   private readonly tokens = new Map<string, string>();
   private etcdUrl = '';
   private port = 0;
@@ -161,6 +161,11 @@ export class ControlPlane {
     await this.startApiServer();
   }
 
+  /** Starts a server that ends with the control plane. */
+  run(spec: DaemonSpec): Promise<ChildProcess> {
+    return startDaemon(spec, this.folder, this.reaper);
+  }
+
   stop(): Promise<void> {
     return this.reaper.finish();
   }
@@ -204,10 +209,6 @@ export class ControlPlane {
     return path;
   }
 
-  private run(spec: DaemonSpec): Promise<ChildProcess> {
-    return startDaemon(spec, this.folder, this.reaper);
-  }
-
   private async answers(path: string): Promise<boolean> {
     if (!existsSync(this.caFile)) return false;
     const headers = { authorization: `Bearer ${this.tokenOf()}` };
@@ -227,5 +228,26 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   } catch (error) {
     await plane.stop();
     throw error;
+  }
+}
+
+/** Runs `work` on a new control plane. If we are interrupted, everything is gone before we exit. */
+export async function withControlPlane<T>(
+  work: (plane: ControlPlane) => Promise<T>,
+  binaries?: Binaries,
+): Promise<T> {
+  const plane = new ControlPlane(binaries ?? (await obtainBinaries()), {});
+  let exiting: Promise<never> | undefined;
+  const interrupt = (signal: NodeJS.Signals): void => {
+    exiting ??= plane.stop().then(() => process.exit(128 + constants.signals[signal]));
+  };
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  try {
+    await plane.start();
+    return await work(plane);
+  } finally {
+    // Never resolves after a signal, so the errors that stopping causes are not reported.
+    await (exiting ?? plane.stop());
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
   }
 }

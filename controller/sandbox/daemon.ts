@@ -14,6 +14,8 @@ class PortTaken extends UserError {}
 
 export type DaemonSpec = {
   binary: string;
+  /** Names the log file; the binary's name by default. */
+  name?: string;
   args: string[];
   env?: Record<string, string>;
   isReady(log: string): boolean | Promise<boolean>;
@@ -21,7 +23,7 @@ export type DaemonSpec = {
 
 /** Starts a server that logs to a file in `folder`, and resolves once it is ready. */
 export async function startDaemon(spec: DaemonSpec, folder: string, reaper: Reaper): Promise<ChildProcess> {
-  const name = basename(spec.binary);
+  const name = spec.name ?? basename(spec.binary);
   const logFile = join(folder, `${name}.log`);
   const output = openSync(logFile, 'w');
   const child = spawn(spec.binary, spec.args, {
@@ -46,7 +48,7 @@ export async function startDaemon(spec: DaemonSpec, folder: string, reaper: Reap
   const outcome = isRunning(child) ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : 'did not start';
   await kill(child);
   const log = spawnError || readFileSync(logFile, 'utf8');
-  const message = `${spec.binary} ${outcome}:\n${log.trimEnd().split('\n').slice(-8).join('\n')}`;
+  const message = `${spec.name ?? spec.binary} ${outcome}:\n${log.trimEnd().split('\n').slice(-8).join('\n')}`;
   throw log.includes('address already in use') ? new PortTaken(message) : new UserError(message);
 }
 
