@@ -12,6 +12,8 @@ const ONE_VARIABLE = new Set(['all', 'exists', 'exists_one', 'map', 'filter']);
 const commas = (pieces: Piece[]): Piece => pieces.map((piece, index) => (index ? [', ', piece] : piece));
 const call = (name: string, ...args: Piece[]): Piece => [name, '(', commas(args), ')'];
 const metered = (piece: Piece): Piece => call('_meter', piece);
+/** Metered before it runs: `all` and `exists` go on after an error, and must not enter inner loops then. */
+const loopBody = (piece: Piece): Piece => call('cel.bind', '_turn', metered('0'), piece);
 const list = (...items: Piece[]): Piece => ['[', commas(items), ']'];
 
 /** `all(k, v, …)` and its kin, as one-variable loops over the entries. */
@@ -19,7 +21,7 @@ function twoVariables(name: string, receiver: ASTNode, args: ASTNode[]): Piece |
   const [key, value, ...bodies] = args;
   if (key?.op !== 'id' || value?.op !== 'id' || bodies.length === 0) return undefined;
   const bound = (body: Piece): Piece =>
-    call('cel.bind', key, '_entry[0]', call('cel.bind', value, '_entry[1]', metered(body)));
+    loopBody(call('cel.bind', key, '_entry[0]', call('cel.bind', value, '_entry[1]', body)));
   const loop = (macro: string, parts: Piece[]): Piece => [
     call('_entries', receiver),
     call(`.${macro}`, '_entry', ...parts.map(bound)),
@@ -34,7 +36,7 @@ function twoVariables(name: string, receiver: ASTNode, args: ASTNode[]): Piece |
 function oneVariable(name: string, receiver: ASTNode, args: ASTNode[]): Piece | undefined {
   const [variable, body, ...more] = args;
   if (variable?.op !== 'id' || !body) return undefined;
-  if (ONE_VARIABLE.has(name)) return [receiver, call(`.${name}`, variable, ...[body, ...more].map(metered))];
+  if (ONE_VARIABLE.has(name)) return [receiver, call(`.${name}`, variable, ...[body, ...more].map(loopBody))];
   if (more.length > 0) return undefined;
   if (name === 'sortBy') {
     return call('_sortByKey', [receiver, call('.map', variable, metered(list(body, variable)))]);

@@ -1,0 +1,103 @@
+import type { KubeObject } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
+import { clone, equal } from '../data/json.ts';
+import { childKeys, childOf, isWithin } from '../data/path.ts';
+import { applySteps } from './apply.ts';
+import { Session } from './cel.ts';
+import { documentOf, objectFrom } from './content.ts';
+import type { Rendering } from './forward.ts';
+import { convertBack } from './forward.ts';
+import { merge } from './merge.ts';
+import { renameKeys } from './rename.ts';
+import type { CompiledRoute, Program } from './route.ts';
+import type { Step } from './steps.ts';
+import { visible } from './placement.ts';
+import type { UndoOptions } from './undo.ts';
+import { undoSteps } from './undo.ts';
+import type { Calls } from './webhook.ts';
+
+/** One way to read the edits. `self` is the best guess at the source so far, for the `when` of moves. */
+export type Reading = Pick<UndoOptions, 'keepsSetFields' | 'reconsiders'> & { self: KubeObject };
+
+export type Journey = {
+  program: Program;
+  base: KubeObject;
+  calls: Calls;
+  /** Why `reverse` steps failed. The edits that need no such step still come back. */
+  failures: unknown[];
+};
+
+/** A `drop` of a field that `transform` sets has nothing to remove: undoing the `set` restored the source's own. */
+function effectiveReverse({ reverse, transform }: CompiledRoute): Step[] {
+  return reverse.filter(
+    (step) =>
+      step.type !== 'drop' ||
+      !transform.some((made) => made.type === 'set' && isWithin(step.path, made.path)),
+  );
+}
+
+function invert(
+  journey: Journey,
+  rendering: Rendering,
+  target: KubeObject,
+  reading: Reading,
+): JsonObject | undefined {
+  const { program, base, calls } = journey;
+  const { route, bindings, oldKeys, effects } = rendering;
+  const document = clone(documentOf(target));
+  renameKeys(document, (key, section) => {
+    const known = childKeys(childOf(oldKeys, section)).map(String);
+    return known.find((old) => program.renames.newKey(old) === key) ?? program.renames.oldKey(key);
+  });
+  if (route.spec.webhook) return convertBack(rendering, base, document, calls);
+  const session = new Session({ self: visible(reading.self) });
+  undoSteps(
+    route.transform,
+    document,
+    { document: rendering.document, effects },
+    { ...reading, session, bindings },
+  );
+  return document;
+}
+
+function withReverseSteps(
+  journey: Journey,
+  rendering: Rendering,
+  target: KubeObject,
+  document: JsonObject,
+): JsonObject {
+  const steps = effectiveReverse(rendering.route);
+  if (steps.length === 0) return document;
+  const result = clone(document);
+  const session = new Session({ self: visible(journey.base), target: visible(target) });
+  try {
+    applySteps(steps, result, { session, bindings: rendering.bindings });
+    return result;
+  } catch (error) {
+    journey.failures.push(error);
+    return document;
+  }
+}
+
+/**
+ * The base's document with one target's edits. The unedited target takes the same way back, and only
+ * the difference between the two is applied, so whatever that way loses stays in the base.
+ */
+export function carryBack(
+  journey: Journey,
+  rendering: Rendering,
+  target: KubeObject,
+  reading: Reading,
+): JsonObject {
+  const base = documentOf(journey.base);
+  const unedited = objectFrom(rendering.document, target);
+  if (equal(documentOf(unedited), documentOf(target))) return base;
+  const before = invert(journey, rendering, unedited, { ...reading, self: journey.base });
+  const after = invert(journey, rendering, target, reading);
+  if (!before || !after) return base;
+  return merge(
+    withReverseSteps({ ...journey, failures: [] }, rendering, unedited, before),
+    base,
+    withReverseSteps(journey, rendering, target, after),
+  ) as JsonObject;
+}
