@@ -1,0 +1,106 @@
+import { describe, expect, test } from 'vitest';
+import { migrationSpec } from '../../controller/api/migration.ts';
+import { parseManifests } from '../../controller/data/yaml.ts';
+import { pairKinds } from '../../controller/plan/pairing.ts';
+import { starterMigration } from '../../controller/plan/starter.ts';
+import { runCli } from '../support/process.ts';
+
+const object = (properties, more = {}) => ({ type: 'object', properties, ...more });
+const text = { type: 'string' };
+const integer = { type: 'integer' };
+const OPEN = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+
+function crd(group, version, spec, kind = 'Widget') {
+  const plural = `${kind.toLowerCase()}s`;
+  const versions = [
+    { name: version, served: true, storage: true, schema: { openAPIV3Schema: object({ spec }) } },
+  ];
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: 'Namespaced', names: { kind, plural }, versions },
+  };
+}
+
+const starter = (old, next, samples = []) =>
+  starterMigration(pairKinds([crd('a.io', 'v1', old)], [crd('a.io', 'v2', next)]), samples);
+const specOf = (yaml) => migrationSpec.parse(parseManifests(yaml, 'starter')[0].spec);
+/** What the user gets by accepting every guess. */
+const accepted = (yaml) => specOf(yaml.replace(/^( {10})# /gm, '$1')).resources[0].to[0];
+
+describe('a starting Migration', () => {
+  test('is valid as printed, guesses nothing, and uses a shadow group where names collide', () => {
+    expect(specOf(starter(object({ size: integer }), object({ replicas: integer }))).resources).toEqual([
+      {
+        from: { apiVersion: 'a.io/v1', kind: 'Widget' },
+        to: [{ apiVersion: 'a.io.shadow.dev/v2', kind: 'Widget' }],
+      },
+    ]);
+  });
+
+  test('goes straight to a renamed group', () => {
+    const yaml = starterMigration(pairKinds([crd('a.io', 'v1', OPEN)], [crd('b.io', 'v1', OPEN)]), []);
+    expect(specOf(yaml).resources[0].to[0].apiVersion).toBe('b.io/v1');
+    expect(yaml).toContain('a.io: b.io');
+  });
+
+  test('suggests renames by name, shape and place, and never across types', () => {
+    const disk = object({ path: text, quota: integer });
+    const ports = (name) => ({ type: 'array', items: object({ [name]: integer }) });
+    const old = object({
+      hostName: text,
+      tier2: disk,
+      ports: ports('num'),
+      image: text,
+      legacy: { type: 'boolean' },
+    });
+    const next = object({
+      hostname: text,
+      archive: disk,
+      ports: ports('number'),
+      pod: object({ image: text }),
+    });
+    expect(accepted(starter(old, next)).transform).toEqual([
+      { move: { from: 'spec.hostName', to: 'spec.hostname' } },
+      { move: { from: 'spec.tier2', to: 'spec.archive' } },
+      { move: { from: 'spec.ports[*].num', to: 'spec.ports[*].number' } },
+      { move: { from: 'spec.image', to: 'spec.pod.image' } },
+      { drop: 'spec.legacy' },
+    ]);
+  });
+
+  test('names changed types, new required fields and new defaults', () => {
+    const next = object({ port: text, zone: text, mode: { ...text, default: 'x' } }, { required: ['zone'] });
+    expect(accepted(starter(object({ port: integer }), next))).toMatchObject({
+      transform: [{ set: { path: 'spec.port' } }, { set: { path: 'spec.zone' } }],
+      acceptDefaults: ['spec.mode'],
+    });
+  });
+
+  test('learns the fields of an old kind without a schema from its objects', () => {
+    const metadata = { name: 'a', finalizers: ['a.io/clean'] };
+    const sample = { apiVersion: 'a.io/v1', kind: 'Widget', metadata, spec: { kept: 1, 'odd\n: key': true } };
+    const yaml = starter(OPEN, object({ kept: integer }), [sample]);
+    expect(accepted(yaml).transform).toEqual([{ drop: 'spec["odd\\n: key"]' }]);
+    expect(yaml).toContain('a.io/clean: a.io/clean');
+  });
+
+  test('asks for --from where the old API is unclear', () => {
+    const next = [crd('c.io', 'v1', OPEN)];
+    const olds = [crd('a.io', 'v1', OPEN), crd('b.io', 'v1', OPEN)];
+    expect(() => pairKinds(olds, next)).toThrow('a.io/v1, b.io/v1; choose one with --from');
+    expect(() => pairKinds([], next)).toThrow('--from');
+    expect(pairKinds(olds, next, 'b.io/v1').pairs).toMatchObject([{ old: { apiVersion: 'b.io/v1' } }]);
+  });
+
+  test.each([
+    ['pravega', /tier2, to: spec.pravega.longtermStorage[^]*BookkeeperCluster/],
+    ['planes', /AwsPlane[^]*when:[^]*AzurePlane[^]*RadiusPlane/],
+  ])('sees the shape of the %s migration', async (name, shape) => {
+    const files = ['-f', `shadow-crds/${name}/new-crds.yaml`, '--old', `shadow-crds/${name}/old-crds.yaml`];
+    const { stdout } = await runCli(['init', ...files]);
+    expect(stdout).toMatch(shape);
+    expect(specOf(stdout).resources).toHaveLength(1);
+  });
+});
