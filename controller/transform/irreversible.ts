@@ -9,7 +9,6 @@ import { equal } from '../data/json.ts';
 import type { FieldPath } from '../data/path.ts';
 import { formatPath, formatRulePath, isWithin, leafPaths, valueAt } from '../data/path.ts';
 import { contentOf, objectFrom } from './content.ts';
-import { isEmpty } from './edit.ts';
 import type { Rendering } from './forward.ts';
 import type { CompiledRoute, Program } from './route.ts';
 import { withoutDefaults } from './schema.ts';
@@ -104,7 +103,7 @@ export function lostEdits(program: Program, pair: Pair, again: Rendering | undef
   // Deleting the last field of an object leaves a husk, which holds nothing to lose.
   const isHusk = (difference: Difference): boolean =>
     difference.expected === undefined &&
-    isEmpty(difference.actual) &&
+    equal(difference.actual, {}) &&
     valueAt(original, difference.path) !== undefined;
   return editsOf(program, { rendering: again, target })
     .filter((difference) => !isHusk(difference) && !mayBeLost(rendering.route, difference))
