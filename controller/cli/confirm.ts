@@ -9,11 +9,12 @@ export async function confirm(question: string, yes: boolean | undefined): Promi
     throw new UserError(`${question} There is no terminal to ask on: add --yes to go ahead.`);
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string>((resolve) => {
+  const answer = await new Promise<string | undefined>((resolve) => {
     // Ctrl-C and Ctrl-D close the prompt without an answer.
-    terminal.once('close', () => resolve(''));
+    terminal.once('close', () => resolve(undefined));
     terminal.question(`${printable(question)} [y/N] `, resolve);
   });
   terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new UserError('cancelled; nothing was changed');
+  if (answer === undefined) process.stderr.write('\n');
+  if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw new UserError('cancelled; nothing was changed');
 }

@@ -17,9 +17,24 @@ import {
   secretFinding,
   storeRecords,
 } from '../support/view-records.ts';
+import { eventually } from '../support/wait.ts';
 
 const cluster = useCluster();
 const ESCAPING_APP = 'evil\u001b[2J';
+
+function mayGet(resource: string, kind: string, namespace?: string) {
+  const apiGroup = 'rbac.authorization.k8s.io';
+  const head = { apiVersion: `${apiGroup}/v1`, metadata: { name: 'dev', namespace } };
+  return [
+    { ...head, kind, rules: [{ apiGroups: ['shadowshift.dev'], resources: [resource], verbs: ['get'] }] },
+    {
+      ...head,
+      kind: `${kind}Binding`,
+      roleRef: { apiGroup, kind, name: 'dev' },
+      subjects: [{ kind: 'User', name: 'dev' }],
+    },
+  ];
+}
 
 test('status says how to install when the CRDs are missing', async () => {
   expect(await cluster.cli(['status'])).toMatchObject({
@@ -78,6 +93,21 @@ describe('with records', () => {
     }
   });
 
+  test('diff works for a team with rights to its own namespace alone', async () => {
+    const record = blockedApp('team');
+    record.metadata.namespace = await cluster.createNamespace('team');
+    await storeRecords(cluster, record);
+    await cluster.apply([...mayGet('migrations', 'ClusterRole'), ...mayGet('appmigrations', 'Role', 'team')]);
+    await eventually(async () =>
+      expect((await cluster.cli(['diff', 'databases', 'team', '--as', 'dev'])).stdout).toContain(
+        'FieldPruned',
+      ),
+    );
+    expect((await cluster.cli(['diff', 'databases', 'team/typo', '--as', 'dev'])).stderr).toContain(
+      'found no app "team/typo"',
+    );
+  });
+
   test.each([
     [['status', 'database'], 'there is no Migration "database"; this cluster has databases'],
     [['status', 'databases', '--timeout', '5s'], '--timeout applies only with --wait'],
@@ -132,7 +162,7 @@ describe('with records', () => {
       expect(await page.getByLabel('Selected app').innerText()).toContain(JSON.stringify(HTML));
       expect(await page.locator('main img').count()).toBe(0);
       await storeRecords(cluster, appRecord('late', 'CutOver'));
-      await page.getByText('2 of 4 apps').waitFor();
+      await page.getByText(/^2 of \d apps/).waitFor();
       expect(await running.stop('SIGINT')).toMatchObject({ code: 0 });
     });
 

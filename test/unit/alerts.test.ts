@@ -1,11 +1,11 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { Metrics } from '../../controller/telemetry/metrics.ts';
 import { run } from '../support/process.ts';
+import { scratchFolder } from '../support/scratch.ts';
 import { requireTool } from '../support/tools.ts';
 import { cacheOf } from '../support/view-records.ts';
 
@@ -102,9 +102,7 @@ test.for(rules)('$alert fires once after its delay, and not on look-alikes', asy
     scenario(alert, fires, { [afterMinutes - 1]: 0, [afterMinutes]: 1 }),
     ...quiet.map((series) => scenario(alert, series, { [afterMinutes]: 0, 60: 0 })),
   ];
-  const folder = mkdtempSync(join(tmpdir(), 'shadowshift-alerts-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, 'test.json'), JSON.stringify({ rule_files: [RULES], tests }));
+  const folder = scratchFolder({ 'test.json': JSON.stringify({ rule_files: [RULES], tests }) });
   const result = await run(requireTool(context, 'promtool'), ['test', 'rules', join(folder, 'test.json')]);
   expect(result).toMatchObject({ code: 0, stderr: '' });
 });

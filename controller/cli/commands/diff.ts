@@ -6,6 +6,7 @@ import { MIGRATIONS } from '../../api/migration.ts';
 import { UserError } from '../../data/errors.ts';
 import { summarize } from '../../data/text.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { hasCode } from '../../kube/errors.ts';
 import { appView } from '../../telemetry/app-view.ts';
 import type { MigrationRecords } from '../../telemetry/records.ts';
 import { groupRecords } from '../../telemetry/records.ts';
@@ -42,7 +43,12 @@ function pick({ migration, apps }: MigrationRecords, app: string): Found {
 async function find(client: KubeClient, name: string, app: string): Promise<Found> {
   const found = await findAtHome(client, name, app);
   if (found) return found;
-  const { migrations, apps } = await followRecords(client, name);
+  const { migrations, apps } = await followRecords(client, name).catch((error: unknown) => {
+    if (!hasCode(error, 403)) throw error;
+    throw new UserError(
+      `found no app "${app}" of "${name}" in its namespace, and cannot look further: ${error.message}`,
+    );
+  });
   const records = groupRecords(migrations.values(), apps.values()).find(
     (group) => group.migration.metadata.name === name,
   );
