@@ -61,7 +61,7 @@ describe('reading manifests', () => {
 test('whatever is written reads back the same, with __proto__ as data', () => {
   const text = fc.oneof(
     fc.constantFrom('__proto__', 'constructor', ...AWKWARD_STRINGS),
-    fc.string({ unit: fc.constantFrom(...'ae01._-+:#"\'\\ \n\t\r\u0085{[&') }),
+    fc.string({ unit: fc.constantFrom(...'ae01._-+:#"\'\\ \n\t\r\u0085{[&'.split('')) }),
   );
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(
