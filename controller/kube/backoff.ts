@@ -6,6 +6,6 @@ export function backoffMs(failures: number, limitMs = 30_000): number {
 }
 
 /** Sleeps, but wakes early and quietly once `signal` aborts. */
-export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => undefined);
 }

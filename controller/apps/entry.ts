@@ -1,0 +1,33 @@
+import { readMark, withoutMarks } from '../api/marks.ts';
+import type { KubeObject, TypeRef } from '../api/object.ts';
+import { objectKey } from '../api/object.ts';
+import type { Rules } from '../transform/types.ts';
+import type { SourceEntry } from './app-index.ts';
+import type { Grouping } from './grouping.ts';
+
+export type EntryContext = {
+  uid: string;
+  rules: Rules;
+  grouping: Grouping;
+  isSourceKind(type: TypeRef): boolean;
+};
+
+/** Undefined for an object that the rules no longer cover and that no handover has touched. */
+export function sourceEntry(stored: KubeObject, context: EntryContext): SourceEntry | undefined {
+  const { rules } = context;
+  const found = readMark(stored);
+  const mark = found?.migration === context.uid ? found : undefined;
+  if (mark === undefined && !rules.covers(stored)) return undefined;
+  const source = found === undefined ? stored : withoutMarks(stored, found);
+  const { uid = '', namespace, ownerReferences } = source.metadata;
+  const inFlight = mark?.state === 'draining' || mark?.state === 'outgoing';
+  return {
+    key: objectKey(source),
+    uid,
+    namespace,
+    app: mark?.app ?? context.grouping(source).app,
+    pin: mark && (inFlight ? 'inFlight' : 'cutOver'),
+    owners: ownerReferences?.filter((owner) => context.isSourceKind(owner)).map((owner) => owner.uid),
+    claims: rules.canCollide ? rules.outputKeys(source) : undefined,
+  };
+}
