@@ -1,0 +1,74 @@
+import { MIGRATION_LABEL } from '../api/app-migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { coalesce } from '../kube/coalesce.ts';
+import { ApiError } from '../kube/errors.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../kube/resources.ts';
+import type { FenceInput } from './admission.ts';
+import { markPolicy, PROBE_ANNOTATION } from './mark-policy.ts';
+import { crdPolicy, namePolicy, unawarePolicies } from './policies.ts';
+
+/** Bindings first: that is the order in which a fence comes down. */
+export const FENCE_RESOURCES: readonly Resource[] = [ADMISSION_BINDINGS, ADMISSION_POLICIES];
+
+/** Deletes a Migration's admission policies, except those in `keep`. Returns how many objects went. */
+export async function liftFence(
+  client: KubeClient,
+  migration: string,
+  keep: readonly KubeObject[] = [],
+): Promise<number> {
+  let deleted = 0;
+  for (const resource of FENCE_RESOURCES) {
+    const { items } = await client.list(resource, {
+      labelSelector: `${MIGRATION_LABEL}=${migration}`,
+      metadataOnly: true,
+    });
+    for (const { metadata } of items) {
+      if (keep.some((kept) => kept.kind === resource.kind && kept.metadata.name === metadata.name)) continue;
+      await client.delete(resource, metadata);
+      deleted += 1;
+    }
+  }
+  return deleted;
+}
+
+/** One Migration's admission policies in one cluster. */
+export class Fence {
+  readonly #client: KubeClient;
+  readonly #name: string;
+  readonly #objects: KubeObject[];
+  readonly #hash: string;
+
+  constructor(client: KubeClient, input: FenceInput) {
+    const { objects, hash } = markPolicy(input, MIGRATIONS, input.name);
+    this.#client = client;
+    this.#name = input.name;
+    this.#objects = [...objects, ...crdPolicy(input), ...namePolicy(input), ...unawarePolicies(input)];
+    this.#hash = hash;
+  }
+
+  async raise(): Promise<void> {
+    for (const object of this.#objects) {
+      await this.#client.apply(
+        object.kind === ADMISSION_POLICIES.kind ? ADMISSION_POLICIES : ADMISSION_BINDINGS,
+        object,
+      );
+    }
+    await liftFence(this.#client, this.#name, this.#objects);
+  }
+
+  /** Whether the API server enforces this very fence now. Callers that overlap share a request. */
+  readonly isLive = coalesce(async (): Promise<boolean> => {
+    const probe = { metadata: { annotations: { [PROBE_ANNOTATION]: 'true' } } };
+    try {
+      const options = { dryRun: true, urgent: true, fieldManager: 'shadowshift-probe' };
+      await this.#client.patch(MIGRATIONS, { name: this.#name }, probe, options);
+      return false;
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.code !== 403 || !/fence \w+ is live/.test(error.message))
+        throw error;
+      return error.message.includes(this.#hash);
+    }
+  });
+}

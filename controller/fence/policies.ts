@@ -1,0 +1,132 @@
+import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
+import type { KubeObject } from '../api/object.ts';
+import { groupKind, qualifiedName } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
+import { CRDS } from '../kube/resources.ts';
+import type { FenceInput, GuardedKind } from './admission.ts';
+import { binding, denial, named, policy, resourceRule } from './admission.ts';
+import { literal, metadataOf } from './cel.ts';
+
+const NAMESPACE = "(has(request.namespace) && request.namespace != '' ? request.namespace + '/' : '')";
+const OWNER_KIND = "(o.kind + '.' + o.apiVersion.split('/')[0])";
+const OLD_OWNERS = metadataOf('oldObject', 'ownerReferences', '[]');
+const NEW_OWNERS = metadataOf('object', 'ownerReferences', '[]');
+
+/** Deleting a CRD deletes its objects without asking the fence. */
+export function crdPolicy({ name, kinds }: FenceInput): KubeObject[] {
+  const resourceNames = kinds.map(({ resource }) => qualifiedName(resource));
+  const message = `Migration ${name} uses this CRD, and deleting it would delete its objects and their children. Run shadowshift retire ${name}, or delete the Migration first`;
+  const spec = {
+    matchConstraints: { resourceRules: [{ ...resourceRule(CRDS, ['DELETE']), resourceNames }] },
+    validations: [denial('false', literal(message))],
+  };
+  return [policy(name, 'crds', spec), binding(name, 'crds')];
+}
+
+function listed(list: string): string {
+  return `(has(params.status) && has(params.status.admission) && has(params.status.admission.${list}) ? params.status.admission.${list} : [])`;
+}
+
+/** A policy that is run once per AppMigration of the request's namespace, and of the controller's. */
+function perApp(input: FenceInput, part: string, spec: JsonObject): KubeObject[] {
+  const { apiVersion, kind } = APP_MIGRATIONS;
+  const paramRef = {
+    selector: { matchLabels: { [MIGRATION_LABEL]: input.name } },
+    parameterNotFoundAction: 'Allow',
+  };
+  const everyNamespaced = {
+    apiGroups: ['*'],
+    apiVersions: ['*'],
+    operations: ['*'],
+    resources: ['*/*'],
+    scope: 'Namespaced',
+  };
+  return [
+    // The API server needs up to 30 s to learn a new parameter kind, and `Fail` would refuse everybody until then.
+    policy(input.name, part, { ...spec, failurePolicy: 'Ignore', paramKind: { apiVersion, kind } }),
+    binding(input.name, part, { paramRef, matchResources: { resourceRules: [everyNamespaced] } }),
+    binding(
+      input.name,
+      part,
+      { paramRef: { ...paramRef, namespace: input.controllerNamespace } },
+      '-central',
+    ),
+  ];
+}
+
+/** CREATE and /scale carry no mark, so their objects are looked up by name in the AppMigration. */
+export function namePolicy(input: FenceInput): KubeObject[] {
+  const resourceRules = input.kinds.flatMap(({ resource, side }) => [
+    ...(side === 'Source' ? [resourceRule(resource, ['CREATE'])] : []),
+    ...(resource.hasScale ? [resourceRule(resource, ['UPDATE'], ['scale'])] : []),
+  ]);
+  if (resourceRules.length === 0) return [];
+  const kindOf = Object.fromEntries(
+    input.kinds.map(({ resource }) => [qualifiedName(resource), groupKind(resource)]),
+  );
+  return perApp(input, 'names', {
+    matchConstraints: { resourceRules },
+    variables: named({
+      key: `${literal(kindOf)}[request.resource.resource + '.' + request.resource.group] + ' ' + ${NAMESPACE} + object.metadata.name`,
+    }),
+    validations: [
+      denial(
+        `request.operation != 'CREATE' || !(variables.key in ${listed('ended')})`,
+        `'app ' + params.spec.app + ${literal(` has completed Migration ${input.name}, so its old manifests no longer apply. Rewrite them with: shadowshift convert`)}`,
+      ),
+      denial(
+        `request.operation != 'UPDATE' || object.spec == oldObject.spec || !(variables.key in ${listed('closed')})`,
+        `'shadowshift has closed this side of app ' + params.spec.app + ${literal(`. Scale the active side, which this shows: shadowshift status ${input.name}`)}`,
+      ),
+    ],
+  });
+}
+
+/** Holds operators that cannot be told off the children of the other side, and off acting for inactive owners. */
+export function unawarePolicies(input: FenceInput): KubeObject[] {
+  const users = [...new Set(input.kinds.flatMap(({ operator }) => operator.username ?? []))];
+  if (users.length === 0) return [];
+  const forUser = (pick: (user: string) => readonly GuardedKind[]): string => {
+    const lists = users.map(
+      (user) => `${literal(user)}: ${literal(pick(user).map(({ resource }) => groupKind(resource)))}`,
+    );
+    return `{${lists.join(', ')}}[request.userInfo.username]`;
+  };
+  const own = (user: string): GuardedKind[] =>
+    input.kinds.filter(({ operator }) => operator.username === user);
+  const opposite = (user: string): GuardedKind[] =>
+    input.kinds.filter(({ side }) => own(user).every((kind) => kind.side !== side));
+  const common = {
+    matchConstraints: {
+      resourceRules: [
+        {
+          apiGroups: ['*'],
+          apiVersions: ['*'],
+          resources: ['*'],
+          operations: ['CREATE', 'UPDATE', 'DELETE'],
+        },
+      ],
+    },
+    matchConditions: named({ 'unaware-operator': `request.userInfo.username in ${literal(users)}` }),
+  };
+  const children = policy(input.name, 'children', {
+    ...common,
+    validations: [
+      denial(
+        `!${OLD_OWNERS}.exists(o, ${OWNER_KIND} in ${forUser(opposite)})`,
+        literal(`Migration ${input.name} has handed this object to the other operator`),
+      ),
+    ],
+  });
+  const isInactive = `${OWNER_KIND} in ${forUser(own)} && [${NAMESPACE}, ''].exists(n, (${OWNER_KIND} + ' ' + n + o.name) in ${listed('inactive')})`;
+  const owners = perApp(input, 'owners', {
+    ...common,
+    validations: [
+      denial(
+        `!${NEW_OWNERS}.exists(o, ${isInactive}) && !${OLD_OWNERS}.exists(o, ${isInactive})`,
+        `'shadowshift holds this operator off the inactive side of app ' + params.spec.app`,
+      ),
+    ],
+  });
+  return [children, binding(input.name, 'children'), ...owners];
+}
