@@ -1,0 +1,193 @@
+import type { AppMigration, Side } from '../api/app-migration.ts';
+import { APP_MIGRATIONS, namespaceOfApp } from '../api/app-migration.ts';
+import { readMark, withoutMarks } from '../api/marks.ts';
+import type { KubeObject } from '../api/object.ts';
+import { objectKey, parseObjectKey } from '../api/object.ts';
+import { messageOf, UserError } from '../data/errors.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { inParallel } from '../kube/parallel.ts';
+import type { MigrationCache } from './cache.ts';
+import type { Setup } from './setup.ts';
+import type { AppObjects } from './snapshot.ts';
+
+export type Observer = {
+  app: string;
+  /** Who takes in what is read. An app need not be woken by its own reads. */
+  reader: string;
+  setup: Setup;
+  cache: MigrationCache;
+  clients: Record<Side, KubeClient>;
+};
+export type Observation = AppObjects & { childrenUnknown: string | undefined };
+
+const URGENT = { urgent: true };
+const MAX_READS = 5;
+
+function byUid(objects: readonly KubeObject[]): Map<string, KubeObject> {
+  return new Map(objects.map((object) => [object.metadata.uid ?? '', object]));
+}
+
+function fromCache({ cache }: Observer, side: Side, keys: Iterable<string>): Map<string, KubeObject> {
+  const objects = new Map<string, KubeObject>();
+  for (const key of keys) {
+    const object = cache.get(side, key);
+    if (object !== undefined) objects.set(key, object);
+  }
+  return objects;
+}
+
+/** The app's own targets, and every name that its sources need. */
+function targetKeys({ app, setup, cache }: Observer, sources: ReadonlyMap<string, KubeObject>): Set<string> {
+  const needed = [...sources.values()].flatMap((source) => {
+    const mark = readMark(source);
+    const outputs = setup.rules.covers(source)
+      ? setup.rules.outputKeys(mark ? withoutMarks(source, mark) : source)
+      : [];
+    return [...outputs, ...(mark?.targets ?? [])];
+  });
+  return new Set([...cache.keysOf('Target', app), ...needed]);
+}
+
+function ownersIn({ sources, targets }: Pick<AppObjects, 'sources' | 'targets'>): KubeObject[] {
+  return [...sources.values(), ...targets.values()];
+}
+
+export function observeCached(observer: Observer): Observation {
+  const { app, cache } = observer;
+  const sources = fromCache(observer, 'Source', cache.keysOf('Source', app));
+  const targets = fromCache(observer, 'Target', targetKeys(observer, sources));
+  return {
+    record: cache.recordsOf(app)[0],
+    sources,
+    targets,
+    children: byUid(cache.children.cached(ownersIn({ sources, targets }))),
+    unsourced: cache.unsourcedOf(app),
+    fresh: false,
+    childrenUnknown: cache.children.problem,
+  };
+}
+
+/** An app that is a whole namespace is listed, which also finds what the watch has yet to report. */
+async function listNamespace(
+  { app, reader, setup, cache, clients }: Observer,
+  side: Side,
+): Promise<Map<string, KubeObject>> {
+  const listed = new Map<string, KubeObject>();
+  if (setup.spec.apps.groupBy !== 'Namespace' || !cache.hasNamespace(app)) return listed;
+  const kinds = setup.kinds.filter((kind) => kind.side === side && kind.resource.namespaced);
+  await inParallel(kinds, async (kind) => {
+    const { items } = await clients[side].list(kind.resource, { namespace: namespaceOfApp(app), ...URGENT });
+    for (const item of items) {
+      cache.remember(reader, kind, item);
+      listed.set(objectKey(item), item);
+    }
+  });
+  return listed;
+}
+
+async function readSide(
+  observer: Observer,
+  side: Side,
+  listed: Map<string, KubeObject>,
+  keys: Iterable<string>,
+): Promise<Map<string, KubeObject>> {
+  const { reader, setup, cache, clients } = observer;
+  const objects = new Map<string, KubeObject>();
+  await inParallel([...keys], async (key) => {
+    const name = parseObjectKey(key);
+    const kind = setup.kindOf(side, name.groupKind);
+    if (kind === undefined) return;
+    const cached = listed.has(key) ? undefined : cache.get(side, key);
+    const object = listed.get(key) ?? (await clients[side].get(kind.resource, name, URGENT));
+    if (object === undefined) return cached && cache.forget(reader, kind, cached);
+    cache.remember(reader, kind, object);
+    objects.set(key, object);
+  });
+  return objects;
+}
+
+async function readRecord(
+  { app, reader, cache, clients }: Observer,
+  known: AppMigration | undefined,
+): Promise<AppMigration | undefined> {
+  const names = known?.metadata.uid === undefined ? cache.recordNames(app) : [known.metadata];
+  for (const name of names) {
+    const record = await clients.Source.get<AppMigration>(APP_MIGRATIONS, name, URGENT);
+    if (record === undefined) continue;
+    cache.rememberRecord(reader, record);
+    return record;
+  }
+  if (known?.metadata.uid !== undefined) cache.forgetRecord(reader, known);
+  return undefined;
+}
+
+/** An uncommitted cutover must be able to abort even when the new API has stopped answering. */
+function canDoWithoutTargets(record: AppMigration | undefined): boolean {
+  const handover = record?.status?.handover;
+  return handover?.direction === 'Cutover' && handover.step !== 'Committed';
+}
+
+async function readOnce(observer: Observer, before: AppObjects, scan: boolean): Promise<Observation> {
+  const { app, cache } = observer;
+  let unknown: string | undefined;
+  const known = ownersIn(before);
+  const tolerate =
+    <T>(allowed: boolean, fallback: () => T) =>
+    (error: unknown): T => {
+      if (!allowed) throw error;
+      unknown = messageOf(error);
+      return fallback();
+    };
+  const readChildren = (owners: KubeObject[]): Promise<KubeObject[]> =>
+    scan
+      ? cache.children.scan(owners)
+      : cache.children.current(owners).catch(tolerate(true, () => cache.children.cached(owners)));
+  const readTargets = async (sources: Promise<Map<string, KubeObject>>): Promise<Map<string, KubeObject>> => {
+    const listed = await listNamespace(observer, 'Target');
+    return readSide(observer, 'Target', listed, targetKeys(observer, await sources));
+  };
+  const reading = listNamespace(observer, 'Source').then((listed) =>
+    readSide(observer, 'Source', listed, cache.keysOf('Source', app)),
+  );
+  const [children, sources, targets] = await Promise.all([
+    readChildren(known),
+    reading,
+    readTargets(reading).catch(tolerate(!scan && canDoWithoutTargets(before.record), () => before.targets)),
+  ]);
+  // A fresh read may show that an object now belongs to another app.
+  const members = new Set(cache.keysOf('Source', app));
+  for (const key of sources.keys()) if (!members.has(key)) sources.delete(key);
+  const knownUids = byUid(known);
+  const newcomers = ownersIn({ sources, targets }).filter(
+    ({ metadata }) => !knownUids.has(metadata.uid ?? ''),
+  );
+  if (newcomers.length > 0) children.push(...(await readChildren(newcomers)));
+  return {
+    record: await readRecord(observer, before.record),
+    sources,
+    targets,
+    children: byUid(children),
+    unsourced: cache.unsourcedOf(app),
+    fresh: true,
+    childrenUnknown: unknown ?? cache.children.problem,
+  };
+}
+
+/**
+ * Reads an app from the API server, and its record last. If the record has not changed meanwhile, then
+ * every resourceVersion is from its time, and a write decided on them fails once another controller has moved on.
+ */
+export async function observeFresh(
+  observer: Observer,
+  cached: AppObjects,
+  scan: boolean,
+): Promise<Observation> {
+  let before = cached;
+  for (let reads = 0; reads < MAX_READS; reads++) {
+    const observed = await readOnce(observer, before, scan);
+    if (observed.record?.metadata.resourceVersion === before.record?.metadata.resourceVersion)
+      return observed;
+    before = observed;
+  }
+  throw new UserError(`the AppMigration of ${observer.app} keeps changing`);
+}
