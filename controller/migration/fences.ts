@@ -1,0 +1,38 @@
+import { Fence } from '../fence/fence.ts';
+import type { Setup } from '../handover/setup.ts';
+import { sleep } from '../kube/backoff.ts';
+import { whoAmI } from '../kube/identity.ts';
+import type { Clients } from './resolve.ts';
+
+const PROOF_TIMEOUT_MS = 10_000;
+const PROOF_INTERVAL_MS = 100;
+
+export type Fences = { isLive(): Promise<boolean>; proved(): Promise<boolean> };
+
+/** Puts up a Migration's fence in each cluster that holds one of its sides. */
+export async function raiseFences(clients: Clients, setup: Setup): Promise<Fences> {
+  const { name, uid, controllerNamespace } = setup;
+  const fences: Fence[] = [];
+  for (const client of new Set(Object.values(clients))) {
+    const kinds = setup.kinds.filter(({ side }) => clients[side] === client);
+    if (kinds.length === 0) continue;
+    const username = await whoAmI(client);
+    const fence = new Fence(client, { name, uid, username, controllerNamespace, kinds });
+    await fence.raise();
+    fences.push(fence);
+  }
+  const isLive = async (): Promise<boolean> =>
+    (await Promise.all(fences.map((fence) => fence.isLive()))).every(Boolean);
+  /** A new policy takes up to a second to be enforced. */
+  const proved = async (): Promise<boolean> => {
+    for (
+      const deadline = Date.now() + PROOF_TIMEOUT_MS;
+      Date.now() < deadline;
+      await sleep(PROOF_INTERVAL_MS)
+    ) {
+      if (await isLive()) return true;
+    }
+    return false;
+  };
+  return { isLive, proved };
+}

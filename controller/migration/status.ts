@@ -1,0 +1,84 @@
+import type { ConditionUpdate } from '../api/conditions.ts';
+import { nextConditions } from '../api/conditions.ts';
+import type { Migration, MigrationStatus } from '../api/migration.ts';
+import type { TypeRef } from '../api/object.ts';
+import { isTerminating } from '../api/object.ts';
+import { plural, summarize } from '../data/text.ts';
+import type { Setup } from '../handover/setup.ts';
+import { isRetired } from './kinds.ts';
+import { appSpecText } from './resolve.ts';
+import type { AppCounts } from './tally.ts';
+
+type Cause = { reason: string; message: string };
+
+export type MigrationState = {
+  counts: AppCounts;
+  cutOver: string[];
+  stall?: Cause;
+  /** What the controller is still busy with. */
+  pending?: Cause;
+  fenceLive: boolean;
+};
+
+/** Stored before any object is touched: it is how a later controller knows what to clean up. */
+export function acceptance(setup: Setup): MigrationStatus {
+  const kinds = (side: string): TypeRef[] =>
+    setup.kinds
+      .filter((kind) => kind.side === side)
+      .map(({ resource: { apiVersion, kind } }) => ({ apiVersion, kind }));
+  return {
+    controllerNamespace: setup.controllerNamespace,
+    sourceKinds: kinds('Source'),
+    targetKinds: kinds('Target'),
+    accepted: { generation: setup.generation, spec: appSpecText(setup.spec) },
+  };
+}
+
+function summary({ total, verified, cutOver, completed, blocked }: AppCounts): string {
+  const parts = Object.entries({ verified, 'cut over': cutOver, completed, blocked }).filter(
+    ([, count]) => count > 0,
+  );
+  const details = parts.map(([phase, count]) => `${count} ${phase}`).join(', ');
+  return plural(total, 'app') + (details && `: ${details}`);
+}
+
+function deletion({ metadata: { name } }: Migration, { cutOver }: MigrationState): Cause {
+  if (cutOver.length === 0) return { reason: 'Deleting', message: 'Removing the standby copies' };
+  const remedy = `run shadowshift complete ${name} --all, or shadowshift rollback ${name} --all`;
+  return {
+    reason: 'AppsCutOver',
+    message: `Deletion waits for ${plural(cutOver.length, 'cut-over app')} (${summarize(cutOver)}); ${remedy}`,
+  };
+}
+
+export function progress(migration: Migration, state: MigrationState, now: number): MigrationStatus {
+  const { generation } = migration.metadata;
+  const pending = isTerminating(migration) ? deletion(migration, state) : state.pending;
+  const settled = isRetired(migration)
+    ? { reason: 'Retired', message: 'The old API is retired' }
+    : { reason: 'Running', message: summary(state.counts) };
+  const flag = (type: string, cause: Cause | undefined): ConditionUpdate => ({
+    type,
+    holds: cause !== undefined,
+    reason: cause?.reason ?? settled.reason,
+    message: cause?.message ?? '',
+  });
+  const cause = state.stall ?? pending;
+  const { reason, message } = cause ?? settled;
+  const updates: ConditionUpdate[] = [
+    { type: 'Ready', holds: cause === undefined, reason, message },
+    flag('Reconciling', state.stall ? undefined : pending),
+    flag('Stalled', state.stall),
+    {
+      type: 'FenceLive',
+      holds: state.fenceLive,
+      reason: state.fenceLive ? 'Probed' : 'NotInForce',
+      message: '',
+    },
+  ];
+  return {
+    observedGeneration: generation,
+    conditions: nextConditions(migration.status?.conditions, updates, generation, now),
+    apps: state.counts,
+  };
+}

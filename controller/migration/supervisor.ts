@@ -1,0 +1,135 @@
+import PQueue from 'p-queue';
+import type { AppMigration } from '../api/app-migration.ts';
+import { MIGRATION_LABEL } from '../api/app-migration.ts';
+import type { Migration } from '../api/migration.ts';
+import { messageOf, UserError } from '../data/errors.ts';
+import { FENCE_RESOURCES } from '../fence/fence.ts';
+import type { Engine, Runner } from '../handover/runner.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import type { Result } from '../kube/queue.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { CRDS } from '../kube/resources.ts';
+import type { Store } from '../kube/store.ts';
+import type { KeeperContext } from './keeper.ts';
+import { Keeper } from './keeper.ts';
+import { Tally } from './tally.ts';
+
+export type SupervisorOptions = {
+  client: KubeClient;
+  engine: Engine;
+  migrations: Store<Migration>;
+  controllerNamespace: string;
+};
+
+/** Many apps change at once, and the Migration's status need not follow each. */
+const SETTLE_MS = 250;
+
+/** The Migration reconciler: gives each Migration a Keeper, and tells it when the cluster changes. */
+export class Supervisor {
+  readonly #context: KeeperContext;
+  readonly #keepers = new Map<string, Keeper>();
+  readonly #queue: WorkQueue;
+  readonly #nudges = new Map<string, NodeJS.Timeout>();
+  readonly #stops: (() => void)[] = [];
+
+  /** The stores must be synced. */
+  constructor(options: SupervisorOptions) {
+    const { client, engine, migrations } = options;
+    const claims = new PQueue({ concurrency: 1 });
+    const tally = new Tally(options.controllerNamespace);
+    this.#context = {
+      ...options,
+      tally,
+      exclusively: (task) => claims.add(task),
+      nudge: (name) => this.#nudge(name),
+    };
+    this.#queue = new WorkQueue({
+      concurrency: 8,
+      run: (name) => this.#reconcile(name),
+      onError: (migration, error) =>
+        engine.log.warn({ migration, error: messageOf(error) }, 'reconcile failed; retrying'),
+    });
+    for (const record of engine.records.values()) tally.update(record.metadata, record);
+    this.#stops.push(
+      engine.records.subscribe(({ name, object }) => this.#nudge(tally.update(name, object))),
+      migrations.subscribe(({ name, object, own }) => {
+        // Its kinds are free for a Migration that waits for them.
+        if (object === undefined) this.#invalidateAll();
+        if (!own) this.#queue.add(name.name);
+      }),
+    );
+    const onCrd = (): void => this.#invalidateAll();
+    this.#watch(new Informer(client, CRDS, { metadataOnly: true, onUpsert: onCrd, onDelete: onCrd }));
+    for (const resource of FENCE_RESOURCES) {
+      const seen = new Map<string, { migration: string; generation: number | undefined }>();
+      const informer = new Informer(client, resource, {
+        metadataOnly: true,
+        labelSelector: MIGRATION_LABEL,
+        onUpsert: ({ metadata: { name, labels, generation } }) => {
+          const before = seen.get(name);
+          seen.set(name, { migration: labels?.[MIGRATION_LABEL] ?? '', generation });
+          if (before !== undefined && before.generation !== generation) this.#suspectFence(before.migration);
+        },
+        onDelete: ({ name }) => {
+          this.#suspectFence(seen.get(name)?.migration ?? '');
+          seen.delete(name);
+        },
+      });
+      this.#watch(informer);
+    }
+    for (const { metadata } of migrations.values()) this.#queue.add(metadata.name);
+  }
+
+  /** An app's objects in full, read afresh. Throws when they are unknown. */
+  inspect({ spec }: AppMigration): ReturnType<Runner['inspect']> {
+    const runner = this.#keepers.get(spec.migration)?.runner;
+    return (
+      runner?.inspect(spec.app) ?? Promise.reject(new UserError(`Migration ${spec.migration} is not running`))
+    );
+  }
+
+  /** Lets the handovers in flight finish, and starts no other work. */
+  async stop(): Promise<void> {
+    for (const stop of this.#stops) stop();
+    await this.#queue.stop();
+    await Promise.all([...this.#keepers.values()].map((keeper) => keeper.stop()));
+    for (const timer of this.#nudges.values()) clearTimeout(timer);
+  }
+
+  #watch(informer: Informer): void {
+    informer.start();
+    this.#stops.push(() => informer.stop());
+  }
+
+  #nudge(name: string | undefined): void {
+    if (name === undefined || this.#nudges.has(name) || !this.#keepers.has(name)) return;
+    const timer = setTimeout(() => {
+      this.#nudges.delete(name);
+      this.#queue.add(name);
+    }, SETTLE_MS);
+    this.#nudges.set(name, timer.unref());
+  }
+
+  #invalidateAll(): void {
+    for (const [name, keeper] of this.#keepers) {
+      keeper.invalidate();
+      this.#nudge(name);
+    }
+  }
+
+  #suspectFence(name: string): void {
+    this.#keepers.get(name)?.suspectFence();
+    this.#nudge(name);
+  }
+
+  async #reconcile(name: string): Promise<Result> {
+    const migration = this.#context.migrations.get({ name });
+    const keeper = this.#keepers.get(name) ?? new Keeper(this.#context);
+    this.#keepers.set(name, keeper);
+    if (migration !== undefined) return keeper.reconcile(migration);
+    this.#keepers.delete(name);
+    await keeper.stop();
+    return { type: 'done' };
+  }
+}
