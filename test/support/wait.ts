@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** Generous, for slow machines. Lower it to see a failure sooner. */
+const WAIT_MS = Number(process.env['SHADOWSHIFT_TEST_WAIT_MS'] ?? 90_000);
+
 /**
  * Calls `check` until it neither throws nor returns `false`, and gives its result.
  * On timeout it throws the last failure, so a failed `expect` shows its own diff.
  */
 export async function eventually<T>(
   check: () => T | Promise<T>,
-  { timeoutMs = 90_000, intervalMs = 250 }: { timeoutMs?: number; intervalMs?: number } = {},
+  { timeoutMs = WAIT_MS, intervalMs = 250 }: { timeoutMs?: number; intervalMs?: number } = {},
 ): Promise<T> {
   const deadline = Date.now() + timeoutMs;
   const stillFalse = new Error(`still false after ${timeoutMs} ms: ${check.toString()}`);

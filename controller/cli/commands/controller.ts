@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import type { Command } from 'commander';
+import { Option } from 'commander';
+import { DEFAULT_NAMESPACE } from '../../api/object.ts';
+import { DEFAULTS } from '../../manager/defaults.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { withConnection } from '../connection.ts';
+import { wholeNumber } from '../numbers.ts';
+import { VERSION } from '../version-number.ts';
+
+type Flags = ConnectionFlags & {
+  namespace: string;
+  metricsBindAddress: string;
+  healthProbeBindAddress: string;
+  kubeApiQps: number;
+  concurrency: number;
+  maxHandovers: number;
+  watchLabelSelector?: string;
+  logLevel: string;
+};
+
+async function run(flags: Flags): Promise<void> {
+  const [{ pino }, { startManager }] = await Promise.all([
+    import('pino'),
+    import('../../manager/manager.ts'),
+  ]);
+  const formatters = { level: (level: string) => ({ level }) };
+  const log = pino({
+    level: flags.logLevel,
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters,
+  });
+  const manager = await startManager({
+    ...flags,
+    log,
+    qps: flags.kubeApiQps,
+    metricsAddress: flags.metricsBindAddress,
+    probeAddress: flags.healthProbeBindAddress,
+  });
+  const { metricsUrl, probeUrl, client } = manager;
+  log.info({ version: VERSION, server: client.server, metricsUrl, probeUrl }, 'controller started');
+  await Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  log.info('finishing the handovers in flight');
+  await manager.stop();
+}
+
+export function define(command: Command): void {
+  withConnection(command)
+    .option(
+      '-n, --namespace <name>',
+      'where apps without a namespace of their own are recorded',
+      DEFAULT_NAMESPACE,
+    )
+    .option(
+      '--metrics-bind-address <address>',
+      'serves /metrics and the status page; 0 turns it off',
+      '127.0.0.1:8080',
+    )
+    .option(
+      '--health-probe-bind-address <address>',
+      'serves /healthz and /readyz; 0 turns it off',
+      '127.0.0.1:8081',
+    )
+    .option(
+      '--kube-api-qps <n>',
+      'requests a second to the API server; 0 for no limit',
+      wholeNumber(0, 100_000),
+      DEFAULTS.qps,
+    )
+    .option(
+      '--concurrency <n>',
+      'apps worked on at once per Migration, besides handovers',
+      wholeNumber(1, 256),
+      DEFAULTS.concurrency,
+    )
+    .option(
+      '--max-handovers <n>',
+      'apps that may be closed at once',
+      wholeNumber(1, 256),
+      DEFAULTS.maxHandovers,
+    )
+    .option('--watch-label-selector <selector>', 'run only the Migrations with these labels')
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged')
+        .choices(['debug', 'info', 'warn', 'error'])
+        .default('info'),
+    )
+    .action(run);
+}
