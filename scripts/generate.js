@@ -20,7 +20,7 @@ const read = (path) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf
 /** Helm reads nothing outside a chart's folder, so the chart gets copies. */
 function chartFiles() {
   const folder = 'deploy/chart/generated';
-  const roles = Object.entries(STANDING_ROLES).map(([name, grants]) => [name, policyRules(grants)]);
+  const roles = Object.entries(STANDING_ROLES).map(([name, rights]) => [name, policyRules(rights)]);
   const notice = (source) => `# ${NOTICE.replace('controller/api', source)}\n`;
   const { version } = JSON.parse(read('package.json'));
   return {

@@ -4,7 +4,13 @@ import { groupOf } from '../api/object.ts';
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 export const READ = ['get', 'list', 'watch'];
 
-export type Grant = { resource: Resource; verbs: readonly string[]; subresource?: string; name?: string };
+/** `name` narrows it to one object. */
+export type Permission = {
+  resource: Resource;
+  verbs: readonly string[];
+  subresource?: string;
+  name?: string;
+};
 export type PolicyRule = {
   apiGroups: string[];
   resources: string[];
@@ -13,9 +19,9 @@ export type PolicyRule = {
 };
 
 /** The same rights in few rules: verbs merge per resource, then resources with equal verbs merge per group. */
-export function policyRules(grants: readonly Grant[]): PolicyRule[] {
+export function policyRules(permissions: readonly Permission[]): PolicyRule[] {
   const targets = new Map<string, { group: string; path: string; name?: string; verbs: Set<string> }>();
-  for (const { resource, verbs, subresource, name } of grants) {
+  for (const { resource, verbs, subresource, name } of permissions) {
     const group = groupOf(resource.apiVersion);
     const path = subresource ? `${resource.plural}/${subresource}` : resource.plural;
     const key = [group, path, name].join(' ');

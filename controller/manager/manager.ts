@@ -20,6 +20,9 @@ import { cacheError } from '../telemetry/records.ts';
 import { DEFAULTS } from './defaults.ts';
 import type { Endpoints } from './http.ts';
 import { serveEndpoints } from './http.ts';
+import { leaseName } from './leader.ts';
+import type { Work } from './leadership.ts';
+import { whileLeading } from './leadership.ts';
 
 export type ManagerOptions = ConnectOptions & {
   log: Logger;
@@ -32,11 +35,16 @@ export type ManagerOptions = ConnectOptions & {
   /** HOST:PORT or :PORT. Omitted, or "0": not served. */
   metricsAddress?: string;
   probeAddress?: string;
+  /** Stand by, with probes and metrics served, until this replica holds the Lease. */
+  leaderElect?: boolean;
+  leaseSeconds?: number;
 };
 
 export type Manager = Pick<Endpoints, 'metricsUrl' | 'probeUrl'> & {
   client: KubeClient;
   metrics: Metrics;
+  /** Resolves if the Lease is lost or cannot be used. The client is closed by then. */
+  failed: Promise<Error>;
   /** Lets the handovers in flight finish first. */
   stop(): Promise<void>;
   /** Stops writing at once, as a crash would. */
@@ -96,7 +104,26 @@ function startReconcilers(
   };
 }
 
-/** Resolves once the controller is running. */
+/** Runs the reconcilers at once, or with `leaderElect` once this replica leads. */
+async function startWork(
+  client: KubeClient,
+  start: () => () => Promise<void>,
+  options: ManagerOptions,
+): Promise<Work> {
+  if (!options.leaderElect)
+    return { stop: start(), failed: new Promise(() => undefined), abandon: () => Promise.resolve() };
+  return whileLeading({
+    // A client of its own, so that a renewal never queues behind the work.
+    leaseClient: await connect(options),
+    lease: { namespace: options.namespace ?? DEFAULT_NAMESPACE, name: leaseName(options.watchLabelSelector) },
+    leaseSeconds: options.leaseSeconds ?? DEFAULTS.leaseSeconds,
+    log: options.log,
+    start,
+    cutOff: () => client.close(),
+  });
+}
+
+/** Resolves once the controller is running, or standing by. */
 export async function startManager(options: ManagerOptions): Promise<Manager> {
   const client = await connect({
     ...options,
@@ -128,13 +155,14 @@ export async function startManager(options: ManagerOptions): Promise<Manager> {
     await close();
     throw error;
   }
-  const stopReconcilers = startReconcilers(client, stores, metrics, options);
+  const work = await startWork(client, () => startReconcilers(client, stores, metrics, options), options);
   return {
     client,
     metrics,
     metricsUrl: endpoints.metricsUrl,
     probeUrl: endpoints.probeUrl,
-    stop: () => stopReconcilers().finally(close),
-    abort: () => close().finally(stopReconcilers),
+    failed: work.failed,
+    stop: () => work.stop().finally(close),
+    abort: () => Promise.all([work.abandon(), close()]).then(() => work.stop()),
   };
 }

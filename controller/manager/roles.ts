@@ -2,35 +2,19 @@ import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { MIGRATION_POLICIES } from '../api/policy.ts';
 import { REGISTRATIONS } from '../api/registration.ts';
-import type { Grant } from '../kube/rbac.ts';
+import type { Permission } from '../kube/rbac.ts';
 import { READ } from '../kube/rbac.ts';
-import {
-  ADMISSION_BINDINGS,
-  ADMISSION_POLICIES,
-  CRDS,
-  EVENTS,
-  LEASES,
-  NAMESPACES,
-} from '../kube/resources.ts';
+import { CRDS, EVENTS, LEASES, NAMESPACES } from '../kube/resources.ts';
+import { FENCE_PERMISSIONS, RECORD_PERMISSIONS } from '../migration/permissions.ts';
 
 /** The rights that depend on no Migration. The Helm chart's roles are generated from these. */
 export const STANDING_ROLES = {
   controller: [
     { resource: MIGRATIONS, verbs: [...READ, 'patch'] },
-    { resource: APP_MIGRATIONS, verbs: [...READ, 'create', 'patch', 'delete'] },
-    { resource: MIGRATION_POLICIES, verbs: READ },
-    { resource: REGISTRATIONS, verbs: READ },
-    ...[MIGRATIONS, APP_MIGRATIONS, REGISTRATIONS].map((resource) => ({
-      resource,
-      subresource: 'status',
-      verbs: ['patch'],
-    })),
-    ...[ADMISSION_POLICIES, ADMISSION_BINDINGS].map((resource) => ({
-      resource,
-      verbs: [...READ, 'create', 'patch', 'delete'],
-    })),
-    { resource: CRDS, verbs: READ },
-    { resource: NAMESPACES, verbs: READ },
+    ...[MIGRATIONS, REGISTRATIONS].map((resource) => ({ resource, subresource: 'status', verbs: ['patch'] })),
+    ...[MIGRATION_POLICIES, REGISTRATIONS, CRDS, NAMESPACES].map((resource) => ({ resource, verbs: READ })),
+    ...RECORD_PERMISSIONS,
+    ...FENCE_PERMISSIONS,
     { resource: EVENTS, verbs: ['create'] },
   ],
   /** In the controller's namespace only. */
@@ -38,4 +22,4 @@ export const STANDING_ROLES = {
   /** Bound per namespace. It cannot create a record or write its status, which the fence reads. */
   team: [{ resource: APP_MIGRATIONS, verbs: [...READ, 'patch', 'update'] }],
   viewer: [MIGRATIONS, APP_MIGRATIONS, MIGRATION_POLICIES].map((resource) => ({ resource, verbs: READ })),
-} satisfies Record<string, Grant[]>;
+} satisfies Record<string, Permission[]>;

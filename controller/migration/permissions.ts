@@ -6,10 +6,8 @@ import { FENCE_RESOURCES } from '../fence/fence.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { canI } from '../kube/identity.ts';
 import { inParallel } from '../kube/parallel.ts';
-
-export type Permission = { resource: Resource; subresource?: string; verbs: string[] };
-
-const READ = ['get', 'list', 'watch'];
+import type { Permission } from '../kube/rbac.ts';
+import { READ } from '../kube/rbac.ts';
 
 export function kindPermissions(side: Side, resource: CustomResource): Permission[] {
   const verbs = [...READ, ...(side === 'Target' ? ['create'] : []), 'update', 'patch', 'delete'];
@@ -30,6 +28,25 @@ export const RECORD_PERMISSIONS: Permission[] = [
 ];
 
 const EVERYTHING: Resource = { apiVersion: '*/v1', kind: '*', plural: '*', namespaced: false };
+
+/** Children are found by listing and re-pointed by patching. Without `childKinds`, they may be of any kind. */
+export function childPermissions(children: readonly Resource[]): Permission[] {
+  return (children.length > 0 ? children : [EVERYTHING]).map((resource) => ({
+    resource,
+    verbs: [...READ, 'patch'],
+  }));
+}
+
+/** What OwnerReferencesPermissionEnforcement asks on top, of whoever changes an ownerReference. */
+export function ownershipPermissions(
+  owners: readonly Resource[],
+  children: readonly Resource[],
+): Permission[] {
+  return [
+    ...owners.map((resource) => ({ resource, subresource: 'finalizers', verbs: ['update'] })),
+    ...childPermissions(children).map(({ resource }) => ({ resource, verbs: ['delete'] })),
+  ];
+}
 
 /** What the client's user may not do cluster-wide, each as "VERB RESOURCE". */
 export async function missingPermissions(

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Command } from 'commander';
 import { Option } from 'commander';
 import { DEFAULT_NAMESPACE } from '../../api/object.ts';
+import { UserError } from '../../data/errors.ts';
 import { DEFAULTS } from '../../manager/defaults.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { withConnection } from '../connection.ts';
@@ -16,10 +17,17 @@ type Flags = ConnectionFlags & {
   concurrency: number;
   maxHandovers: number;
   watchLabelSelector?: string;
+  leaderElect?: boolean;
+  leaderElectLeaseSeconds: number;
   logLevel: string;
 };
 
-async function run(flags: Flags): Promise<void> {
+async function run(flags: Flags, command: Command): Promise<void> {
+  if (!flags.leaderElect && command.getOptionValueSource('leaderElectLeaseSeconds') === 'cli') {
+    throw new UserError('--leader-elect-lease-seconds needs --leader-elect');
+  }
+  // Before anything slow: as a container's first process, Node would ignore a signal that has no handler.
+  const signalled = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   const [{ pino }, { startManager }] = await Promise.all([
     import('pino'),
     import('../../manager/manager.ts'),
@@ -35,12 +43,18 @@ async function run(flags: Flags): Promise<void> {
     ...flags,
     log,
     qps: flags.kubeApiQps,
+    leaseSeconds: flags.leaderElectLeaseSeconds,
     metricsAddress: flags.metricsBindAddress,
     probeAddress: flags.healthProbeBindAddress,
   });
   const { metricsUrl, probeUrl, client } = manager;
   log.info({ version: VERSION, server: client.server, metricsUrl, probeUrl }, 'controller started');
-  await Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  void manager.failed.then(({ message }) => {
+    log.error(message);
+    // At once, so that no call to a function or a webhook outlives the Lease.
+    process.exit(1);
+  });
+  await signalled;
   log.info('finishing the handovers in flight');
   await manager.stop();
 }
@@ -49,7 +63,7 @@ export function define(command: Command): void {
   withConnection(command)
     .option(
       '-n, --namespace <name>',
-      'where apps without a namespace of their own are recorded',
+      'holds the Lease, and the records of apps without a namespace of their own',
       DEFAULT_NAMESPACE,
     )
     .option(
@@ -79,6 +93,13 @@ export function define(command: Command): void {
       'apps that may be closed at once',
       wholeNumber(1, 256),
       DEFAULTS.maxHandovers,
+    )
+    .option('--leader-elect', 'stand by until this replica holds the Lease')
+    .option(
+      '--leader-elect-lease-seconds <n>',
+      'how long a standby waits for a silent leader',
+      wholeNumber(2, 3600),
+      DEFAULTS.leaseSeconds,
     )
     .option('--watch-label-selector <selector>', 'run only the Migrations with these labels')
     .addOption(

@@ -12,14 +12,10 @@ controller:
   - apiGroups:
       - shadowshift.dev
     resources:
-      - appmigrations
+      - migrations/status
+      - registrations/status
     verbs:
-      - create
-      - delete
-      - get
-      - list
       - patch
-      - watch
   - apiGroups:
       - shadowshift.dev
     resources:
@@ -28,26 +24,6 @@ controller:
     verbs:
       - get
       - list
-      - watch
-  - apiGroups:
-      - shadowshift.dev
-    resources:
-      - migrations/status
-      - appmigrations/status
-      - registrations/status
-    verbs:
-      - patch
-  - apiGroups:
-      - admissionregistration.k8s.io
-    resources:
-      - validatingadmissionpolicies
-      - validatingadmissionpolicybindings
-    verbs:
-      - create
-      - delete
-      - get
-      - list
-      - patch
       - watch
   - apiGroups:
       - apiextensions.k8s.io
@@ -64,6 +40,35 @@ controller:
     verbs:
       - get
       - list
+      - watch
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - appmigrations
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - shadowshift.dev
+    resources:
+      - appmigrations/status
+    verbs:
+      - update
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - validatingadmissionpolicybindings
+      - validatingadmissionpolicies
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
       - watch
   - apiGroups:
       - ""
