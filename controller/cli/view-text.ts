@@ -112,7 +112,15 @@ function oldManifestsBlock(apps: AppRow[], now: number): Block {
     .filter((app) => app.oldManifestAt !== undefined)
     .sort((a, b) => Date.parse(b.oldManifestAt ?? '') - Date.parse(a.oldManifestAt ?? ''))
     .map((app) => `${oneLine(app.name)} (${age(app.oldManifestAt, now)} ago)`);
-  return [deployers.length > 0 && `Old manifests deployed since cutover: ${summarize(deployers, 5)}`];
+  const line = (title: string, names: string[]): string | false =>
+    names.length > 0 && `${title}: ${summarize(names, 5)}`;
+  const byHelm = (standing: AppRow['helm']): string[] =>
+    apps.filter(({ helm }) => helm === standing).map(({ name }) => oneLine(name));
+  return [
+    line('Old manifests deployed since cutover', deployers),
+    line('Old manifests in their Helm release', byHelm('old')),
+    line('Helm release cannot be read', byHelm('unknown')),
+  ];
 }
 
 export function statusText(view: MigrationView, appLimit: number, now: number): string {

@@ -27,6 +27,8 @@ export type AppRow = {
   note: string;
   since?: string;
   oldManifestAt?: string;
+  /** Its Helm release still names the old API, or cannot be read. Only `status` looks. */
+  helm?: 'old' | 'unknown';
 };
 
 export type AppView = AppRow & {

@@ -1,24 +1,60 @@
 import type { Command } from 'commander';
+import { messageOf, UserError } from '../../data/errors.ts';
 import { plural, summarize } from '../../data/text.ts';
+import type { HelmStanding } from '../../retire/originals.ts';
+import { exportOriginals, helmStandings, readOriginals } from '../../retire/originals.ts';
 import { confirm } from '../confirm.ts';
+import { say } from '../output.ts';
 import { COMPLETE } from '../requests/goals.ts';
 import type { Request, RequestFlags } from '../requests/request.ts';
 import { makeRequest, withApps } from '../requests/request.ts';
 
-type Flags = RequestFlags & { yes?: boolean };
+type Flags = RequestFlags & { yes?: boolean; force?: boolean; export?: string };
+
+const REMEDY: Record<HelmStanding['type'], string> = {
+  old: 'its next upgrade would fail. Upgrade it to a chart on the new API first, or add --force',
+  unknown: 'its release may still name the old API. Make it readable, or add --force',
+};
+
+function cannotCheck(error: unknown): never {
+  throw new UserError(
+    `cannot tell whether Helm still deploys the originals: ${messageOf(error)}; --force skips this check`,
+  );
+}
 
 function prepare(flags: Flags): Request['prepare'] {
-  return async (_client, records) => {
+  return async (client, asked, migration) => {
+    const refused = new Map<string, string>();
+    if (!flags.force) {
+      // An app that is past the point of no return only has to finish.
+      const undecided = asked.filter(({ status }) => !status?.completing);
+      const originals = await readOriginals(client, undecided, migration, { metadataOnly: true }).catch(
+        cannotCheck,
+      );
+      for (const [app, { type, message }] of await helmStandings(client, originals))
+        refused.set(app, `${message}, so ${REMEDY[type]}`);
+    }
+    const records = asked.filter(({ spec }) => !refused.has(spec.app));
+    if (records.length === 0) return refused;
     const apps = `${plural(records.length, 'app')} (${summarize(records.map(({ spec }) => spec.app))})`;
     await confirm(`Delete the originals of ${apps}? There is no rollback after this.`, flags.yes);
-    return new Map();
+    if (flags.export !== undefined) {
+      const byApp = await readOriginals(client, records, migration, { metadataOnly: false });
+      const originals = byApp.keys().flatMap((app) => byApp.get(app));
+      await exportOriginals(originals, flags.export);
+      say(`Saved ${plural(originals.length, 'original')} in ${flags.export}`, process.stderr);
+    }
+    return refused;
   };
 }
 
 export function define(command: Command): void {
   withApps(command)
+    .option('--export <folder>', 'save the originals there before they are deleted')
+    .option('--force', 'also complete apps whose Helm release still names the old API')
     .option('-y, --yes', 'do not ask first')
-    .action((migration: string, apps: string[], flags: Flags) =>
-      makeRequest({ migration, apps, flags, goal: COMPLETE, prepare: prepare(flags) }),
-    );
+    .action((migration: string, apps: string[], flags: Flags) => {
+      if (flags.export === '') throw new UserError('--export needs the name of a folder');
+      return makeRequest({ migration, apps, flags, goal: COMPLETE, prepare: prepare(flags) });
+    });
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { UserError } from '../../data/errors.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { migrationView } from '../../telemetry/migration-view.ts';
 import { outcomeOf } from '../../telemetry/outcome.ts';
 import type { MigrationRecords } from '../../telemetry/records.ts';
@@ -9,6 +10,7 @@ import { formatSeconds } from '../../telemetry/wording.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { parseDuration } from '../duration.ts';
+import { withHelmDeployers } from '../helm-deployers.ts';
 import type { LiveRecords } from '../live-records.ts';
 import { followRecords } from '../live-records.ts';
 import type { OutputFlags } from '../output.ts';
@@ -48,6 +50,14 @@ function print(groups: MigrationRecords[], name: string | undefined, flags: Flag
   if (!flags.output) return say(textOf(groups, name, flags));
   const views = groups.map((records) => migrationView(records, { values: true, now: Date.now() }));
   printData(flags.output, name === undefined ? views : (views[0] ?? null));
+}
+
+/** Reading Helm's releases costs too much to repeat, so only this form does it. */
+async function printOnce(client: KubeClient, records: MigrationRecords, flags: Flags): Promise<void> {
+  const now = Date.now();
+  const view = await withHelmDeployers(client, records, migrationView(records, { values: true, now }));
+  if (flags.output) printData(flags.output, view);
+  else say(statusText(view, flags.all ? Infinity : SHOWN_APPS, now));
 }
 
 async function watch(live: LiveRecords, name: string | undefined, flags: Flags): Promise<never> {
@@ -102,7 +112,8 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
     const live = await followRecords(client, name);
     if (flags.watch) await watch(live, name, flags);
     else if (flags.wait && name !== undefined) await wait(live, name, timeoutMs, flags);
-    else print(read(live, name), name, flags);
+    else if (name === undefined) print(read(live, name), name, flags);
+    else await printOnce(client, readOne(live, name), flags);
   });
 }
 
