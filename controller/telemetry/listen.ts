@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { ServerResponse } from 'node:http';
+import type { Server, ServerResponse } from 'node:http';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf, UserError } from '../data/errors.ts';
@@ -59,6 +59,16 @@ export async function listen(address: string, option: string, routes: Route[]): 
       },
     );
   });
+  return bind(server, address, option);
+}
+
+/** Starts a server on the address that the flag `option` gave. */
+export async function bind(
+  server: Server,
+  address: string,
+  option: string,
+  scheme = 'http',
+): Promise<Listener> {
   const wanted = parseAddress(address, option);
   try {
     await once(server.listen(wanted), 'listening');
@@ -68,7 +78,7 @@ export async function listen(address: string, option: string, routes: Route[]): 
   const bound = server.address() as AddressInfo;
   const host = bound.family === 'IPv6' ? `[${bound.address}]` : bound.address;
   return {
-    url: `http://${host === '[::]' || host === '0.0.0.0' ? '127.0.0.1' : host}:${bound.port}`,
+    url: `${scheme}://${host === '[::]' || host === '0.0.0.0' ? '127.0.0.1' : host}:${bound.port}`,
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());

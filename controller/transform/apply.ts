@@ -1,11 +1,11 @@
 import { UserError } from '../data/errors.ts';
 import type { Json, JsonObject } from '../data/json.ts';
-import { clone } from '../data/json.ts';
+import { clone, stringifyJson } from '../data/json.ts';
 import type { FieldPath, PathPattern } from '../data/path.ts';
 import { expandPath, isWithin, valueAt } from '../data/path.ts';
 import type { Session } from './cel.ts';
 import { evaluateCondition } from './cel.ts';
-import { removeAt, StepError, takeAt, writeAt } from './edit.ts';
+import { insertAt, removeAt, StepError, takeAt, writeAt } from './edit.ts';
 import type { Move, Step } from './steps.ts';
 
 /** What one step did at one place: enough to account for values, and to undo it. */
@@ -28,8 +28,8 @@ export type StepContext = {
   session: Session;
   /** `item` and `each` in an entry with forEach. */
   bindings: JsonObject;
-  /** Skips the steps that fail, for a result that is only best effort. */
-  lenient?: boolean;
+  /** If given, a step that fails is skipped, for a result that is only best effort. */
+  onSkip?: (error: UserError) => void;
 };
 
 const KEPT_WHEN_EMPTY = new Set<unknown>(['spec', 'status']);
@@ -40,7 +40,7 @@ export function placeIn(scope: FieldPath, pattern: PathPattern): FieldPath {
 }
 
 /** Reads, removes, then writes. `keep` guards the parents of `from` that must stay even if empty. */
-export function moveValue(
+function moveValue(
   document: JsonObject,
   scope: FieldPath,
   [from, to]: [FieldPath, FieldPath],
@@ -62,7 +62,13 @@ export function moveValue(
     Math.max(keep, scope.length, element, shared < 0 ? to.length : shared),
   );
   const old = valueAt(document, to);
-  return { old, existed: writeAt(document, to, value), taken: { path: from, emptied } };
+  try {
+    return { old, existed: writeAt(document, to, value), taken: { path: from, emptied } };
+  } catch (error) {
+    // A step that is skipped must not take the value with it.
+    insertAt(document, from, value);
+    throw error;
+  }
 }
 
 /** How much of a path stays when a move empties it. */
@@ -70,7 +76,7 @@ export function keptLength(path: FieldPath): number {
   return path[0] === 'metadata' ? 2 : Number(KEPT_WHEN_EMPTY.has(path[0]));
 }
 
-export function bindingsAt(document: JsonObject, scope: FieldPath, context: StepContext): JsonObject {
+function bindingsAt(document: JsonObject, scope: FieldPath, context: StepContext): JsonObject {
   return scope.length === 0 ? context.bindings : { ...context.bindings, item: valueAt(document, scope) };
 }
 
@@ -102,6 +108,8 @@ function applyAt(
     removeAt(document, path);
     return { step, scope, path, old, existed: path.length };
   }
+  if (!step.expression && scope.length > 0)
+    context.session.allocate(step.field, stringifyJson(step.value).length);
   const value = step.expression
     ? step.expression.evaluate(bindingsAt(document, scope, context), context.session)
     : clone(step.value);
@@ -120,10 +128,10 @@ export function applySteps(steps: readonly Step[], document: JsonObject, context
         const effect = applyAt(step, document, scope, context);
         if (effect) effects.push(effect);
       } catch (error) {
-        if (context.lenient && error instanceof UserError) continue;
-        throw error instanceof StepError
-          ? new StepError(`${step.field}: ${error.message}`, error.path)
-          : error;
+        const located =
+          error instanceof StepError ? new StepError(`${step.field}: ${error.message}`, error.path) : error;
+        if (!context.onSkip || !(located instanceof UserError)) throw located;
+        context.onSkip(located);
       }
     }
   }

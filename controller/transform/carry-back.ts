@@ -28,7 +28,7 @@ export type Journey = {
 };
 
 /** A `drop` of a field that `transform` sets has nothing to remove: undoing the `set` restored the source's own. */
-function effectiveReverse({ reverse, transform }: CompiledRoute): Step[] {
+export function effectiveReverse({ reverse, transform }: CompiledRoute): Step[] {
   return reverse.filter(
     (step) =>
       step.type !== 'drop' ||

@@ -24,6 +24,15 @@ export class Session {
     return (this.#budget ??= new Budget());
   }
 
+  /** Charges for copies that `field` makes outside of CEL. */
+  allocate(field: string, bytes: number): void {
+    try {
+      this.budget.allocate(bytes);
+    } catch (error) {
+      throw new ExpressionError(`${field}: ${messageOf(error)}`);
+    }
+  }
+
   constant(name: string): unknown {
     this.#converted ??= new Map();
     if (!this.#converted.has(name)) this.#converted.set(name, toCel(getOwn(this.#constants, name)));

@@ -46,6 +46,13 @@ export function writeAt(root: JsonObject, path: FieldPath, value: Json): number 
   return depth;
 }
 
+/** The opposite of `removeAt`: in a list, it makes room for the element. */
+export function insertAt(root: JsonObject, path: FieldPath, value: Json): void {
+  const [list, index] = [valueAt(root, path.slice(0, -1)), path.at(-1)];
+  if (Array.isArray(list) && typeof index === 'number') list.splice(index, 0, value);
+  else writeAt(root, path, value);
+}
+
 /** Removes a field. The later elements of a list move up. */
 export function removeAt(root: JsonObject, path: FieldPath): void {
   const parent = valueAt(root, path.slice(0, -1));

@@ -8,7 +8,7 @@ import type { JsonObject } from '../data/json.ts';
 import { clone, keysOf } from '../data/json.ts';
 import { formatPath, formatRulePath, isWithin, leafPaths, valueAt } from '../data/path.ts';
 import { truncate } from '../data/text.ts';
-import type { Effect } from './apply.ts';
+import type { Effect, StepContext } from './apply.ts';
 import { applySteps } from './apply.ts';
 import { evaluateCondition, ExpressionError, Session } from './cel.ts';
 import { documentOf, objectFrom } from './content.ts';
@@ -42,7 +42,7 @@ export function renderSteps(
   program: Program,
   placement: Placement,
   source: KubeObject,
-  context: { session: Session; lenient?: boolean },
+  context: Omit<StepContext, 'bindings'>,
 ): Rendering {
   const document = clone(documentOf(source));
   const effects = applySteps(placement.route.transform, document, {
@@ -87,7 +87,7 @@ export function renderLastApplied(
   try {
     return renderSteps(program, placement, manifest, {
       session: new Session({ self: manifest }),
-      lenient: true,
+      onSkip: () => {},
     });
   } catch {
     return undefined;

@@ -8,10 +8,14 @@ import type { JsonObject } from '../data/json.ts';
 import { equal } from '../data/json.ts';
 import type { FieldPath } from '../data/path.ts';
 import { formatPath, formatRulePath, isWithin, leafPaths, valueAt } from '../data/path.ts';
+import { holdsAt } from './apply.ts';
+import { Session } from './cel.ts';
 import { contentOf, objectFrom } from './content.ts';
 import type { Rendering } from './forward.ts';
-import type { CompiledRoute, Program } from './route.ts';
+import { visible } from './placement.ts';
+import type { Program } from './route.ts';
 import { withoutDefaults } from './schema.ts';
+import type { Step } from './steps.ts';
 
 /** An output of the retained source, and the live target of that name. */
 export type Pair = { rendering: Rendering; target: KubeObject };
@@ -33,14 +37,25 @@ export function editsOf(program: Program, pair: Pair): Difference[] {
   return differences(renderedContent(pair.rendering), contentOf(asWritten(program, pair)));
 }
 
-function mayBeLost(route: CompiledRoute, { path, expected, actual }: Difference): boolean {
-  const isDropped = (leaf: FieldPath): boolean =>
-    route.reverse.some(
-      (step) =>
-        step.type === 'drop' &&
-        (isWithin(leaf, step.path) || isWithin(route.sourcePath(leaf) ?? [], step.path)),
-    );
-  return [expected, actual].every((value) => value === undefined || leafPaths(value, path).every(isDropped));
+/** Whether a `drop` in `reverse` names this field of the target, by its path on either side. */
+function declares(step: Step, { rendering, target }: Pair, source: KubeObject, leaf: FieldPath): boolean {
+  if (step.type !== 'drop') return false;
+  const { route, bindings } = rendering;
+  const origin = route.sourcePath(leaf) ?? [];
+  const [holder, path] = isWithin(origin, step.path) ? [source, origin] : [target, leaf];
+  if (!isWithin(path, step.path)) return false;
+  const session = new Session({ self: visible(source), target: visible(target) });
+  try {
+    return holdsAt(step, holder, path.slice(0, step.scope.length), { session, bindings });
+  } catch {
+    return false;
+  }
+}
+
+function mayBeLost(pair: Pair, source: KubeObject, { path, expected, actual }: Difference): boolean {
+  const isDeclared = (leaf: FieldPath): boolean =>
+    pair.rendering.route.reverse.some((step) => declares(step, pair, source, leaf));
+  return [expected, actual].every((value) => value === undefined || leafPaths(value, path).every(isDeclared));
 }
 
 export function irreversible(
@@ -86,7 +101,12 @@ function explain(
 }
 
 /** The fields of a target that transforming the new source, which gave `again`, does not give again. */
-export function lostEdits(program: Program, pair: Pair, again: Rendering | undefined): Finding[] {
+export function lostEdits(
+  program: Program,
+  pair: Pair,
+  source: KubeObject,
+  again: Rendering | undefined,
+): Finding[] {
   const { rendering, target } = pair;
   if (!again) {
     const message = 'with the edits carried back, the source would no longer give this object';
@@ -106,6 +126,6 @@ export function lostEdits(program: Program, pair: Pair, again: Rendering | undef
     equal(difference.actual, {}) &&
     valueAt(original, difference.path) !== undefined;
   return editsOf(program, { rendering: again, target })
-    .filter((difference) => !isHusk(difference) && !mayBeLost(rendering.route, difference))
+    .filter((difference) => !isHusk(difference) && !mayBeLost(pair, source, difference))
     .map((difference) => explain(pair, difference, wasEdited(difference)));
 }

@@ -120,9 +120,7 @@ function identityOf({ manager, operation, subresource, apiVersion }: ManagedFiel
 }
 
 /** One entry for each identity, and none that is empty. */
-export function mergeEntries(
-  shares: Iterable<[ManagedFieldsEntry, readonly Member[]]>,
-): ManagedFieldsEntry[] {
+function mergeEntries(shares: Iterable<[ManagedFieldsEntry, readonly Member[]]>): ManagedFieldsEntry[] {
   const merged = new Map<string, { entry: ManagedFieldsEntry; members: Member[] }>();
   for (const [entry, members] of shares) {
     const share = merged.get(identityOf(entry)) ?? { entry, members: [] };

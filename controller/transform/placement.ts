@@ -1,6 +1,7 @@
 import type { KubeObject, ObjectName } from '../api/object.ts';
 import { groupKind } from '../api/object.ts';
 import type { JsonObject } from '../data/json.ts';
+import { stringifyJson } from '../data/json.ts';
 import { truncate } from '../data/text.ts';
 import type { Session } from './cel.ts';
 import { evaluateCondition, evaluateText, ExpressionError } from './cel.ts';
@@ -20,13 +21,15 @@ export function visible(object: KubeObject): KubeObject {
   return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
 }
 
-function itemsOf({ forEach }: CompiledRoute, session: Session): JsonObject[] {
+function itemsOf({ forEach }: CompiledRoute, source: KubeObject, session: Session): JsonObject[] {
   if (!forEach) return [{}];
   const result = forEach.evaluate({}, session);
   const items = result === undefined ? [] : result;
   if (!Array.isArray(items) || items.length > MAX_TARGETS_PER_ENTRY) {
     throw new ExpressionError(`${forEach.field}: must give a list of at most ${MAX_TARGETS_PER_ENTRY} items`);
   }
+  // Each target starts as a whole copy.
+  session.allocate(forEach.field, items.length * stringifyJson(visible(source)).length);
   return items.map((item) => ({ item, each: item }));
 }
 
@@ -75,7 +78,7 @@ export function placementsOf(program: Program, source: KubeObject, session: Sess
   const placements: Placement[] = [];
   for (const route of program.routes) {
     if (!takes(route, source) || (route.when && !evaluateCondition(route.when, {}, session))) continue;
-    for (const bindings of itemsOf(route, session)) {
+    for (const bindings of itemsOf(route, source, session)) {
       placements.push({ route, bindings, identity: identityOf(program, route, source, bindings, session) });
     }
   }

@@ -48,7 +48,7 @@ function check({ program, calls }: Journey, pairs: Pair[], source: KubeObject): 
     const renderings = new Map(
       render(program, source, calls).map((again) => [objectKey(again.identity), again]),
     );
-    return pairs.flatMap((pair) => lostEdits(program, pair, renderings.get(objectKey(pair.target))));
+    return pairs.flatMap((pair) => lostEdits(program, pair, source, renderings.get(objectKey(pair.target))));
   } catch (error) {
     const message = `with the edits carried back, the rules fail: ${messageOf(error)}`;
     return pairs.flatMap((pair) =>

@@ -48,7 +48,7 @@ function outputKeys(program: Program, source: KubeObject): string[] {
 }
 
 /** Throws a UserError that names the field, and the position within a path or an expression. */
-export function compileRules(spec: RuleSpec, kinds: KindLookup = () => undefined): Rules {
+export function compileProgram(spec: RuleSpec, kinds: KindLookup): Program {
   const renames = new Renames(spec.rename);
   const routes = spec.resources.flatMap(({ from, to }, resource) =>
     to.map((target, index) =>
@@ -56,7 +56,12 @@ export function compileRules(spec: RuleSpec, kinds: KindLookup = () => undefined
     ),
   );
   for (const route of routes) checkScope(route, kinds);
-  const program: Program = { routes, renames, kinds };
+  return { routes, renames, kinds };
+}
+
+export function compileRules(spec: RuleSpec, kinds: KindLookup = () => undefined): Rules {
+  const program = compileProgram(spec, kinds);
+  const { routes, renames } = program;
   return {
     hash: digest({ resources: spec.resources, rename: spec.rename }),
     canCollide: canCollide(program),

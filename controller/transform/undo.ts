@@ -7,7 +7,7 @@ import type { Alignment } from './align.ts';
 import { ADDED, align } from './align.ts';
 import type { Effect, StepContext } from './apply.ts';
 import { holdsAt, keptLength, placeIn } from './apply.ts';
-import { isEmpty, takeAt, writeAt } from './edit.ts';
+import { insertAt, isEmpty, takeAt, writeAt } from './edit.ts';
 import type { Assign, Move, Step } from './steps.ts';
 import { scopeOf } from './steps.ts';
 
@@ -76,11 +76,8 @@ class Undo {
   /** Puts back a field that was removed, making room for it if it is a list element. */
   #restore(path: FieldPath, value: Json): void {
     const [list, index] = [valueAt(this.#document, path.slice(0, -1)), path.at(-1)];
-    if (!Array.isArray(list) || typeof index !== 'number') {
-      writeAt(this.#document, path, value);
-      return;
-    }
-    list.splice(index, 0, value);
+    insertAt(this.#document, path, value);
+    if (!Array.isArray(list) || typeof index !== 'number') return;
     const shifted = this.#alignments.get(list)?.map((origin) => (origin >= index ? origin + 1 : origin));
     if (shifted) this.#alignments.set(list, shifted.toSpliced(index, 0, index));
   }

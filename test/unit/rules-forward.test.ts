@@ -117,6 +117,16 @@ describe('steps', () => {
   });
 });
 
+test.each([
+  { forEach: 'lists.range(100)', name: "'n' + string(item)" },
+  { transform: [set('spec.l[*]', 'x'.repeat(2 ** 20))] },
+])('copies count towards the memory limit too (%#)', (to) => {
+  const source = widget({ text: 'x'.repeat(2 ** 20), l: Array.from({ length: 100 }, () => 0) });
+  expect(findingsOf(to, source)).toMatchObject([
+    { reason: 'ExpressionFailed', message: expect.stringContaining('64 MiB') },
+  ]);
+});
+
 describe('lost values', () => {
   const transform = [move('spec.ports', 'spec.l'), move('spec.l[*].num', 'spec.l[*].protocol')];
 

@@ -245,6 +245,8 @@ describe('edits that do not come back', () => {
     expect(run().findings).toMatchObject([
       { path: 'spec.b.y', fix: expect.stringMatching(/reverse: - drop: spec\.a\.y$/) },
     ]);
+    expect(paths(run([drop('spec.a.y', 'target.spec.b.y == 0')]))).toEqual(['spec.b.y']);
+    expect(paths(run([drop('spec.a.y', 'target.spec.b.y == 1')]))).toEqual([]);
     expect(run([drop('spec.a.y')])).toEqual({ source: widget({ a: { x: 2 } }), findings: [], pending: [] });
   });
 

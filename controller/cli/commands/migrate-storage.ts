@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+import { Option } from 'commander';
+import { plural } from '../../data/text.ts';
+import type { StorageReport } from '../../inplace/migrate-storage.ts';
+import { migrateStorage } from '../../inplace/migrate-storage.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { usingCluster, withConnection } from '../connection.ts';
+import { readMigration } from '../files.ts';
+import type { OutputFlags } from '../output.ts';
+import { printData, say, withOutput } from '../output.ts';
+import { Progress } from '../progress.ts';
+
+type Flags = ConnectionFlags & OutputFlags & { filename?: string; disownMoved?: boolean };
+
+const STAGES = { objects: 'objects rewritten', owners: 'kinds searched for ownerReferences' };
+
+function describe(name: string, report: StorageReport): void {
+  const { version, objects, resumed, managedFields, ownerReferences, removedVersions } = report;
+  say(
+    `${name}: ${plural(objects, 'object')} stored as ${version}${resumed ? ` (${resumed} by an earlier run)` : ''}.`,
+  );
+  say(
+    `Updated the managedFields of ${plural(managedFields, 'object')} and the ownerReferences of ${ownerReferences}.`,
+  );
+  say(
+    removedVersions.length > 0
+      ? `Removed ${removedVersions.join(', ')} from storedVersions. Once no client uses it, you can remove it from the CRD.`
+      : `storedVersions named only ${version} already.`,
+  );
+}
+
+async function run(name: string, flags: Flags): Promise<void> {
+  const rules = flags.filename === undefined ? undefined : (await readMigration(flags.filename)).spec;
+  const progress = new Progress();
+  const report = await usingCluster(flags, (client) =>
+    migrateStorage(client, name, {
+      rules,
+      disownMoved: flags.disownMoved,
+      onProgress(stage, done, total) {
+        progress.update(done, total, STAGES[stage]);
+        if (done === total) progress.finish();
+      },
+    }),
+  ).finally(() => progress.finish());
+  if (flags.output) printData(flags.output, report);
+  else describe(name, report);
+}
+
+export function define(command: Command): void {
+  command
+    .argument('<crd>', 'the name of the CRD, such as widgets.apps.example.com')
+    .option(
+      '-f, --filename <file>',
+      'the Migration that the webhook serves, so that field owners follow moved fields',
+    )
+    .addOption(
+      new Option('--disown-moved', 'without -f: leave fields that moved with no owner').conflicts('filename'),
+    );
+  withOutput(withConnection(command)).action(run);
+}

@@ -1,0 +1,126 @@
+import type { KubeObject } from '../api/object.ts';
+import { groupOf, LAST_APPLIED } from '../api/object.ts';
+import type { RuleSpec } from '../api/rules.ts';
+import { UserError } from '../data/errors.ts';
+import type { JsonObject } from '../data/json.ts';
+import { clone } from '../data/json.ts';
+import { valueAt } from '../data/path.ts';
+import { applySteps } from '../transform/apply.ts';
+import { effectiveReverse } from '../transform/carry-back.ts';
+import { Session } from '../transform/cel.ts';
+import { documentOf, objectFrom } from '../transform/content.ts';
+import { renderSteps } from '../transform/forward.ts';
+import { visible } from '../transform/placement.ts';
+import { renameKeys } from '../transform/rename.ts';
+import type { Program } from '../transform/route.ts';
+import { prune } from '../transform/schema.ts';
+import type { KindLookup } from '../transform/types.ts';
+import { undoSteps } from '../transform/undo.ts';
+import { keep, keptAnnotation, restore } from './kept.ts';
+import type { Hop } from './versions.ts';
+import { compileInPlace, hopsBetween } from './versions.ts';
+
+type OnSkip = (error: UserError) => void;
+export type Converter = (object: KubeObject, desiredAPIVersion: string, onSkip: OnSkip) => KubeObject;
+
+/** With no source to start from: moves go back, `reverse` runs, and the schema prunes what `set` added. */
+function invert(program: Program, { route, to }: Hop, target: KubeObject, onSkip: OnSkip): JsonObject {
+  const asSource = (document: JsonObject): KubeObject =>
+    visible(objectFrom(document, { ...target, apiVersion: to }));
+  const undo = (self: KubeObject): JsonObject => {
+    const document = clone(documentOf(target));
+    renameKeys(document, program.renames.oldKey);
+    const options = { session: new Session({ self }), bindings: {}, keepsSetFields: true };
+    undoSteps(route.transform, document, { document: {}, effects: [] }, options);
+    return document;
+  };
+  // A `when` asks about the source, which the first pass only approximates.
+  const first = undo(visible(target));
+  const document = route.transform.some((step) => step.when) ? undo(asSource(first)) : first;
+  const session = new Session({ self: clone(asSource(document)), target: visible(target) });
+  applySteps(effectiveReverse(route), document, { session, bindings: {}, onSkip });
+  return document;
+}
+
+/** One hop by the rules alone, as the server would store it. */
+function byRules(program: Program, hop: Hop, object: KubeObject, onSkip: OnSkip): JsonObject {
+  const identity = { ...object, apiVersion: hop.to };
+  const context = { session: new Session({ self: visible(object) }), onSkip };
+  const document = hop.isForward
+    ? renderSteps(program, { route: hop.route, identity, bindings: {} }, object, context).document
+    : invert(program, hop, object, onSkip);
+  prune(document, program.kinds(identity)?.schema);
+  return document;
+}
+
+function take(program: Program, hop: Hop, given: KubeObject, onSkip: OnSkip): KubeObject {
+  const { [keptAnnotation(hop.to)]: kept, ...annotations } = given.metadata.annotations ?? {};
+  const object = { ...given, metadata: { ...given.metadata, annotations } };
+  const document = byRules(program, hop, object, onSkip);
+  if (kept !== undefined) restore(document, kept);
+  const converted = objectFrom(document, { ...object, apiVersion: hop.to }, annotations[LAST_APPLIED]);
+  const back = { route: hop.route, isForward: !hop.isForward, from: hop.to, to: hop.from };
+  const lost = keep(
+    documentOf(object),
+    byRules(program, back, converted, () => {}),
+  );
+  if (lost !== undefined) {
+    converted.metadata.annotations = { ...converted.metadata.annotations, [keptAnnotation(hop.from)]: lost };
+  }
+  return converted;
+}
+
+type CrdVersion = { apiVersion: string; kind: string; namespaced: boolean; schema?: JsonObject };
+
+/** Unserved versions too: objects may still be stored in one. */
+export function versionsOf(crd: KubeObject): CrdVersion[] {
+  const { group, scope, names, versions } = crd.spec as {
+    group: string;
+    scope: string;
+    names: { kind: string };
+    versions: JsonObject[];
+  };
+  return versions.map((version) => ({
+    apiVersion: `${group}/${version.name as string}`,
+    kind: names.kind,
+    namespaced: scope === 'Namespaced',
+    schema: valueAt(version, ['schema', 'openAPIV3Schema']) as JsonObject | undefined,
+  }));
+}
+
+function checkCoverage(program: Program, versions: CrdVersion[]): void {
+  for (const { field, from, spec } of program.routes) {
+    const sources = versions.filter(
+      ({ apiVersion, kind }) => apiVersion === from.apiVersion && (from.kind ?? kind) === kind,
+    );
+    if (sources.length === 0 || sources.some(({ kind }) => !program.kinds({ ...spec, kind }))) {
+      throw new UserError(
+        `${field}: found no CRD ${from.kind ? `of ${from.kind} ` : ''}with both ${from.apiVersion} and ${spec.apiVersion}; ` +
+          'give --crd the file of the CRD that has both',
+      );
+    }
+    for (const source of sources) {
+      const siblings = versions.filter(
+        ({ apiVersion, kind }) => kind === source.kind && groupOf(apiVersion) === groupOf(source.apiVersion),
+      );
+      for (const { apiVersion } of siblings) hopsBetween(program, source, apiVersion);
+    }
+  }
+}
+
+/**
+ * Converts between the versions of these CRDs so that a round trip loses nothing. A step that fails is
+ * skipped: a refusal would fail every list of the kind, and server-side apply sends partial objects.
+ */
+export function createConverter(spec: RuleSpec, crds: readonly KubeObject[]): Converter {
+  const versions = crds.flatMap(versionsOf);
+  const kinds: KindLookup = (type) =>
+    versions.find(({ apiVersion, kind }) => apiVersion === type.apiVersion && kind === type.kind);
+  const program = compileInPlace(spec, kinds);
+  checkCoverage(program, versions);
+  return (object, desiredAPIVersion, onSkip) =>
+    hopsBetween(program, object, desiredAPIVersion).reduce(
+      (current, hop) => take(program, hop, current, onSkip),
+      object,
+    );
+}

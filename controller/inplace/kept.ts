@@ -1,0 +1,58 @@
+import { GROUP, versionOf } from '../api/object.ts';
+import { differences } from '../data/differences.ts';
+import type { Json, JsonObject } from '../data/json.ts';
+import { canonicalJson, isObject, parseJson } from '../data/json.ts';
+import type { FieldPath } from '../data/path.ts';
+import { valueAt } from '../data/path.ts';
+import { removeAt, writeAt } from '../transform/edit.ts';
+import { merge } from '../transform/merge.ts';
+
+/** A field that was `was`, where converting back by the rules alone gives `gives`. Either may be absent. */
+type Kept = { path: string[]; was?: Json; gives?: Json };
+
+/** The annotation that holds what only that version can say. */
+export function keptAnnotation(apiVersion: string): string {
+  return `${GROUP}/kept-${versionOf(apiVersion)}`;
+}
+
+/** A list is kept whole, so that its elements are still recognised after it is reordered. */
+function outsideLists(path: FieldPath): string[] {
+  const index = path.findIndex((segment) => typeof segment === 'number');
+  return (index < 0 ? path : path.slice(0, index)).map(String);
+}
+
+/** What turns `roundTripped` into `original` again. Undefined if they are equal. */
+export function keep(original: JsonObject, roundTripped: JsonObject): string | undefined {
+  const paths = differences(original, roundTripped).map(({ path }) => outsideLists(path));
+  const kept = [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()].map((path): Kept => ({
+    path,
+    was: valueAt(original, path),
+    gives: valueAt(roundTripped, path),
+  }));
+  return kept.length === 0 ? undefined : canonicalJson(kept);
+}
+
+/** Anyone who may edit the object may edit the annotation, and a broken one must not make it unreadable. */
+function readKept(text: string): Kept[] {
+  const isKept = (entry: Json): entry is Kept =>
+    isObject(entry) &&
+    Array.isArray(entry.path) &&
+    entry.path.length > 0 &&
+    entry.path.every((key) => typeof key === 'string');
+  try {
+    const entries = parseJson(text);
+    return Array.isArray(entries) ? entries.filter(isKept) : [];
+  } catch {
+    return [];
+  }
+}
+
+/** Puts kept values back into a converted document, but where it was edited since. */
+export function restore(document: JsonObject, text: string): void {
+  for (const { path, was, gives } of readKept(text)) {
+    if (!isObject(valueAt(document, path.slice(0, -1)))) continue;
+    const value = merge(gives, was, valueAt(document, path));
+    if (value === undefined) removeAt(document, path);
+    else writeAt(document, path, value);
+  }
+}
