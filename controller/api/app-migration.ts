@@ -40,6 +40,12 @@ const spec = z.strictObject({
     .default('Mirrored')
     .describe('Where the app should be. Setting it back to Mirrored is a rollback.'),
   hold: z.boolean().optional().describe("Keeps the policy's hands off. A rollback sets it."),
+  children: z
+    .enum(['Orphan', 'Delete'])
+    .optional()
+    .describe(
+      'With a target cluster: what completing does to the children, which stay behind with the originals.',
+    ),
   resolve: side
     .optional()
     .describe('The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.'),

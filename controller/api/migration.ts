@@ -73,6 +73,24 @@ export const migrationSpec = z.strictObject({
     .max(256)
     .optional()
     .describe('Where to look for children. Omitted or empty: every listable kind.'),
+  targetCluster: z
+    .strictObject({
+      kubeconfigSecretRef: z
+        .strictObject({
+          namespace: z.string().min(1).max(63).describe("The Secret's namespace."),
+          name: z.string().min(1).max(253).describe("The Secret's name."),
+          key: z
+            .string()
+            .min(1)
+            .max(253)
+            .default('kubeconfig')
+            .describe('The key that holds the kubeconfig.'),
+        })
+        .describe('A kubeconfig with inline credentials: no exec plugin, and no file.'),
+    })
+    .meta(rule('self == oldSelf', 'targetCluster is immutable; change what the Secret holds instead'))
+    .optional()
+    .describe('Puts the targets in another cluster, where they may keep their group.'),
   policy: z.string().min(1).optional().describe('A MigrationPolicy. Without one, cutovers are manual.'),
   suspend: z.boolean().default(false).describe('Stops the policy. Mirroring and manual requests go on.'),
 });
@@ -87,6 +105,7 @@ const migrationStatus = z.object({
     .optional()
     .describe('Apps by phase. Those that are copying or in a handover count only in the total.'),
   controllerNamespace: z.string().optional().describe('Where apps without a namespace of their own live.'),
+  targetClusterId: z.string().optional().describe("The UID of the target cluster's kube-system namespace."),
   sourceKinds: typeRefs.optional().describe('Every old kind that this Migration has taken on.'),
   targetKinds: typeRefs.optional().describe('Every new kind that this Migration has written to.'),
   accepted: z
@@ -108,6 +127,10 @@ export const MIGRATIONS = common.defineKind({
   spec: migrationSpec,
   status: migrationStatus,
   validations: [
+    {
+      rule: 'has(self.spec.targetCluster) == has(oldSelf.spec.targetCluster)',
+      message: 'spec.targetCluster cannot be added or removed; delete the Migration and create it again',
+    },
     {
       rule: 'size(self.metadata.name) <= 63',
       message: 'the name becomes a label value: use at most 63 characters',

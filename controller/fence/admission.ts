@@ -14,6 +14,8 @@ export type FenceInput = {
   username: string;
   controllerNamespace: string;
   kinds: readonly GuardedKind[];
+  /** A target cluster, which holds no Migration and no AppMigration. */
+  remote?: boolean;
 };
 
 const API = 'admissionregistration.k8s.io/v1';

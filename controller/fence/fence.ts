@@ -4,7 +4,7 @@ import type { KubeObject, Resource } from '../api/object.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { coalesce } from '../kube/coalesce.ts';
 import { ApiError } from '../kube/errors.ts';
-import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../kube/resources.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES, CONFIG_MAPS } from '../kube/resources.ts';
 import type { FenceInput } from './admission.ts';
 import { markPolicy, PROBE_ANNOTATION } from './mark-policy.ts';
 import { crdPolicy, namePolicy, unawarePolicies } from './policies.ts';
@@ -39,13 +39,19 @@ export class Fence {
   readonly #name: string;
   readonly #objects: KubeObject[];
   readonly #hash: string;
+  readonly #remote: boolean;
 
   constructor(client: KubeClient, input: FenceInput) {
-    const { objects, hash } = markPolicy(input, MIGRATIONS, input.name);
+    const { objects, hash } = markPolicy(input);
     this.#client = client;
     this.#name = input.name;
-    this.#objects = [...objects, ...crdPolicy(input), ...namePolicy(input), ...unawarePolicies(input)];
+    this.#objects = [
+      ...objects,
+      ...crdPolicy(input),
+      ...(input.remote ? [] : [...namePolicy(input), ...unawarePolicies(input)]),
+    ];
     this.#hash = hash;
+    this.#remote = input.remote === true;
   }
 
   async raise(): Promise<void> {
@@ -60,10 +66,16 @@ export class Fence {
 
   /** Whether the API server enforces this very fence now. Callers that overlap share a request. */
   readonly isLive = coalesce(async (): Promise<boolean> => {
-    const probe = { metadata: { annotations: { [PROBE_ANNOTATION]: 'true' } } };
+    const metadata = { name: this.#name, annotations: { [PROBE_ANNOTATION]: 'true' } };
     try {
       const options = { dryRun: true, urgent: true, fieldManager: 'shadowshift-probe' };
-      await this.#client.patch(MIGRATIONS, { name: this.#name }, probe, options);
+      const standIn = {
+        apiVersion: 'v1',
+        kind: CONFIG_MAPS.kind,
+        metadata: { ...metadata, namespace: 'default' },
+      };
+      if (this.#remote) await this.#client.create(CONFIG_MAPS, standIn, options);
+      else await this.#client.patch(MIGRATIONS, metadata, { metadata }, options);
       return false;
     } catch (error) {
       if (!(error instanceof ApiError) || error.code !== 403 || !/fence \w+ is live/.test(error.message))

@@ -1,9 +1,11 @@
 import type { MarkState } from '../api/marks.ts';
 import { APP_MARK, MARK_PREFIX, MIGRATION_MARK, STANDBY_LABEL, STATE_MARK } from '../api/marks.ts';
-import type { KubeObject, Resource } from '../api/object.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import type { KubeObject } from '../api/object.ts';
 import { FIELD_MANAGER, GROUP, groupKind, qualifiedName } from '../api/object.ts';
 import type { JsonObject } from '../data/json.ts';
 import { digest } from '../data/json.ts';
+import { CONFIG_MAPS } from '../kube/resources.ts';
 import type { FenceInput, GuardedKind } from './admission.ts';
 import { binding, denial, named, policy, resourceRule } from './admission.ts';
 import { literal, metadataOf } from './cel.ts';
@@ -120,13 +122,10 @@ function validations(input: FenceInput): JsonObject[] {
 
 /**
  * The fence proper. It keys on the object's own mark, so it is atomic against racing writers.
- * It also refuses a dry run on `probed` with `hash`, which proves that this very policy is in force.
+ * It also refuses a probe's dry run with `hash`, which proves that this very policy is in force.
  */
-export function markPolicy(
-  input: FenceInput,
-  probed: Resource,
-  probedName: string,
-): { objects: KubeObject[]; hash: string } {
+export function markPolicy(input: FenceInput): { objects: KubeObject[]; hash: string } {
+  const probed = input.remote ? resourceRule(CONFIG_MAPS, ['CREATE']) : resourceRule(MIGRATIONS, ['UPDATE']);
   const keys = literal([MIGRATION_MARK, STATE_MARK, PROBE_ANNOTATION]);
   const spec = {
     failurePolicy: 'Fail',
@@ -135,7 +134,7 @@ export function markPolicy(
         ...input.kinds.map(({ resource }) =>
           resourceRule(resource, ['CREATE', 'UPDATE', 'DELETE'], ['', 'status']),
         ),
-        { ...resourceRule(probed, ['UPDATE']), resourceNames: [probedName] },
+        { ...probed, resourceNames: [input.name] },
       ],
     },
     matchConditions: named({

@@ -9,7 +9,7 @@ import { sourceEntry } from '../apps/entry.ts';
 import { MultiMap } from '../data/multimap.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Store } from '../kube/store.ts';
-import { ChildIndex } from './child-index.ts';
+import { Offspring } from './offspring.ts';
 import { ownersOf } from './owners.ts';
 import type { Kind, Setup } from './setup.ts';
 
@@ -25,7 +25,7 @@ export type CacheOptions = {
 
 /** One Migration's objects as the watches show them, indexed by app. */
 export class MigrationCache {
-  readonly children: ChildIndex;
+  readonly children: Offspring;
   readonly #options: CacheOptions;
   readonly #stores = new Map<string, Store>();
   readonly #unsubscribe: (() => void)[] = [];
@@ -43,12 +43,7 @@ export class MigrationCache {
   constructor(setup: Setup, options: CacheOptions) {
     this.#setup = setup;
     this.#options = options;
-    this.children = new ChildIndex(
-      options.clients.Source,
-      setup,
-      (child) => this.#onChild(child),
-      options.onHealth,
-    );
+    this.children = new Offspring(options.clients, setup, (child) => this.#onChild(child), options.onHealth);
   }
 
   async start(): Promise<void> {
@@ -165,7 +160,8 @@ export class MigrationCache {
   }
 
   rememberChild(app: string, child: KubeObject): void {
-    if (this.children.has(child)) this.#as(app, () => this.children.consider(child));
+    const index = this.children.of.Source;
+    if (index.has(child)) this.#as(app, () => index.consider(child));
   }
 
   #storeOf(side: Side, kind: string): Store | undefined {
@@ -220,8 +216,8 @@ export class MigrationCache {
       (isMarked ? this.#marked : this.#unsourced).add(app, key);
     }
     // An object of the new API that has no source can be a child like any other.
-    if (object !== undefined && !isMarked) this.children.consider(object);
-    else this.children.forget(key);
+    if (object !== undefined && !isMarked) this.children.of.Target.consider(object);
+    else this.children.of.Target.forget(key);
     this.#changed([...new Set([before, app])]);
   }
 

@@ -46,6 +46,8 @@ function slim({ apiVersion, kind, metadata }: KubeObject, resourceVersion?: stri
 export class ChildIndex {
   readonly #client: KubeClient;
   readonly #setup: Setup;
+  /** The migrating kinds of this cluster. */
+  readonly #migrating: Map<string, Resource>;
   readonly #onChange: (child: KubeObject) => void;
   readonly #onHealth: () => void;
   readonly #watches = new Map<string, { resource: Resource; informer: Informer }>();
@@ -58,9 +60,16 @@ export class ChildIndex {
   #undiscovered: string[] = [];
   #stopped = false;
 
-  constructor(client: KubeClient, setup: Setup, onChange: (child: KubeObject) => void, onHealth: () => void) {
+  constructor(
+    client: KubeClient,
+    setup: Setup,
+    migrating: readonly Resource[],
+    onChange: (child: KubeObject) => void,
+    onHealth: () => void,
+  ) {
     this.#client = client;
     this.#setup = setup;
+    this.#migrating = new Map(migrating.map((resource) => [groupKind(resource), resource]));
     this.#onChange = onChange;
     this.#onHealth = onHealth;
   }
@@ -105,7 +114,7 @@ export class ChildIndex {
 
   resourceOf(child: KubeObject): Resource {
     const kind = groupKind(child);
-    const resource = this.#watches.get(kind)?.resource ?? this.#setup.kindOf('Target', kind)?.resource;
+    const resource = this.#watches.get(kind)?.resource ?? this.#migrating.get(kind);
     if (resource === undefined) throw new UserError(`${kind} is no longer served`);
     return resource;
   }
@@ -165,7 +174,7 @@ export class ChildIndex {
     await this.discover();
     if (this.#undiscovered.length > 0) throw new UserError(this.problem);
     const watched = [...this.#watches.values()].map(({ resource }) => resource);
-    return this.#list(owners, [...watched, ...this.#setup.kinds.map(({ resource }) => resource)]);
+    return this.#list(owners, [...watched, ...this.#migrating.values()]);
   }
 
   async #list(owners: readonly KubeObject[], resources: readonly Resource[]): Promise<KubeObject[]> {
@@ -206,7 +215,7 @@ export class ChildIndex {
   }
 
   #isMigrating(type: OwnerReference | Resource): boolean {
-    return this.#setup.isSourceKind(type) || this.#setup.kindOf('Target', groupKind(type)) !== undefined;
+    return this.#migrating.has(groupKind(type));
   }
 
   #isChildKind(resource: Resource): boolean {

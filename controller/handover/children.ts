@@ -75,7 +75,7 @@ export function assignChild(app: App, source: Source, child: KubeObject): string
 /** The patches that take the children of the `leaving` members to the other side. */
 export function childMoves(app: App, leaving: readonly Member[]): { moves: Move[]; findings: Finding[] } {
   const result: { moves: Move[]; findings: Finding[] } = { moves: [], findings: [] };
-  if (leaving.length === 0 || app.children.size === 0) return result;
+  if (app.setup.remote || leaving.length === 0 || app.children.size === 0) return result;
   const uids = new Set(leaving.map(({ uid }) => uid));
   const sources = sourcesByTarget(app);
 
@@ -119,4 +119,17 @@ export function moveChildren(app: App, work: Work, leaving: readonly Member[]): 
   const { moves, findings } = childMoves(app, leaving);
   work.findings.push(...findings);
   for (const move of moves) work.demand(move, objectKey(move.child));
+}
+
+/** Cuts the children loose from `owners`, so that they outlive them. */
+export function orphanChildren(app: App, work: Work, owners: readonly Member[]): void {
+  const uids = new Set(owners.map(({ uid }) => uid));
+  for (const child of childrenOf(app)) {
+    const remaining = ownersOf(child).filter(({ uid }) => !uids.has(uid));
+    if (remaining.length === ownersOf(child).length) continue;
+    work.demand(
+      { type: 'repoint', id: `orphan ${child.metadata.uid}`, child, owners: remaining },
+      objectKey(child),
+    );
+  }
 }

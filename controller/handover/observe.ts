@@ -7,6 +7,7 @@ import { messageOf, UserError } from '../data/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { inParallel } from '../kube/parallel.ts';
 import type { MigrationCache } from './cache.ts';
+import type { Owners } from './offspring.ts';
 import type { Setup } from './setup.ts';
 import type { AppObjects } from './snapshot.ts';
 
@@ -48,8 +49,11 @@ function targetKeys({ app, setup, cache }: Observer, sources: ReadonlyMap<string
   return new Set([...cache.keysOf('Target', app), ...needed]);
 }
 
-function ownersIn({ sources, targets }: Pick<AppObjects, 'sources' | 'targets'>): KubeObject[] {
-  return [...sources.values(), ...targets.values()];
+function ownersIn({ sources, targets }: Pick<AppObjects, 'sources' | 'targets'>, except?: Owners): Owners {
+  const known = byUid(Object.values(except ?? {}).flat());
+  const others = (objects: Map<string, KubeObject>): KubeObject[] =>
+    [...objects.values()].filter(({ metadata }) => !known.has(metadata.uid ?? ''));
+  return { Source: others(sources), Target: others(targets) };
 }
 
 export function observeCached(observer: Observer): Observation {
@@ -138,10 +142,10 @@ async function readOnce(observer: Observer, before: AppObjects, scan: boolean): 
       unknown = messageOf(error);
       return fallback();
     };
-  const readChildren = (owners: KubeObject[]): Promise<KubeObject[]> =>
+  const readChildren = (owners: Owners): Promise<KubeObject[]> =>
     scan
-      ? cache.children.scan(owners)
-      : cache.children.current(owners).catch(tolerate(true, () => cache.children.cached(owners)));
+      ? cache.children.read('scan', owners)
+      : cache.children.read('current', owners).catch(tolerate(true, () => cache.children.cached(owners)));
   const readTargets = async (sources: Promise<Map<string, KubeObject>>): Promise<Map<string, KubeObject>> => {
     const listed = await listNamespace(observer, 'Target');
     return readSide(observer, 'Target', listed, targetKeys(observer, await sources));
@@ -157,11 +161,9 @@ async function readOnce(observer: Observer, before: AppObjects, scan: boolean): 
   // A fresh read may show that an object now belongs to another app.
   const members = new Set(cache.keysOf('Source', app));
   for (const key of sources.keys()) if (!members.has(key)) sources.delete(key);
-  const knownUids = byUid(known);
-  const newcomers = ownersIn({ sources, targets }).filter(
-    ({ metadata }) => !knownUids.has(metadata.uid ?? ''),
-  );
-  if (newcomers.length > 0) children.push(...(await readChildren(newcomers)));
+  const newcomers = ownersIn({ sources, targets }, known);
+  if (newcomers.Source.length + newcomers.Target.length > 0)
+    children.push(...(await readChildren(newcomers)));
   return {
     record: await readRecord(observer, before.record),
     sources,

@@ -65,6 +65,11 @@ export function ownersOfCopy(app: App, { key, sources, output }: Expected): Copy
           `its owner ${named} is gone, or is in another app`,
           'remove the ownerReference, or restore the owner',
         );
+      } else if (app.setup.remote) {
+        invalid(
+          `its owner ${named} cannot follow it to the target cluster`,
+          'remove the ownerReference, or migrate the owner too',
+        );
       } else if (namespace !== undefined && namespace !== output.object.metadata.namespace) {
         invalid(
           `its owner ${named} cannot follow it out of its namespace`,
@@ -98,8 +103,8 @@ export function ownersAfterRollback(
   const carried = ownersOf(main.own).flatMap((reference) => {
     const owner = app.byUid.get(reference.uid);
     const original = owner && sources.get(owner.key);
-    if (original === undefined)
-      return main.own.metadata.namespace === source.own.metadata.namespace ? reference : [];
+    const isAtHome = !app.setup.remote && main.own.metadata.namespace === source.own.metadata.namespace;
+    if (original === undefined) return isAtHome ? reference : [];
     return original !== source && canOwn(original.stored, source.stored) ? pointAt(reference, original) : [];
   });
   return distinct(carried);

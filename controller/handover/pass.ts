@@ -244,7 +244,8 @@ export class Pass {
   /** A child may be busy, so a conflict is retried here, for as long as the decision behind it stands. */
   async #repoint({ child, owners, dryRun }: Move): Promise<Finding[]> {
     const { cache } = this.#host;
-    const resource = cache.children.resourceOf(child);
+    const index = cache.children.of.Source;
+    const resource = index.resourceOf(child);
     const { uid = '' } = child.metadata;
     let current: KubeObject | undefined = child;
     for (let conflicts = 0; conflicts < MAX_CHILD_CONFLICTS; conflicts++) {
@@ -269,7 +270,7 @@ export class Pass {
       current = await this.#client.get(resource, child.metadata, { metadataOnly: true, urgent: true });
       if (current?.metadata.uid !== uid) {
         this.#seen.children.delete(uid);
-        if (current === undefined) cache.children.forget(objectKey(child));
+        if (current === undefined) index.forget(objectKey(child));
         return [];
       }
       if (
@@ -278,7 +279,7 @@ export class Pass {
       )
         break;
     }
-    if (cache.children.has(current)) cache.children.consider(current);
+    if (index.has(current)) index.consider(current);
     throw new Stale();
   }
 

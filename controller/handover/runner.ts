@@ -17,6 +17,7 @@ import { eventFor } from './announce.ts';
 import type { Cause } from './cache.ts';
 import { MigrationCache } from './cache.ts';
 import { observeCached, observeFresh } from './observe.ts';
+import { ownersOf } from './owners.ts';
 import type { PassHost } from './pass.ts';
 import { Pass } from './pass.ts';
 import type { Setup } from './setup.ts';
@@ -172,8 +173,16 @@ export class Runner implements PassHost {
     const seen = await observeFresh(observer, observeCached(observer), false);
     if (seen.childrenUnknown !== undefined) throw new Error(seen.childrenUnknown);
     const children: KubeObject[] = [];
-    await inParallel([...seen.children.values()], async (child) => {
-      const whole = await this.clients.Source.get(this.cache.children.resourceOf(child), child.metadata);
+    const targetUids = new Set([...seen.targets.values()].map(({ metadata }) => metadata.uid));
+    // With a target cluster, those that stay behind say nothing of how the new side is doing.
+    const relevant = [...seen.children.values()].filter(
+      (child) => !this.setup.remote || ownersOf(child).some(({ uid }) => targetUids.has(uid)),
+    );
+    await inParallel(relevant, async (child) => {
+      const whole = await this.clients.Target.get(
+        this.cache.children.of.Target.resourceOf(child),
+        child.metadata,
+      );
       if (whole !== undefined) children.push(whole);
     });
     const marked = new Set(this.cache.keysOf('Target', app));

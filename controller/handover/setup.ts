@@ -19,6 +19,8 @@ export type Setup = EntryContext & {
   generation: number;
   spec: MigrationSpec;
   controllerNamespace: string;
+  /** The targets are in another cluster, where no owner or child can follow. */
+  remote: boolean;
   kinds: readonly Kind[];
   /** By `groupKind`. */
   kindOf(side: Side, kind: string): Kind | undefined;
@@ -51,11 +53,12 @@ export function createSetup({ resources, ...input }: SetupInput): Setup {
   const rules = compileRules(
     spec,
     (type) =>
-      kinds.find(({ resource }) => resource.apiVersion === type.apiVersion && resource.kind === type.kind)
+      kinds.findLast(({ resource }) => resource.apiVersion === type.apiVersion && resource.kind === type.kind)
         ?.resource,
   );
   return {
     ...input,
+    remote: spec.targetCluster !== undefined,
     kinds,
     kindOf,
     rules,

@@ -131,7 +131,9 @@ export function admissionOf(app: App, { handover, completing }: Standing): AppMi
     handover?.direction === 'Rollback' || !isLiveTarget(member);
   const sources = handover?.direction === 'Cutover' ? [...app.kept, ...app.live] : app.kept;
   const copies = [...app.expected.values()].filter(({ taken, target }) => !taken && isOut(target));
-  const inactive = [...sources, ...copies, ...[...app.marked.values()].filter(isOut)];
+  const inactive = app.setup.remote
+    ? sources
+    : [...sources, ...copies, ...[...app.marked.values()].filter(isOut)];
   const open = new Set(
     handover ? [] : app.kept.filter((source) => inState(source, 'forwarding')).map(({ key }) => key),
   );

@@ -78,6 +78,11 @@ function startReconcilers(
     client,
     migrations,
     controllerNamespace: options.namespace ?? DEFAULT_NAMESPACE,
+    remote: {
+      qps: options.qps,
+      timeoutMs: options.timeoutMs,
+      onRequest: (request) => metrics.request(request),
+    },
     engine: {
       records: apps,
       namespaces,

@@ -2,7 +2,7 @@ import { Fence } from '../fence/fence.ts';
 import type { Setup } from '../handover/setup.ts';
 import { sleep } from '../kube/backoff.ts';
 import { whoAmI } from '../kube/identity.ts';
-import type { Clients } from './resolve.ts';
+import type { Clients } from './target-cluster.ts';
 
 const PROOF_TIMEOUT_MS = 10_000;
 const PROOF_INTERVAL_MS = 100;
@@ -17,7 +17,14 @@ export async function raiseFences(clients: Clients, setup: Setup): Promise<Fence
     const kinds = setup.kinds.filter(({ side }) => clients[side] === client);
     if (kinds.length === 0) continue;
     const username = await whoAmI(client);
-    const fence = new Fence(client, { name, uid, username, controllerNamespace, kinds });
+    const fence = new Fence(client, {
+      name,
+      uid,
+      username,
+      controllerNamespace,
+      kinds,
+      remote: client !== clients.Source,
+    });
     await fence.raise();
     fences.push(fence);
   }

@@ -10,19 +10,20 @@ import { Runner } from '../handover/runner.ts';
 import type { Setup } from '../handover/setup.ts';
 import type { Mode } from '../handover/snapshot.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, isTransient } from '../kube/errors.ts';
 import { recordEvent } from '../kube/events.ts';
 import type { Result } from '../kube/queue.ts';
 import type { Store } from '../kube/store.ts';
 import type { Fences } from './fences.ts';
 import { raiseFences } from './fences.ts';
 import { isRetired } from './kinds.ts';
-import type { Clients, Resolution } from './resolve.ts';
+import type { Resolution } from './resolve.ts';
 import { isSameSetup, resolveMigration, watchesTheSame } from './resolve.ts';
-import { Stall } from './stall.ts';
+import { asStall, Stall } from './stall.ts';
 import type { MigrationState } from './status.ts';
 import { acceptance, progress } from './status.ts';
 import type { Tally } from './tally.ts';
+import type { RemoteOptions } from './target-cluster.ts';
+import { TargetCluster } from './target-cluster.ts';
 
 export type KeeperContext = {
   client: KubeClient;
@@ -30,6 +31,7 @@ export type KeeperContext = {
   migrations: Store<Migration>;
   tally: Tally;
   controllerNamespace: string;
+  remote?: RemoteOptions;
   /** Runs `task` while no other Migration is claiming kinds. */
   exclusively<T>(task: () => Promise<T>): Promise<T>;
   /** Asks for a reconcile soon. */
@@ -56,7 +58,7 @@ export function setFinalizer(client: KubeClient, migration: Migration, present: 
 export class Keeper {
   runner: Runner | undefined;
   readonly #context: KeeperContext;
-  readonly #clients: Clients;
+  readonly #cluster: TargetCluster;
   #resolution: Resolution = {};
   /** The Migration's UID and generation when it was resolved. Unset when the cluster has changed since. */
   #resolvedFor: string | undefined;
@@ -67,9 +69,18 @@ export class Keeper {
   #startFailure: string | undefined;
   #startAfter = 0;
 
-  constructor(context: KeeperContext) {
+  constructor(name: string, context: KeeperContext) {
     this.#context = context;
-    this.#clients = { Source: context.client, Target: context.client };
+    this.#cluster = new TargetCluster(context.client, context.remote, {
+      onCrd: () => {
+        this.invalidate();
+        context.nudge(name);
+      },
+      onFence: (migration) => {
+        if (migration === name) this.suspectFence();
+        context.nudge(name);
+      },
+    });
   }
 
   /** A CRD or another Migration has changed. */
@@ -82,7 +93,12 @@ export class Keeper {
     this.#fenceIntact = false;
   }
 
-  async stop(): Promise<void> {
+  async close(): Promise<void> {
+    await this.#stopRunner();
+    await this.#cluster.close();
+  }
+
+  async #stopRunner(): Promise<void> {
     const { runner } = this;
     this.runner = undefined;
     await runner?.stop();
@@ -95,14 +111,11 @@ export class Keeper {
     try {
       migration = await this.#resolve(stored);
       const { setup, stall } = this.#resolution;
-      if (setup === undefined) await this.stop();
+      if (setup === undefined) await this.#stopRunner();
       else await this.#run(setup, isTerminating(migration) ? 'withdraw' : stall ? 'hold' : 'run');
     } catch (error) {
-      if (!(error instanceof ApiError) || isTransient(error) || error.code === 409) throw error;
-      this.#resolution = {
-        ...this.#resolution,
-        stall: new Stall(error.code === 403 ? 'Forbidden' : 'Refused', error.message),
-      };
+      // The runner goes on, so that a handover in flight can still be settled.
+      this.#resolution = { ...this.#resolution, stall: asStall(error, this.#cluster.clients) };
     }
     if (isTerminating(migration) && this.runner?.isSettled && !this.runner.cache.holdsTraces)
       return this.#standDown(migration);
@@ -115,12 +128,16 @@ export class Keeper {
   async #standDown(migration: Migration): Promise<Result> {
     const { client, migrations, tally } = this.#context;
     const { name } = migration.metadata;
-    await this.stop();
+    await this.#stopRunner();
     this.invalidate();
     this.#resolution = {};
     if (migration.metadata.finalizers?.includes(MIGRATION_FINALIZER)) {
-      for (const each of new Set(Object.values(this.#clients))) await liftFence(each, name);
+      const clients = migration.status?.accepted
+        ? await this.#cluster.connect(migration)
+        : this.#cluster.clients;
+      for (const each of new Set(Object.values(clients))) await liftFence(each, name);
     }
+    await this.#cluster.close();
     const state = { counts: tally.counts(name), cutOver: [], fenceLive: false };
     const reported = isTerminating(migration)
       ? migration
@@ -135,26 +152,41 @@ export class Keeper {
     const version = `${stored.metadata.uid} ${stored.metadata.generation}`;
     const isDue =
       this.#state(stored.metadata.name).stall !== undefined && Date.now() >= this.#resolvedAt + RECHECK_MS;
-    if (this.#resolvedFor === version && !isDue) return stored;
+    const isLoose =
+      this.#resolution.setup &&
+      !isTerminating(stored) &&
+      !stored.metadata.finalizers?.includes(MIGRATION_FINALIZER);
+    if (this.#resolvedFor === version && !isDue && !isLoose) return stored;
     this.#resolvedFor = version;
     try {
+      this.#resolvedAt = Date.now();
+      const clients = await this.#cluster.connect(stored, async () => {
+        this.#fenceIntact = false;
+        await this.#stopRunner();
+      });
       return await this.#context.exclusively(async () => {
-        this.#resolvedAt = Date.now();
-        const { setup, stall } = await resolveMigration(this.#clients, stored, controllerNamespace);
+        const { setup, stall } = await resolveMigration(
+          clients,
+          { ...stored, status: { ...stored.status, targetClusterId: this.#cluster.id } },
+          controllerNamespace,
+        );
         const known = this.#resolution.setup;
         const unchanged = setup !== undefined && known !== undefined && isSameSetup(setup, known);
         let migration = stored;
         if (setup !== undefined) {
           if (!isTerminating(stored)) migration = await setFinalizer(client, stored, true);
           migrations.remember(migration);
-          migration = await this.#report(migration, acceptance(setup));
+          migration = await this.#report(migration, {
+            ...acceptance(setup),
+            targetClusterId: this.#cluster.id,
+          });
         }
         this.#fenceIntact &&= unchanged;
         this.#resolution = { setup: unchanged ? known : setup, stall };
         return migration;
       });
     } catch (error) {
-      this.invalidate();
+      if (!(error instanceof Stall)) this.invalidate();
       throw error;
     } finally {
       void this.#rediscoverChildren();
@@ -168,11 +200,11 @@ export class Keeper {
   }
 
   async #run(setup: Setup, mode: Mode): Promise<void> {
-    if (this.runner !== undefined && !watchesTheSame(this.runner.setup, setup)) await this.stop();
+    if (this.runner !== undefined && !watchesTheSame(this.runner.setup, setup)) await this.#stopRunner();
     if (!this.#fenceIntact || !this.#fenceLive || this.runner?.fenceLive === false) {
       this.#fenceIntact = true;
       try {
-        this.#fences = await raiseFences(this.#clients, setup);
+        this.#fences = await raiseFences(this.#cluster.clients, setup);
         this.#fenceLive = await this.#fences.proved();
       } catch (error) {
         this.#fenceLive = false;
@@ -190,7 +222,7 @@ export class Keeper {
     const onChange = (): void => this.#context.nudge(setup.name);
     const probeFence = async (): Promise<boolean> => (await this.#fences?.isLive()) ?? false;
     const runner = new Runner(this.#context.engine, {
-      clients: this.#clients,
+      clients: this.#cluster.clients,
       setup,
       mode,
       probeFence,
@@ -204,7 +236,7 @@ export class Keeper {
         if (this.runner !== runner) return;
         this.#startFailure = messageOf(error);
         this.#startAfter = Date.now() + RESTART_MS;
-        await this.stop();
+        await this.#stopRunner();
         onChange();
       },
     );

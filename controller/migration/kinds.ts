@@ -54,13 +54,18 @@ export async function resolveKinds(spec: MigrationSpec, served: Served): Promise
       add(resources.Source, source, `${field}.from`);
       for (const [position, { apiVersion, kind = source.kind }] of to.entries()) {
         const at = `${field}.to[${position}]`;
-        targetFields.set(groupKind({ apiVersion, kind }), at);
-        if (groupKind({ apiVersion, kind }) === groupKind(source)) throw sameKind(at, source);
+        if (spec.targetCluster === undefined) {
+          targetFields.set(groupKind({ apiVersion, kind }), at);
+          if (groupKind({ apiVersion, kind }) === groupKind(source)) throw sameKind(at, source);
+        }
         const target = (await served('Target', apiVersion)).find((each) => each.kind === kind);
         if (target === undefined) {
           const remedy =
             'install it (shadowshift shadow-crd prints the CRDs of a shadow group), or correct apiVersion and kind';
-          throw new Stall('CRDMissing', `${at}: no CRD serves ${kind} in ${apiVersion}; ${remedy}`);
+          throw new Stall(
+            'CRDMissing',
+            `${at}: no CRD serves ${kind} in ${apiVersion}${spec.targetCluster ? ' in the target cluster' : ''}; ${remedy}`,
+          );
         }
         add(resources.Target, target, at);
       }
@@ -99,7 +104,7 @@ export async function withFormerKinds(
   const turned = all.Source.find((source) =>
     all.Target.some((target) => groupKind(target) === groupKind(source)),
   );
-  if (turned === undefined) return all;
+  if (turned === undefined || migration.spec.targetCluster !== undefined) return all;
   throw new Stall(
     'SameKind',
     `spec.resources: ${groupKind(turned)} has been on the other side of this Migration; create a new Migration`,
@@ -112,9 +117,12 @@ export function isRetired({ metadata }: Migration): boolean {
 
 /** A kind belongs to the live Migration that claimed it first, and if two did at once, to the older. */
 export function checkClaims(migration: Migration, resources: Resources, others: readonly Migration[]): void {
-  const claimsOf = (each: Migration): string[] => Object.values(claimedKinds(each)).flat().map(groupKind);
+  const claimsOf = (each: Migration, kinds = claimedKinds(each)): string[] => {
+    const where = each.spec.targetCluster ? ` in cluster ${each.status?.targetClusterId}` : '';
+    return [...kinds.Source.map(groupKind), ...kinds.Target.map((type) => groupKind(type) + where)];
+  };
   const age = ({ metadata }: Migration): string => `${metadata.creationTimestamp} ${metadata.name}`;
-  const wanted = Object.values(resources).flat().map(groupKind);
+  const wanted = claimsOf(migration, resources);
   for (const other of others.filter(
     (each) => each.metadata.name !== migration.metadata.name && !isRetired(each),
   )) {

@@ -1,4 +1,3 @@
-import type { Side } from '../api/app-migration.ts';
 import type { Migration, MigrationSpec } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { isTerminating } from '../api/object.ts';
@@ -15,8 +14,8 @@ import type { Resources, Served } from './kinds.ts';
 import { checkClaims, resolveKinds, servedBy, withFormerKinds } from './kinds.ts';
 import { FENCE_PERMISSIONS, kindPermissions, missingPermissions, RECORD_PERMISSIONS } from './permissions.ts';
 import { Stall } from './stall.ts';
+import type { Clients } from './target-cluster.ts';
 
-export type Clients = Record<Side, KubeClient>;
 /** With both, the latest edit is invalid and the apps run on the spec before it. */
 export type Resolution = { setup?: Setup; stall?: Stall };
 
@@ -48,7 +47,14 @@ function compile(
   }
 }
 
-async function checkCluster(clients: Clients, { name, kinds }: Setup): Promise<void> {
+async function checkCluster(clients: Clients, { name, kinds, remote }: Setup): Promise<void> {
+  if (remote && kinds.some(({ side, operator }) => side === 'Target' && operator.standby === 'Unaware')) {
+    const why = 'its policy reads the AppMigrations, which are not in the target cluster';
+    throw new Stall(
+      'InvalidSpec',
+      `spec.operators.target: standby: Unaware cannot work with spec.targetCluster, as ${why}; use Label or Custom`,
+    );
+  }
   for (const client of new Set(Object.values(clients))) {
     if ((await findResource(client, ADMISSION_POLICIES)) === undefined) {
       const remedy =
@@ -96,7 +102,7 @@ export async function resolveMigration(
     const resources = await withFormerKinds(named, migration, served);
     checkClaims(migration, resources, others);
     const setup = compile(migration, text, resources, controllerNamespace);
-    if (isLatest) await checkChildKinds(clients.Source, spec);
+    for (const client of isLatest ? new Set(Object.values(clients)) : []) await checkChildKinds(client, spec);
     await checkCluster(clients, setup);
     return setup;
   };

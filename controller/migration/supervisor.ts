@@ -1,25 +1,24 @@
 import PQueue from 'p-queue';
 import type { AppMigration } from '../api/app-migration.ts';
-import { MIGRATION_LABEL } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { messageOf, UserError } from '../data/errors.ts';
-import { FENCE_RESOURCES } from '../fence/fence.ts';
 import type { Engine, Runner } from '../handover/runner.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
 import type { Result } from '../kube/queue.ts';
 import { WorkQueue } from '../kube/queue.ts';
-import { CRDS } from '../kube/resources.ts';
 import type { Store } from '../kube/store.ts';
+import { watchCluster } from './cluster-watch.ts';
 import type { KeeperContext } from './keeper.ts';
 import { Keeper } from './keeper.ts';
 import { Tally } from './tally.ts';
+import type { RemoteOptions } from './target-cluster.ts';
 
 export type SupervisorOptions = {
   client: KubeClient;
   engine: Engine;
   migrations: Store<Migration>;
   controllerNamespace: string;
+  remote?: RemoteOptions;
 };
 
 /** Many apps change at once, and the Migration's status need not follow each. */
@@ -59,25 +58,12 @@ export class Supervisor {
         if (!own) this.#queue.add(name.name);
       }),
     );
-    const onCrd = (): void => this.#invalidateAll();
-    this.#watch(new Informer(client, CRDS, { metadataOnly: true, onUpsert: onCrd, onDelete: onCrd }));
-    for (const resource of FENCE_RESOURCES) {
-      const seen = new Map<string, { migration: string; generation: number | undefined }>();
-      const informer = new Informer(client, resource, {
-        metadataOnly: true,
-        labelSelector: MIGRATION_LABEL,
-        onUpsert: ({ metadata: { name, labels, generation } }) => {
-          const before = seen.get(name);
-          seen.set(name, { migration: labels?.[MIGRATION_LABEL] ?? '', generation });
-          if (before !== undefined && before.generation !== generation) this.#suspectFence(before.migration);
-        },
-        onDelete: ({ name }) => {
-          this.#suspectFence(seen.get(name)?.migration ?? '');
-          seen.delete(name);
-        },
-      });
-      this.#watch(informer);
-    }
+    this.#stops.push(
+      watchCluster(client, {
+        onCrd: () => this.#invalidateAll(),
+        onFence: (name) => this.#suspectFence(name),
+      }),
+    );
     for (const { metadata } of migrations.values()) this.#queue.add(metadata.name);
   }
 
@@ -93,13 +79,8 @@ export class Supervisor {
   async stop(): Promise<void> {
     for (const stop of this.#stops) stop();
     await this.#queue.stop();
-    await Promise.all([...this.#keepers.values()].map((keeper) => keeper.stop()));
+    await Promise.all([...this.#keepers.values()].map((keeper) => keeper.close()));
     for (const timer of this.#nudges.values()) clearTimeout(timer);
-  }
-
-  #watch(informer: Informer): void {
-    informer.start();
-    this.#stops.push(() => informer.stop());
   }
 
   #nudge(name: string | undefined): void {
@@ -125,11 +106,11 @@ export class Supervisor {
 
   async #reconcile(name: string): Promise<Result> {
     const migration = this.#context.migrations.get({ name });
-    const keeper = this.#keepers.get(name) ?? new Keeper(this.#context);
+    const keeper = this.#keepers.get(name) ?? new Keeper(name, this.#context);
     this.#keepers.set(name, keeper);
     if (migration !== undefined) return keeper.reconcile(migration);
     this.#keepers.delete(name);
-    await keeper.stop();
+    await keeper.close();
     return { type: 'done' };
   }
 }

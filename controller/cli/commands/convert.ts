@@ -83,7 +83,9 @@ async function convertAll(paths: string[], flags: Flags): Promise<Result[]> {
 function joined(results: Result[]): string {
   if (results.length === 1) return results[0]?.text ?? '';
   const texts = results.map(({ text, values }) => (values ? toYamlStream(values) : text));
-  return texts.map((text) => (text.startsWith('---') ? text : `---\n${text}`).replace(/[^\n]$/, '$&\n')).join('');
+  return texts
+    .map((text) => (text.startsWith('---') ? text : `---\n${text}`).replace(/[^\n]$/, '$&\n'))
+    .join('');
 }
 
 async function convert(given: string[], flags: Flags): Promise<void> {

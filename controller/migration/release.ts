@@ -1,0 +1,148 @@
+import { pino } from 'pino';
+import type { AppMigration } from '../api/app-migration.ts';
+import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
+import { findCondition } from '../api/conditions.ts';
+import type { Migration, MigrationSpec } from '../api/migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import { DEFAULT_NAMESPACE } from '../api/object.ts';
+import { UserError } from '../data/errors.ts';
+import { parseJson } from '../data/json.ts';
+import { summarize } from '../data/text.ts';
+import { liftFence } from '../fence/fence.ts';
+import { Runner } from '../handover/runner.ts';
+import type { Setup } from '../handover/setup.ts';
+import { Slots } from '../handover/slots.ts';
+import { sleep } from '../kube/backoff.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { isConflict } from '../kube/errors.ts';
+import { ADMISSION_POLICIES, NAMESPACES } from '../kube/resources.ts';
+import { Store } from '../kube/store.ts';
+import { raiseFences } from './fences.ts';
+import { setFinalizer } from './keeper.ts';
+import { isRetired } from './kinds.ts';
+import { resolveMigration } from './resolve.ts';
+import { Stall } from './stall.ts';
+import type { Clients } from './target-cluster.ts';
+import { withBothSides } from './target-cluster.ts';
+
+export type Release = {
+  /** Handovers that were in flight, and how each ended. */
+  settled: { app: string; direction: string; result: string }[];
+  /** Apps whose new side is active, and whose originals are still kept. */
+  cutOver: string[];
+  policiesRemoved: number;
+};
+
+const POLL_MS = 50;
+/** A running controller puts a deleted fence back well within this time. */
+const ECHO_MS = 1500;
+
+function manualWayOut(name: string): string {
+  return `kubectl delete validatingadmissionpolicybindings,validatingadmissionpolicies -l ${MIGRATION_LABEL}=${name}`;
+}
+
+/** Runs the controller's own procedure until no handover is in flight: back before the commit, forward after it. */
+async function settle(
+  clients: Clients,
+  setup: Setup,
+  deadline: number,
+): Promise<Omit<Release, 'policiesRemoved'>> {
+  // The fence exempts the user who raised it, and it protects the handovers until they are settled.
+  const fences = await raiseFences(clients, setup);
+  await fences.proved();
+  const records = new Store<AppMigration>(clients.Source, APP_MIGRATIONS, {
+    labelSelector: `${MIGRATION_LABEL}=${setup.name}`,
+  });
+  const namespaces = new Store(clients.Source, NAMESPACES, { metadataOnly: true });
+  const engine = { records, namespaces, slots: new Slots(0), concurrency: 8, log: pino({ enabled: false }) };
+  const runner = new Runner(engine, {
+    clients,
+    setup,
+    mode: 'settle',
+    probeFence: () => fences.isLive(),
+    onChange: () => undefined,
+  });
+  const ended = ({ status }: AppMigration): string | undefined => status?.lastHandover?.finishedAt;
+  try {
+    for (const store of [records, namespaces]) store.start();
+    await Promise.all([records.synced(), namespaces.synced()]);
+    const before = new Map([...records.values()].map((record) => [record.spec.app, ended(record)]));
+    await runner.start();
+    const inFlight = (): AppMigration[] =>
+      [...records.values()].filter(({ status }) => status?.handover !== undefined);
+    while (!runner.isSettled || inFlight().length > 0) {
+      await sleep(POLL_MS);
+      if (Date.now() < deadline) continue;
+      const why = inFlight().map(
+        ({ spec, status }) => `${spec.app} (${findCondition(status?.conditions, 'Ready')?.message})`,
+      );
+      const stuck = summarize(why.length > 0 ? why : runner.troubledApps);
+      throw new UserError(
+        `could not settle ${stuck}, so the fence stays. Fix that and run this again, or lift it anyway: ${manualWayOut(setup.name)}`,
+      );
+    }
+    const after = [...records.values()];
+    return {
+      settled: after.flatMap((record) => {
+        const last = record.status?.lastHandover;
+        const isNew = last !== undefined && ended(record) !== before.get(record.spec.app);
+        return isNew ? { app: record.spec.app, direction: last.direction, result: last.result } : [];
+      }),
+      cutOver: after
+        .filter(({ status }) => status?.active === 'Target' && status.phase !== 'Completed')
+        .map(({ spec }) => spec.app)
+        .sort(),
+    };
+  } finally {
+    await runner.stop();
+    for (const store of [records, namespaces]) store.stop();
+  }
+}
+
+async function dropFinalizer(client: KubeClient, name: string): Promise<void> {
+  for (let done = false; !done;) {
+    const migration = await client.get<Migration>(MIGRATIONS, { name });
+    done =
+      migration === undefined ||
+      (await setFinalizer(client, migration, false).then(
+        () => true,
+        (error: unknown) => (isConflict(error) ? false : Promise.reject(error)),
+      ));
+  }
+}
+
+/** The way out without a controller. It leaves every app with one active side, and deletes none of their objects. */
+export async function release(client: KubeClient, name: string, timeoutMs: number): Promise<Release> {
+  const deadline = Date.now() + timeoutMs;
+  const migration = await client.get<Migration>(MIGRATIONS, { name });
+  const accepted = migration?.status?.accepted;
+  if (migration === undefined || accepted === undefined || isRetired(migration)) {
+    const policiesRemoved = await liftFence(client, name);
+    if (migration === undefined && policiesRemoved === 0)
+      throw new UserError(`there is no Migration "${name}", and no fence of that name`);
+    await dropFinalizer(client, name);
+    return { settled: [], cutOver: [], policiesRemoved };
+  }
+  return withBothSides(client, migration, async (clients) => {
+    const running = { ...migration, spec: parseJson(accepted.spec) as MigrationSpec };
+    const { setup, stall } = await resolveMigration(
+      clients,
+      running,
+      migration.status?.controllerNamespace ?? DEFAULT_NAMESPACE,
+    );
+    if (setup === undefined) throw stall;
+    const outcome = await settle(clients, setup, deadline);
+    let policiesRemoved = 0;
+    for (const each of new Set(Object.values(clients))) policiesRemoved += await liftFence(each, name);
+    await dropFinalizer(client, name);
+    await sleep(ECHO_MS);
+    const { items } = await client.list(ADMISSION_POLICIES, { labelSelector: `${MIGRATION_LABEL}=${name}` });
+    if (items.length === 0) return { ...outcome, policiesRemoved };
+    throw new UserError('a controller is still running, and puts the fence back; stop it and run this again');
+  }).catch((error: unknown) => {
+    if (!(error instanceof Stall)) throw error;
+    throw new UserError(
+      `cannot check for handovers in flight: ${error.message}. To lift the fence anyway: ${manualWayOut(name)}`,
+    );
+  });
+}
