@@ -96,6 +96,12 @@ spec:
                 hold:
                   description: Keeps the policy's hands off. A rollback sets it.
                   type: boolean
+                children:
+                  description: "With a target cluster: what completing does to the children, which stay behind with the originals."
+                  type: string
+                  enum:
+                    - Orphan
+                    - Delete
                 resolve:
                   description: The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.
                   type: string

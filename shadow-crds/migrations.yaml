@@ -635,6 +635,38 @@ spec:
                         maxLength: 63
                         pattern: ^[A-Za-z][-A-Za-z0-9]*$
                         description: The child's kind.
+                targetCluster:
+                  description: Puts the targets in another cluster, where they may keep their group.
+                  type: object
+                  required:
+                    - kubeconfigSecretRef
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: targetCluster is immutable; change what the Secret holds instead
+                  properties:
+                    kubeconfigSecretRef:
+                      type: object
+                      required:
+                        - namespace
+                        - name
+                      description: "A kubeconfig with inline credentials: no exec plugin, and no file."
+                      properties:
+                        namespace:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                          description: The Secret's namespace.
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The Secret's name.
+                        key:
+                          default: kubeconfig
+                          description: The key that holds the kubeconfig.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
                 policy:
                   description: A MigrationPolicy. Without one, cutovers are manual.
                   type: string
@@ -723,6 +755,9 @@ spec:
                       format: int32
                 controllerNamespace:
                   description: Where apps without a namespace of their own live.
+                  type: string
+                targetClusterId:
+                  description: The UID of the target cluster's kube-system namespace.
                   type: string
                 sourceKinds:
                   description: Every old kind that this Migration has taken on.
@@ -997,5 +1032,7 @@ spec:
                       description: Apps that are ready but that no wave takes.
                       format: int32
           x-kubernetes-validations:
+            - rule: has(self.spec.targetCluster) == has(oldSelf.spec.targetCluster)
+              message: spec.targetCluster cannot be added or removed; delete the Migration and create it again
             - rule: size(self.metadata.name) <= 63
               message: "the name becomes a label value: use at most 63 characters"
