@@ -15,7 +15,7 @@ const narrator: Narrator = {
     if (output === '') return;
     for (const line of output.trimEnd().split('\n')) say(`    ${paint('dim', '│')} ${line}`.trimEnd());
   },
-  confirm: (claim) => say(`  ${paint('green', '✔')} ${claim}`),
+  confirm: (claim) => say(`  ${paint('green', '✓')} ${claim}`),
 };
 
 function keepRunning({ plane, cli }: Stage): Promise<never> {
@@ -39,7 +39,7 @@ export function define(command: Command): void {
         cliPath: fileURLToPath(new URL('../main.js', import.meta.url)),
         async epilogue(stage) {
           say(
-            `\nDone in ${Math.round((Date.now() - started) / 1000)} s. Each ✔ was checked against the cluster.`,
+            `\nDone in ${Math.round((Date.now() - started) / 1000)} s. Each ✓ was checked against the cluster.`,
           );
           if (keep) await keepRunning(stage);
           say(

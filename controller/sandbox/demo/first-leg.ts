@@ -92,7 +92,7 @@ async function copy(stage: Stage): Promise<void> {
 
 async function unblock(stage: Stage): Promise<void> {
   const { from, to } = script.FORGOTTEN_STEP.move;
-  await stage.run(`diff ${MIGRATION} billing`, { exitCode: 1 });
+  await stage.run(`diff ${MIGRATION} billing`);
   await stage.check(`${from} would have been lost`, async () => {
     return (await stage.record('billing'))?.status?.findings?.some(({ path }) => path === from) ?? false;
   });
@@ -143,13 +143,14 @@ async function canary(stage: Stage): Promise<void> {
     const rollout = record && rolloutOf(record);
     return rollout?.result === result && rollout.wave === wave;
   };
+  stage.narrator.tell(
+    `The new operator has a bug: it cannot run ${script.TROUBLESOME_CACHE}, which search uses.`,
+  );
   await stage.check('wave 1: accounts passes', () => judged('accounts', 'Passed', 1));
   await stage.check('wave 2: billing and catalog pass', async () => {
     return (await judged('billing', 'Passed', 2)) && judged('catalog', 'Passed', 2);
   });
-  await stage.check(`search fails its gate: the new operator cannot run ${script.TROUBLESOME_CACHE}`, () =>
-    judged('search', 'Failed', 2),
-  );
+  await stage.check('wave 2: search fails its gate', () => judged('search', 'Failed', 2));
   await stage.check('search rolls back by itself, alone, and is ready again', async () => {
     const back =
       (await stage.inPhase('Verified', ['search'])) && (await stage.runOn(OLD_WIDGETS, ['search']));

@@ -57,12 +57,10 @@ export class Stage {
   }
 
   /** Runs the real command line in the control plane's folder. Returns what it printed. */
-  async run(command: string, { quiet = false, exitCode = 0 } = {}): Promise<string> {
+  async run(command: string, { quiet = false } = {}): Promise<string> {
     const result = await this.cli.run(command.split(' '));
-    if (result.code !== exitCode) {
-      throw new UserError(
-        `shadowshift ${command} did not exit with ${exitCode}:\n${result.stdout}${result.stderr}`,
-      );
+    if (result.code !== 0) {
+      throw new UserError(`shadowshift ${command} failed:\n${result.stdout}${result.stderr}`);
     }
     this.narrator.show(quiet ? '' : result.stdout, `shadowshift ${command}`);
     return result.stdout;

@@ -1,0 +1,58 @@
+import { fileURLToPath } from 'node:url';
+import type { Command } from 'commander';
+import { passed } from '../../sandbox/rehearsal/report.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { usingCluster, withConnection } from '../connection.ts';
+import { collect, readCrds, readMigration } from '../files.ts';
+import type { OutputFlags } from '../output.ts';
+import { printData, say, withOutput } from '../output.ts';
+import { Progress } from '../progress.ts';
+import { rehearsalText } from '../rehearsal-text.ts';
+
+type Flags = ConnectionFlags &
+  OutputFlags & { filename: string; crds?: string[]; returnCrds?: string[]; secretMetadata?: boolean };
+
+async function run(flags: Flags): Promise<void> {
+  const migration = await readMigration(flags.filename);
+  const crds = flags.crds ? await readCrds(flags.crds) : [];
+  const returnCrds = flags.returnCrds ? await readCrds(flags.returnCrds) : [];
+  const { rehearse } = await import('../../sandbox/rehearsal/rehearse.ts');
+  const progress = new Progress();
+  const report = await usingCluster(flags, (cluster) =>
+    rehearse(cluster, {
+      migration,
+      crds,
+      returnCrds,
+      returnFlags: [],
+      secretMetadata: flags.secretMetadata ?? false,
+      cliPath: fileURLToPath(new URL('../main.js', import.meta.url)),
+      onProgress: (step, done, total) => progress.update(done, total, step),
+    }),
+  ).finally(() => progress.finish());
+  if (flags.output) printData(flags.output, { passed: passed(report), ...report });
+  else say(rehearsalText(report));
+  if (!passed(report)) process.exitCode = 1;
+}
+
+export function define(command: Command): void {
+  command
+    .description(
+      "Copy your cluster's objects into a throwaway local control plane, and there cut every app over, roll it back and complete it. Writes nothing to your cluster. Exits 1 unless all goes cleanly.",
+    )
+    .requiredOption('-f, --filename <file>', 'the Migration')
+    .option(
+      '--crds <file>',
+      "CRDs of the Migration's targets, in place of the cluster's; can be repeated",
+      collect,
+    )
+    .option(
+      '--return-crds <file>',
+      'the new CRDs in their original group: also rehearse the return; can be repeated',
+      collect,
+    )
+    .option(
+      '--secret-metadata',
+      'include Secrets that your objects own; their annotations, which are read too, can quote their data',
+    );
+  withOutput(withConnection(command)).action(run);
+}

@@ -1,0 +1,94 @@
+import { describeFinding } from '../api/finding.ts';
+import { plural, summarize } from '../data/text.ts';
+import type { AppReport, Change, LegReport, Report } from '../sandbox/rehearsal/report.ts';
+import { passed } from '../sandbox/rehearsal/report.ts';
+import { paint, table } from './output.ts';
+
+const SHOWN = 20;
+
+function section(title: string, lines: string[]): string[] {
+  if (lines.length === 0) return [];
+  const shown = lines.slice(0, SHOWN).map((line) => `  ${line.replaceAll('\n', '\n      ')}`);
+  return [
+    '',
+    title,
+    ...shown,
+    ...(lines.length > SHOWN ? [`  and ${lines.length - SHOWN} more; -o yaml lists all`] : []),
+  ];
+}
+
+const milliseconds = (ms: number | undefined): string => (ms === undefined ? '-' : `${ms} ms`);
+const longest = ({ closedMs }: AppReport): number => Math.max(closedMs.cutover ?? 0, closedMs.rollback ?? 0);
+
+function appTable(apps: AppReport[]): string[] {
+  const worstFirst = apps.toSorted(
+    (a, b) => Number(!a.stopped) - Number(!b.stopped) || longest(b) - longest(a),
+  );
+  const rows = worstFirst
+    .slice(0, SHOWN)
+    .map(({ app, objects, children, stopped, closedMs }) => [
+      app,
+      `${objects}`,
+      `${children}`,
+      stopped ? paint('red', `blocked at ${stopped.at}`) : paint('green', 'completed'),
+      milliseconds(closedMs.cutover),
+      milliseconds(closedMs.rollback),
+    ]);
+  const more = apps.length > SHOWN ? [`and ${apps.length - SHOWN} more; -o yaml lists all`] : [];
+  return [
+    '',
+    table([['APP', 'OBJECTS', 'CHILDREN', 'RESULT', 'CLOSED: CUTOVER', 'ROLLBACK'], ...rows]),
+    ...more,
+  ];
+}
+
+function blockers({ app, stopped }: AppReport): string[] {
+  if (stopped === undefined) return [];
+  const reasons = stopped.findings.length > 0 ? stopped.findings.map(describeFinding) : [stopped.message];
+  return reasons.map((reason) => `${app}: ${reason}`);
+}
+
+function describeChange({ object, path, before = '(absent)', after = '(absent)' }: Change): string {
+  return `${object} ${path}: ${before} → ${after}`;
+}
+
+function legText({ migration, apps, roundTrip, harmed, requests, seconds }: LegReport): string[] {
+  const completed = apps.filter((app) => !app.stopped).length;
+  const counts = Object.entries(requests)
+    .filter(([, count]) => count > 0)
+    .sort(([, a], [, b]) => b - a);
+  const total = counts.reduce((sum, [, count]) => sum + count, 0);
+  const moved = apps.some(({ closedMs }) => closedMs.cutover !== undefined);
+  return [
+    '',
+    `${paint('bold', migration)}: ${completed} of ${plural(apps.length, 'app')} cut over, rolled back, cut over again and completed, in ${seconds} s`,
+    ...appTable(apps),
+    ...section(paint('red', 'Blocked:'), apps.flatMap(blockers)),
+    ...section(paint('red', 'A cutover and a rollback changed:'), roundTrip.map(describeChange)),
+    ...section(
+      paint('red', 'Children that were lost, changed or left without an owner:'),
+      harmed.map(describeChange),
+    ),
+    '',
+    ...(moved && roundTrip.length === 0 ? ['The round trip changed nothing.'] : []),
+    ...(moved && harmed.length === 0
+      ? ['Every child kept its UID and its generation, and has an owner.']
+      : []),
+    `The controller made ${plural(total, 'request')}: ${summarize(
+      counts.map(([verb, count]) => `${count} ${verb}`),
+      8,
+    )}.`,
+  ];
+}
+
+export function rehearsalText(report: Report): string {
+  const { loaded, legs, gaps, limits } = report;
+  return [
+    `Rehearsed on a local copy of ${plural(loaded.objects, 'object')}, with stand-ins for ${plural(loaded.relatives, 'child or owner', 'children and owners')}. Nothing was written to your cluster.`,
+    ...legs.flatMap(legText),
+    ...section(paint('yellow', 'Not rehearsed:'), gaps),
+    ...section('What this cannot show:', limits),
+    '',
+    passed(report) ? paint('green', 'The rehearsal passed.') : paint('red', 'The rehearsal did not pass.'),
+  ].join('\n');
+}

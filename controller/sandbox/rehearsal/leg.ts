@@ -1,0 +1,198 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import type { AppMigration, AppState } from '../../api/app-migration.ts';
+import { APP_MIGRATIONS, MIGRATION_LABEL } from '../../api/app-migration.ts';
+import { findCondition } from '../../api/conditions.ts';
+import type { Migration } from '../../api/migration.ts';
+import { MIGRATIONS } from '../../api/migration.ts';
+import type { KubeObject, Resource } from '../../api/object.ts';
+import { objectKey } from '../../api/object.ts';
+import { UserError } from '../../data/errors.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { findResource } from '../../kube/discovery.ts';
+import { Store } from '../../kube/store.ts';
+import { hasArrived } from '../../telemetry/app-view.ts';
+import type { LocalCli } from '../local-cli.ts';
+import { until } from '../until.ts';
+import { harmToChildren, roundTripChanges } from './changes.ts';
+import type { AppReport, LegReport, Step } from './report.ts';
+import type { Kind } from './snapshot.ts';
+import { Stopwatch } from './stopwatch.ts';
+
+export type OnProgress = (step: string, done: number, total: number) => void;
+export type Setting = { client: KubeClient; cli: LocalCli; relatives: Kind[]; onProgress: OnProgress };
+
+/** An app can be blocked for a moment, such as while another's copy is still being made. */
+const BLOCKED_FOR_GOOD_MS = 2000;
+const STUCK_MS = 120_000;
+
+function isStopped({ metadata, status }: AppMigration): boolean {
+  if (status?.observedGeneration !== metadata.generation) return false;
+  return status?.phase === 'Blocked' || (status?.lastHandover?.aborts ?? 0) > 1;
+}
+
+async function listAll(client: KubeClient, resources: Resource[]): Promise<KubeObject[]> {
+  return (await Promise.all(resources.map((resource) => client.list(resource)))).flatMap(
+    ({ items }) => items,
+  );
+}
+
+/** Without the control plane's own objects of the same kinds. */
+async function listRelatives({ client, relatives }: Setting): Promise<KubeObject[]> {
+  const loaded = new Set(relatives.flatMap(({ objects }) => objects.map(objectKey)));
+  const present = await listAll(
+    client,
+    relatives.map(({ resource }) => resource),
+  );
+  return present.filter((object) => loaded.has(objectKey(object)));
+}
+
+async function requestCounts(cli: LocalCli): Promise<Record<string, number>> {
+  const metrics = await cli.fetch('metrics');
+  if (metrics === undefined) throw new UserError("the rehearsal's controller has stopped");
+  const counts: Record<string, number> = {};
+  for (const [, verb = '', count] of metrics.matchAll(
+    /^shadowshift_api_requests_total\{verb="(\w+)".* (\d+)$/gm,
+  )) {
+    counts[verb] = (counts[verb] ?? 0) + Number(count);
+  }
+  return counts;
+}
+
+/** Takes the apps of one Migration through the steps together. One that stops takes no further step. */
+class Convoy {
+  readonly reports = new Map<string, AppReport>();
+  readonly records: Store<AppMigration>;
+  private readonly setting: Setting;
+  private readonly name: string;
+
+  constructor(setting: Setting, name: string) {
+    this.setting = setting;
+    this.name = name;
+    this.records = new Store(setting.client, APP_MIGRATIONS, { labelSelector: `${MIGRATION_LABEL}=${name}` });
+  }
+
+  /** Waits until the controller has found and copied every app. */
+  async gather(): Promise<Migration> {
+    this.records.start();
+    await this.records.synced();
+    let migration: Migration | undefined;
+    const hasCopied = async (): Promise<boolean> => {
+      migration = await this.setting.client.get<Migration>(MIGRATIONS, { name: this.name });
+      const status = migration?.status;
+      if (status === undefined || status.observedGeneration !== migration?.metadata.generation) return false;
+      const stalled = findCondition(status.conditions, 'Stalled');
+      if (stalled?.status === 'True') throw new UserError(`the Migration would stall: ${stalled.message}`);
+      return (
+        findCondition(status.conditions, 'Ready')?.status === 'True' &&
+        status.apps?.total === this.records.size
+      );
+    };
+    await until(`the controller has copied the apps of ${this.name}`, hasCopied, () => {
+      const done = this.moving().filter((record) => hasArrived(record) || isStopped(record)).length;
+      if (this.records.size > 0) this.setting.onProgress(`${this.name}: copy`, done, this.records.size);
+      return done + this.records.size;
+    });
+    return migration as Migration;
+  }
+
+  async take(step: Step, state?: AppState): Promise<void> {
+    const ask = (record: AppMigration) => async (): Promise<void> => {
+      const { client } = this.setting;
+      this.records.remember(
+        await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec: { state } }),
+      );
+    };
+    if (state) await new PQueue({ concurrency: 16 }).addAll(this.moving().map(ask));
+    for (const record of await this.settle(step)) {
+      const { app } = record.spec;
+      const { objects = [], children = 0, findings = [], findingCount = 0, conditions } = record.status ?? {};
+      const sources = objects
+        .filter(({ side }) => side === 'Source')
+        .reduce((sum, { total }) => sum + total, 0);
+      const report = this.reports.get(app) ?? { app, objects: sources, children, closedMs: {} };
+      this.reports.set(app, report);
+      if (hasArrived(record)) continue;
+      const message = findCondition(conditions, 'Ready')?.message ?? 'the controller did not get to it';
+      report.stopped = { at: step, message, findings, findingCount };
+    }
+  }
+
+  private moving(): AppMigration[] {
+    return [...this.records.values()].filter(({ spec }) => !this.reports.get(spec.app)?.stopped);
+  }
+
+  private async settle(step: Step): Promise<AppMigration[]> {
+    for (let last = '', changedAt = Date.now(); ; await sleep(200)) {
+      const records = this.moving();
+      const arrived = records.filter(hasArrived).length;
+      const done = arrived + records.filter((record) => !hasArrived(record) && isStopped(record)).length;
+      this.setting.onProgress(`${this.name}: ${step}`, done, records.length);
+      const now = `${arrived} ${done} ${records.length}`;
+      if (now !== last) [last, changedAt] = [now, Date.now()];
+      const patience = done === records.length ? BLOCKED_FOR_GOOD_MS : STUCK_MS;
+      if (arrived === records.length || Date.now() - changedAt > patience) return records;
+    }
+  }
+}
+
+/** Runs the Migration that `begin` creates: every app forward, back, forward again, and to completion. */
+export async function rehearseLeg(
+  setting: Setting,
+  name: string,
+  begin: () => Promise<unknown>,
+): Promise<LegReport> {
+  const { client, cli } = setting;
+  const [started, earlierRequests] = [Date.now(), await requestCounts(cli)];
+  await begin();
+  const convoy = new Convoy(setting, name);
+  let stopwatch: Stopwatch | undefined;
+  try {
+    const { status } = await convoy.gather();
+    await convoy.take('copy');
+    const [sources = [], targets = []] = await Promise.all(
+      [status?.sourceKinds ?? [], status?.targetKinds ?? []].map(async (types) =>
+        (await Promise.all(types.map((type) => findResource(client, type)))).filter(
+          (found) => found !== undefined,
+        ),
+      ),
+    );
+    const children = await listRelatives(setting);
+    const originals = [...(await listAll(client, sources)), ...children];
+
+    stopwatch = new Stopwatch(client, [...sources, ...targets]);
+    await stopwatch.start();
+    for (const [step, state] of [
+      ['cutover', 'CutOver'],
+      ['rollback', 'Mirrored'],
+    ] as const) {
+      await convoy.take(step, state);
+      const times = stopwatch.lap();
+      for (const report of convoy.reports.values()) report.closedMs[step] = times.get(report.app);
+    }
+    const roundTrip = roundTripChanges(originals, [
+      ...(await listAll(client, sources)),
+      ...(await listRelatives(setting)),
+    ]);
+    await convoy.take('second cutover', 'CutOver');
+    await convoy.take('complete', 'Completed');
+
+    const owners = await listAll(client, [...sources, ...targets]);
+    const harmed = harmToChildren(children, await listRelatives(setting), owners);
+    const requests = await requestCounts(cli);
+    for (const verb of Object.keys(requests))
+      requests[verb] = (requests[verb] ?? 0) - (earlierRequests[verb] ?? 0);
+    const apps = [...convoy.reports.values()].sort((a, b) => (a.app < b.app ? -1 : 1));
+    return {
+      migration: name,
+      apps,
+      roundTrip,
+      harmed,
+      requests,
+      seconds: Math.round((Date.now() - started) / 1000),
+    };
+  } finally {
+    stopwatch?.stop();
+    convoy.records.stop();
+  }
+}

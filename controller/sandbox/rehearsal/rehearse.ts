@@ -1,0 +1,172 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Migration, MigrationSpec } from '../../api/migration.ts';
+import { MIGRATIONS } from '../../api/migration.ts';
+import type { KubeObject } from '../../api/object.ts';
+import { DEFAULT_NAMESPACE, groupKind, groupOf } from '../../api/object.ts';
+import { resourcesOfCrd, shadowCrd } from '../../api/shadow-crd.ts';
+import { UserError } from '../../data/errors.ts';
+import { toYamlStream } from '../../data/yaml.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { connect } from '../../kube/config.ts';
+import { install } from '../../kube/install.ts';
+import { NAMESPACES } from '../../kube/resources.ts';
+import { compileRules } from '../../transform/rules.ts';
+import { NO_CONTROLLER_MANAGER } from '../binaries.ts';
+import { type ControlPlane, withControlPlane } from '../control-plane.ts';
+import { LocalCli } from '../local-cli.ts';
+import { localCrd } from './crds.ts';
+import { type OnProgress, rehearseLeg, type Setting } from './leg.ts';
+import { loadSnapshot } from './load.ts';
+import { passed, type Report } from './report.ts';
+import { type Kind, type Snapshot, takeSnapshot } from './snapshot.ts';
+
+export type RehearsalOptions = {
+  migration: Migration;
+  /** CRDs of the Migration's targets, in place of the cluster's. */
+  crds: KubeObject[];
+  /** The new CRDs in their original groups. With any, the way home is rehearsed too. */
+  returnCrds: KubeObject[];
+  /** More arguments for `shadowshift return`. */
+  returnFlags: string[];
+  secretMetadata: boolean;
+  /** The script that `shadowshift` runs. */
+  cliPath: string;
+  onProgress: OnProgress;
+};
+
+const LIMITS = [
+  'Your operators did not run. Whether they honour standby, and take over children without changing them, is untested.',
+  "Your admission webhooks and policies, quotas, RBAC and Helm releases were not copied, and no policy's gates were run.",
+  "Times are this machine's, with no drain and no other load.",
+];
+const NO_SECRETS =
+  'Secrets were not read, so those that your objects own were left out (see --secret-metadata).';
+
+/** Names each field that it keeps, so that nothing which could reach beyond the local cluster slips in. */
+function localSpec(spec: MigrationSpec): MigrationSpec {
+  const { resources, rename, apps, operators, childKinds, handover } = spec;
+  for (const [index, { to }] of resources.entries()) {
+    const entry = to.findIndex(({ webhook }) => webhook);
+    if (entry === -1) continue;
+    throw new UserError(
+      `spec.resources[${index}].to[${entry}].webhook: a rehearsal calls no webhook; use shadowshift plan for this Migration`,
+    );
+  }
+  return {
+    resources,
+    rename,
+    apps,
+    operators,
+    childKinds,
+    handover: { ...handover, drainSeconds: 0 },
+    suspend: false,
+  };
+}
+
+/** The shadow CRDs that `shadowshift shadow-crd` would print for each group that the Migration moves to. */
+function shadowsOf(crds: KubeObject[], { resources }: MigrationSpec): KubeObject[] {
+  return crds.flatMap((crd) => {
+    const home = groupOf(resourcesOfCrd(crd)[0]?.apiVersion ?? '');
+    const targets = resources.filter(({ from }) => groupOf(from.apiVersion) === home).flatMap(({ to }) => to);
+    const groups = new Set(targets.map(({ apiVersion }) => groupOf(apiVersion)));
+    return [...groups].filter((group) => group !== home).map((group) => shadowCrd(crd, group));
+  });
+}
+
+async function comeHome(
+  plane: ControlPlane,
+  setting: Setting,
+  options: RehearsalOptions,
+  report: Report,
+): Promise<void> {
+  const { name } = options.migration.metadata;
+  if (!passed({ ...report, gaps: [] })) {
+    report.gaps.push('The way home was not rehearsed, because the first leg must be clean first.');
+    return;
+  }
+  const run = async (...args: string[]): Promise<void> => {
+    const { code, stdout, stderr } = await setting.cli.run([...args, '--yes']);
+    if (code !== 0) throw new UserError(`shadowshift ${args[0]} would fail: ${(stdout + stderr).trim()}`);
+  };
+  const file = 'new-crds.yaml';
+  await writeFile(join(plane.folder, file), toYamlStream(options.returnCrds.map((crd) => localCrd(crd))));
+  try {
+    const begin = (): Promise<void> => run('return', name, '-f', file, ...options.returnFlags);
+    report.legs.push(await rehearseLeg(setting, `${name}-return`, begin));
+    if (passed({ ...report, gaps: [] })) await run('retire', `${name}-return`);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    report.gaps.push(error.message);
+  }
+}
+
+async function perform(
+  plane: ControlPlane,
+  client: KubeClient,
+  snapshot: Snapshot,
+  options: RehearsalOptions,
+): Promise<Report> {
+  const { migration, onProgress } = options;
+  const {
+    apiVersion,
+    kind,
+    metadata: { name },
+    spec,
+  } = migration;
+  await install(client, DEFAULT_NAMESPACE);
+  const refused = await loadSnapshot(plane, client, snapshot, (done, total) =>
+    onProgress('loading', done, total),
+  );
+  const count = (kinds: Kind[]): number => kinds.reduce((sum, { objects }) => sum + objects.length, 0);
+  const report: Report = {
+    loaded: { objects: count(snapshot.sources), relatives: count(snapshot.relatives) },
+    legs: [],
+    gaps: [
+      ...snapshot.unread.map((line) => `Could not read ${line}`),
+      ...refused.map((line) => `Could not load ${line}`),
+    ],
+    limits: [...LIMITS, ...(options.secretMetadata ? [] : [NO_SECRETS])],
+  };
+  // No workload controllers: they would act on the stand-ins.
+  if (plane.binaries.controllerManager) await plane.startControllerManager(['garbagecollector']);
+  else report.limits.push(NO_CONTROLLER_MANAGER);
+
+  const cli = new LocalCli(plane, options.cliPath);
+  await cli.startController();
+  const relatives = [...snapshot.relatives, { resource: NAMESPACES, objects: snapshot.namespaces }];
+  const setting = { client, cli, relatives, onProgress };
+  const begin = (): Promise<unknown> =>
+    client.create(MIGRATIONS, { apiVersion, kind, metadata: { name }, spec });
+  report.legs.push(await rehearseLeg(setting, name, begin));
+  if (options.returnCrds.length > 0) await comeHome(plane, setting, options, report);
+  return report;
+}
+
+/** Reads from `cluster`, closes it, and does everything else on a control plane of its own. */
+export async function rehearse(cluster: KubeClient, options: RehearsalOptions): Promise<Report> {
+  const spec = localSpec(options.migration.spec);
+  // Mistakes in the rules show before anything is read or started.
+  compileRules(spec);
+  const snapshot = await takeSnapshot(cluster, spec, {
+    ...options,
+    fallbackCrds: shadowsOf(options.returnCrds, spec),
+  });
+  await cluster.close();
+  if (snapshot.sources.every(({ objects }) => objects.length === 0)) {
+    throw new UserError(
+      `${cluster.server} has no object of ${snapshot.sources.map(({ resource }) => groupKind(resource)).join(', ')}, so there is nothing to rehearse`,
+    );
+  }
+  return withControlPlane(async (plane) => {
+    const client = await connect({ kubeconfig: plane.kubeconfig, qps: 2000 });
+    try {
+      return await perform(plane, client, snapshot, {
+        ...options,
+        migration: { ...options.migration, spec },
+      });
+    } finally {
+      await client.close();
+    }
+  });
+}

@@ -1,0 +1,180 @@
+import PQueue from 'p-queue';
+import { readMark } from '../../api/marks.ts';
+import type { MigrationSpec } from '../../api/migration.ts';
+import type { CustomResource, KubeObject, Resource } from '../../api/object.ts';
+import { groupKind, groupOf, objectKey, qualifiedName, versionOf } from '../../api/object.ts';
+import { resourcesOfCrd } from '../../api/shadow-crd.ts';
+import { messageOf, UserError } from '../../data/errors.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { customResources, findResource, listableResources } from '../../kube/discovery.ts';
+import { CRDS, NAMESPACES, SECRETS } from '../../kube/resources.ts';
+import { localCrd, withoutSchema } from './crds.ts';
+import { identityOf } from './stand-ins.ts';
+
+export type Reading = {
+  /** CRDs of the new API, which take the place of the cluster's. */
+  crds: KubeObject[];
+  /** CRDs of the new API to use only if the cluster lacks them. */
+  fallbackCrds: KubeObject[];
+  secretMetadata: boolean;
+};
+
+export type Kind<R extends Resource = Resource> = { resource: R; objects: KubeObject[] };
+
+export type Snapshot = {
+  /** Ready for a local control plane. Those of `relatives` have no schema. */
+  crds: KubeObject[];
+  namespaces: KubeObject[];
+  sources: Kind<CustomResource>[];
+  /** What already exists in the new API, and could have a name that a copy needs. */
+  targets: Kind<CustomResource>[];
+  /** The children and owners of the sources, as metadata only. */
+  relatives: Kind[];
+  /** Kinds whose objects are unknown, each with the reason. */
+  unread: string[];
+};
+
+const CONCURRENT_LISTS = 4;
+
+function distinct<R extends Resource>(resources: R[]): R[] {
+  return [...new Map(resources.map((resource) => [groupKind(resource), resource])).values()];
+}
+
+/** Standby copies of a live Migration are made again here. A handover that has begun cannot be replayed. */
+function withoutCopies(objects: KubeObject[], side: 'sources' | 'targets'): KubeObject[] {
+  const moved = side === 'sources' ? objects.find((object) => readMark(object)) : undefined;
+  if (moved)
+    throw new UserError(
+      `${objectKey(moved)} is cut over or in a handover; rehearse before the first cutover, or after a rollback`,
+    );
+  return objects.filter((object) => !readMark(object));
+}
+
+async function migratingKinds(
+  client: KubeClient,
+  spec: MigrationSpec,
+  reading: Reading,
+): Promise<{ sources: CustomResource[]; targets: CustomResource[] }> {
+  const served = new Map<string, CustomResource[]>();
+  const servedAt = async (apiVersion: string): Promise<CustomResource[]> => {
+    if (!served.has(apiVersion)) served.set(apiVersion, await customResources(client, apiVersion));
+    return served.get(apiVersion) ?? [];
+  };
+  const sources: CustomResource[] = [];
+  const targets: CustomResource[] = [];
+  for (const [index, { from, to }] of spec.resources.entries()) {
+    const matching = (await servedAt(from.apiVersion)).filter(({ kind }) => kind === (from.kind ?? kind));
+    if (matching.length === 0) {
+      throw new UserError(
+        `spec.resources[${index}].from: the cluster has no CRD that serves ${from.kind ?? 'anything'} in ${from.apiVersion}`,
+      );
+    }
+    sources.push(...matching);
+    for (const [entry, { apiVersion, kind }] of to.entries()) {
+      const known = [
+        ...reading.crds.flatMap(resourcesOfCrd),
+        ...(await servedAt(apiVersion)),
+        ...reading.fallbackCrds.flatMap(resourcesOfCrd),
+      ];
+      for (const wanted of kind ? [kind] : matching.map((source) => source.kind)) {
+        const target = known.find(
+          (resource) => resource.apiVersion === apiVersion && resource.kind === wanted,
+        );
+        if (target === undefined) {
+          throw new UserError(
+            `spec.resources[${index}].to[${entry}]: no CRD serves ${wanted} in ${apiVersion}; give its CRD with --crds`,
+          );
+        }
+        targets.push(target);
+      }
+    }
+  }
+  return { sources: distinct(sources), targets: distinct(targets) };
+}
+
+async function scanRelatives(
+  client: KubeClient,
+  resources: Resource[],
+  sources: KubeObject[],
+  unread: string[],
+): Promise<Kind[]> {
+  const uids = new Set(sources.map((source) => source.metadata.uid));
+  const owners = new Set(
+    sources.flatMap((source) => source.metadata.ownerReferences ?? []).map(({ uid }) => uid),
+  );
+  const isRelative = ({ metadata }: KubeObject): boolean =>
+    owners.has(metadata.uid ?? '') || (metadata.ownerReferences ?? []).some(({ uid }) => uids.has(uid));
+  const scan = async (resource: Resource): Promise<Kind> => {
+    const objects: KubeObject[] = [];
+    try {
+      for await (const { items } of client.pages(resource, { metadataOnly: true })) {
+        objects.push(...items.filter(isRelative).map(identityOf));
+      }
+    } catch (error) {
+      unread.push(`${qualifiedName(resource)}: ${messageOf(error)}`);
+    }
+    return { resource, objects };
+  };
+  const queue = new PQueue({ concurrency: CONCURRENT_LISTS });
+  const kinds = await queue.addAll(resources.map((resource) => () => scan(resource)));
+  return kinds;
+}
+
+/** Reads what a Migration would touch. It sends nothing but GET requests. */
+export async function takeSnapshot(
+  client: KubeClient,
+  spec: MigrationSpec,
+  reading: Reading,
+): Promise<Snapshot> {
+  const kinds = await migratingKinds(client, spec, reading);
+  const snapshot: Snapshot = {
+    crds: [],
+    namespaces: [],
+    sources: [],
+    targets: [],
+    relatives: [],
+    unread: [],
+  };
+  for (const side of ['sources', 'targets'] as const) {
+    for (const resource of kinds[side]) {
+      const name = qualifiedName(resource);
+      const among = (crds: KubeObject[]): KubeObject | undefined =>
+        side === 'targets' ? crds.find((crd) => crd.metadata.name === name) : undefined;
+      const crd = among(reading.crds) ?? (await client.get(CRDS, { name })) ?? among(reading.fallbackCrds);
+      if (crd === undefined) throw new UserError(`there is no CRD named ${name}`);
+      if (snapshot.crds.some(({ metadata }) => metadata.name === name)) {
+        throw new UserError(
+          `${groupKind(resource)} is on both sides; migrate to a shadow group (see shadowshift shadow-crd)`,
+        );
+      }
+      snapshot.crds.push(localCrd(crd, versionOf(resource.apiVersion)));
+      const exists = side === 'sources' || (await findResource(client, resource)) !== undefined;
+      const objects = exists ? (await client.list(resource)).items : [];
+      snapshot[side].push({ resource, objects: withoutCopies(objects, side) });
+    }
+  }
+  snapshot.namespaces = (await client.list(NAMESPACES, { metadataOnly: true })).items.map(identityOf);
+
+  const sources = snapshot.sources.flatMap(({ objects }) => objects);
+  // A Secret's metadata is not safe either: kubectl apply copies the data into an annotation.
+  const passedOver = [
+    ...kinds.sources,
+    ...kinds.targets,
+    NAMESPACES,
+    ...(reading.secretMetadata ? [] : [SECRETS]),
+  ].map(groupKind);
+  // Every kind, whatever childKinds says: a child that it leaves out is what a rehearsal should catch.
+  const { resources, failed } = await listableResources(client);
+  snapshot.unread.push(...failed.map((apiVersion) => `${apiVersion}: discovery failed`));
+  const scanned = resources.filter((resource) => !passedOver.includes(groupKind(resource)));
+  const named = new Set(spec.childKinds?.map(groupKind));
+  snapshot.relatives = (await scanRelatives(client, scanned, sources, snapshot.unread)).filter(
+    ({ resource, objects }) => objects.length > 0 || named.has(groupKind(resource)),
+  );
+  for (const { resource } of snapshot.relatives) {
+    const mayBeCustom = groupOf(resource.apiVersion).includes('.');
+    const crd = mayBeCustom ? await client.get(CRDS, { name: qualifiedName(resource) }) : undefined;
+    if (crd) snapshot.crds.push(withoutSchema(localCrd(crd)));
+  }
+  return snapshot;
+}
