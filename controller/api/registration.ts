@@ -7,8 +7,8 @@ import { GROUP } from './object.ts';
 
 const { count } = common;
 
-/** The same on every kind, so that it carries over a migration as it is. */
-export const FUNCTION_FINALIZER = `${GROUP}/function`;
+/** Outside the reserved prefix, so that `rename.finalizers` can name it like any operator's. */
+export const FUNCTION_FINALIZER = `functions.${GROUP}/cleanup`;
 
 const spec = z.strictObject({
   typeRef: z

@@ -98,6 +98,7 @@ function startReconcilers(
     client,
     migrations,
     apps,
+    namespaces,
     log,
     inspect: (record) => supervisor.inspect(record),
     onGate: (migration, gate, result) => metrics.gate(migration, gate, result),

@@ -21,7 +21,7 @@ import type { Services } from './rollout.ts';
 import { Rollout } from './rollout.ts';
 import { changesCourse, writeStatus } from './status-writer.ts';
 
-export type RolloutOptions = Services & { migrations: Store<Migration> };
+export type RolloutOptions = Services & { migrations: Store<Migration>; namespaces: Store };
 
 /** Counts alone are written at most this often. */
 const STATUS_PAUSE_MS = 1000;
@@ -52,10 +52,10 @@ class Reconciler {
   readonly #unsubscribe: (() => void)[];
 
   constructor(options: RolloutOptions) {
-    const { client, migrations, apps, log } = options;
+    const { client, migrations, apps, namespaces, log } = options;
     this.#options = options;
     this.#tokens = new Tokens(client);
-    this.#cache = new PolicyCache(client, () => this.#tracked.forEach((_, name) => this.#wake(name)));
+    this.#cache = new PolicyCache(client, namespaces, () => this.#tracked.forEach((_, name) => this.#wake(name)));
     this.#queue = new WorkQueue({
       concurrency: 4,
       run: (name) => this.#reconcile(name),
@@ -149,7 +149,7 @@ class Reconciler {
           message: `the MigrationPolicy ${policyName} does not exist; apply it`,
         });
       }
-      const namespaces = await this.#cache.namespacesFor(policy);
+      const namespaces = this.#cache.namespacesFor(policy);
       if (!tracked.rollout?.runs(policy)) {
         tracked.rollout?.pause();
         const own = { tokens: this.#tokens, index: tracked.index, wake: () => this.#wake(name) };

@@ -1,15 +1,14 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pino } from 'pino';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { STANDBY_LABEL, STATE_MARK } from '../../controller/api/marks.ts';
-import { DEFAULT_NAMESPACE } from '../../controller/api/object.ts';
+import { API_VERSION } from '../../controller/api/object.ts';
 import { FUNCTION_FINALIZER, REGISTRATIONS } from '../../controller/api/registration.ts';
-import { type Functions, startFunctions } from '../../controller/functions/registrations.ts';
 import { findResource } from '../../controller/kube/discovery.ts';
-import { install } from '../../controller/kube/install.ts';
 import { SECRETS } from '../../controller/kube/resources.ts';
+import { Apps } from '../support/apps.ts';
 import { useCluster } from '../support/cluster.ts';
+import { useController } from '../support/controller.ts';
 import { database, databaseCrd, FakeCloud, registration, type Tls } from '../support/functions.ts';
 import { run, start } from '../support/process.ts';
 import { scratchFolder } from '../support/scratch.ts';
@@ -17,14 +16,9 @@ import { requireTool } from '../support/tools.ts';
 import { eventually } from '../support/wait.ts';
 
 const cluster = useCluster();
-let functions: Functions;
+const [OLD, NEW] = ['moving.example.com/v1', 'moving.example.com.shadow.dev/v2'];
+useController(cluster, () => cluster.apply([databaseCrd(OLD), databaseCrd(NEW)]));
 let kinds = 0;
-
-beforeAll(async () => {
-  await install(cluster.client, DEFAULT_NAMESPACE);
-  functions = startFunctions({ client: await cluster.connect(), log: pino({ level: 'silent' }) });
-});
-afterAll(() => functions?.stop());
 
 /** A kind, a namespace, a cloud and a function for one test. */
 async function setUp({ spec = {}, crd = {}, tls = undefined as Tls | undefined } = {}) {
@@ -56,6 +50,73 @@ async function remove(object) {
 
 const untilGone = (object) => eventually(async () => (await cluster.get(object)) === undefined);
 const secretOf = (namespace, name) => cluster.client.get(SECRETS, { namespace, name });
+
+test('one database survives cutover, rollback and complete between two functions', async () => {
+  await cluster.proveGarbageCollector(database(OLD, 'default', 'sample', {}));
+  const cloud = new FakeCloud();
+  const [older, newer] = [await cloud.startFunction('size'), await cloud.startFunction('gigabytes')];
+  onTestFinished(older.close);
+  onTestFinished(newer.close);
+  await cluster.createNamespace('shop');
+  const source = database(OLD, 'shop', 'orders', { size: 1, writeConnectionSecretToRef: { name: 'conn' } });
+  const target = database(NEW, 'shop', 'orders', {});
+  await cluster.apply([registration(OLD, older.url), registration(NEW, newer.url, { verify: true }), source]);
+  await untilCondition(source, 'Ready', { status: 'True' });
+  const secret = (await secretOf('shop', 'conn'))!;
+  const expectOwner = async (object) => {
+    const { uid, finalizers } = (await cluster.get(object))!.metadata;
+    expect(finalizers).toEqual([FUNCTION_FINALIZER]);
+    const metadata = { uid: secret.metadata.uid, ownerReferences: [{ uid }] };
+    expect(await secretOf('shop', 'conn')).toMatchObject({ metadata, data: secret['data'] });
+  };
+  const migrate = (transform) =>
+    cluster.apply({
+      apiVersion: API_VERSION,
+      kind: 'Migration',
+      metadata: { name: 'databases' },
+      spec: {
+        resources: [{ from: { apiVersion: OLD }, to: [{ apiVersion: NEW, transform }] }],
+        rename: { finalizers: { [FUNCTION_FINALIZER]: FUNCTION_FINALIZER } },
+        operators: { source: { standby: 'Label' }, target: { standby: 'Label' } },
+        handover: { drainSeconds: 0 },
+      },
+    });
+  const apps = new Apps(cluster, 'databases');
+
+  // Parity holds without the move, but the new function would resize the database.
+  await migrate([]);
+  await apps.patch('shop', { state: 'CutOver' });
+  await apps.blockedBy('shop', { reason: 'NotVerified', message: expect.stringContaining('would update') });
+  await migrate([{ move: { from: 'spec.size', to: 'spec.gigabytes' } }]);
+  await apps.until('shop', 'CutOver');
+  await expectOwner(target);
+
+  const resize = (object, spec) =>
+    findResource(cluster.client, object).then((resource) =>
+      cluster.client.patch(resource!, object.metadata, { spec }, { fieldManager: 'test' }),
+    );
+  await resize(target, { gigabytes: 2 });
+  await eventually(() => cloud.databases.get('shop/orders')!.size === 2);
+  newer.intercept = (_, response) => response.writeHead(503).end();
+  await apps.move('shop', 'Mirrored');
+  await expectOwner(source);
+  await resize(source, { size: 3 });
+  await eventually(() => cloud.databases.get('shop/orders')!.size === 3);
+
+  await apps.patch('shop', { state: 'CutOver' });
+  await apps.blockedBy('shop', { reason: 'NotVerified', message: expect.stringContaining('gave no proof') });
+  newer.intercept = undefined;
+  await apps.until('shop', 'CutOver');
+  await apps.move('shop', 'Completed');
+  expect(await cluster.get(source)).toBeUndefined();
+  await expectOwner(target);
+  const changesBy = (fn) => fn.calls.map(({ verb }) => verb).filter((verb) => verb !== 'observe');
+  expect([changesBy(older), changesBy(newer)]).toEqual([['create', 'update'], ['update']]);
+
+  await remove(target);
+  await untilGone(secret);
+  expect(cloud.databases.size).toBe(0);
+});
 
 test('creates, updates, repairs and deletes a resource, and keeps its password in a Secret', async () => {
   const { namespace, cloud, make } = await setUp();
@@ -116,24 +177,14 @@ test('serves a cluster-scoped kind that has no status subresource', async () => 
   expect(await cluster.get(shared!)).toEqual(settled);
 });
 
-test('never writes a standby object or acts for it, and verifies it by observing alone', async () => {
-  const { namespace, cloud, fn, make } = await setUp({ spec: { verify: true } });
+test('never writes a standby object or acts for it', async () => {
+  const { namespace, cloud, make } = await setUp();
   const marked = (name, marks) => ({ ...make(name), metadata: { namespace, name, ...marks } });
   const standby = await cluster.apply([
     marked('labelled', { labels: { [STANDBY_LABEL]: 'true' } }),
     marked('marked', { annotations: { [STATE_MARK]: 'standby' } }),
   ]);
   await untilCondition((await cluster.apply(make('active')))[0], 'Ready', { status: 'True' });
-
-  const veto = async () =>
-    (await functions.vetoCutover([standby[1]!])).map(({ reason, message }) => reason + message);
-  expect(await veto()).toEqual([expect.stringMatching(/^NotVerified.*would create it/)]);
-  cloud.databases.set(`${namespace}/marked`, { size: 5, password: '' });
-  expect(await veto()).toEqual([expect.stringMatching(/^NotVerified.*would update/)]);
-  cloud.databases.set(`${namespace}/marked`, { size: 1, password: '' });
-  expect(await veto()).toEqual([]);
-  fn.close();
-  expect(await veto()).toEqual([expect.stringMatching(/^NotVerified.*gave no proof/)]);
 
   expect(cloud.changes).toEqual([`create ${namespace}/active`]);
   expect(await Promise.all(standby.map(cluster.get))).toEqual(standby);
