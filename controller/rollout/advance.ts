@@ -16,6 +16,8 @@ export type Scene = {
   entries: readonly Entry[];
   checks: ReadonlyMap<string, Check>;
   now: number;
+  /** The engine may not have made every AppMigration yet. */
+  discovering: boolean;
   /** Some app still owes a check or a write for this soak. */
   unsettled: boolean;
 };

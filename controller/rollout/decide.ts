@@ -1,4 +1,5 @@
 import type { AppRollout } from '../api/app-rollout.ts';
+import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 import type { StringMap } from '../api/object.ts';
 import type { MigrationPolicy } from '../api/policy.ts';
@@ -136,7 +137,7 @@ function runWaves(seen: Observation, status: RolloutStatus, scene: Scene): Step[
   const { migration, policy, now } = seen;
   if (status.wave === 0) {
     const copying = having(scene.entries, 'Copying');
-    const known = scene.entries.length > 0 && scene.entries.length >= (migration.status?.apps?.total ?? 0);
+    const known = scene.entries.length > 0 && !scene.discovering;
     if (!known) status.waitingFor = { reason: 'Apps', message: 'waiting for the apps to be found' };
     else if (copying.length > 0) status.waitingFor = waitForCopies(copying);
     if (status.waitingFor) return [];
@@ -198,7 +199,10 @@ export function decide(seen: Observation): Decision {
   const { migration, policy, checks, now } = seen;
   const { name, uid } = migration.metadata;
   const { entries, patientUntil } = classify(seen);
-  const scene: Scene = { migration, waves: policy.spec.waves, entries, checks, now, unsettled: false };
+  const ready = findCondition(migration.status?.conditions, 'Ready')?.status === 'True';
+  const discovering = !ready && now < patientUntil;
+  const { waves } = policy.spec;
+  const scene: Scene = { migration, waves, entries, checks, now, discovering, unsettled: false };
   const status = carryOver(seen, scene);
 
   const recent = failuresOf(entries, status.resumes);
@@ -220,7 +224,7 @@ export function decide(seen: Observation): Decision {
   } else {
     steps.push(...runWaves(seen, status, { ...scene, unsettled: steps.length > 0 }));
   }
-  if (having(entries, 'Copying').length > 0) steps.push({ dueAt: patientUntil });
+  if (discovering || having(entries, 'Copying').length > 0) steps.push({ dueAt: patientUntil });
   return {
     status: report(status, scene),
     actions: steps.flatMap(({ action }) => action ?? []),

@@ -55,7 +55,9 @@ class Reconciler {
     const { client, migrations, apps, namespaces, log } = options;
     this.#options = options;
     this.#tokens = new Tokens(client);
-    this.#cache = new PolicyCache(client, namespaces, () => this.#tracked.forEach((_, name) => this.#wake(name)));
+    this.#cache = new PolicyCache(client, namespaces, () =>
+      this.#tracked.forEach((_, name) => this.#wake(name)),
+    );
     this.#queue = new WorkQueue({
       concurrency: 4,
       run: (name) => this.#reconcile(name),

@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
@@ -7,12 +6,10 @@ import { API_VERSION } from '../../controller/api/object.ts';
 import { MIGRATION_POLICIES } from '../../controller/api/policy.ts';
 import { readObjects } from '../../controller/cli/files.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
-import { freePort } from '../../controller/sandbox/daemon.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { serve } from '../support/functions.ts';
-import { start } from '../support/process.ts';
-import { scratchFolder } from '../support/scratch.ts';
+import { startPrometheus } from '../support/prometheus.ts';
 import { requireTool } from '../support/tools.ts';
 import { eventually } from '../support/wait.ts';
 import { Widgets } from '../support/widgets.ts';
@@ -20,7 +17,12 @@ import { Widgets } from '../support/widgets.ts';
 const cluster = useCluster();
 const controller = useController(cluster);
 
-const policy = (name, spec) => ({ apiVersion: API_VERSION, kind: 'MigrationPolicy', metadata: { name }, spec });
+const policy = (name, spec) => ({
+  apiVersion: API_VERSION,
+  kind: 'MigrationPolicy',
+  metadata: { name },
+  spec,
+});
 
 /** A Migration under a policy of the same name. Its apps are the namespaces NAME-a, NAME-b and so on. */
 class Rollout extends Widgets {
@@ -45,8 +47,12 @@ class Rollout extends Widgets {
 
   /** Per app, its wave if the new API is active, and "-" otherwise. */
   async waves(letters: string) {
-    const records = await Promise.all(letters.split('').map((letter) => this.get(`${this.migration}-${letter}`)));
-    return records.map((record) => (record!.status?.active === 'Target' ? rolloutOf(record!)?.wave : '-')).join('');
+    const records = await Promise.all(
+      letters.split('').map((letter) => this.get(`${this.migration}-${letter}`)),
+    );
+    return records
+      .map((record) => (record!.status?.active === 'Target' ? rolloutOf(record!)?.wave : '-'))
+      .join('');
   }
 }
 
@@ -54,7 +60,10 @@ const prepare = (name, letters, spec?) => new Rollout(cluster, name).prepare(let
 
 test('a canary waits for approval across a restart, is suspended and resumed, and skips a blocked app', async () => {
   const waves = [{ count: 1, approval: true }, { percent: 60 }, { percent: 100 }];
-  const widgets = await prepare('canary', 'bcde', { waves, gates: [{ name: 'up', expression: 'target.spec.replicas > 0' }] });
+  const widgets = await prepare('canary', 'bcde', {
+    waves,
+    gates: [{ name: 'up', expression: 'target.spec.replicas > 0' }],
+  });
   await widgets.old.create('canary-a/web', { legacy: 'has no place in the new API' });
   await widgets.begin();
   await widgets.reaches({ phase: 'AwaitingApproval', skipped: [{ app: 'canary-a', reason: 'Blocked' }] });
@@ -75,7 +84,10 @@ test('a canary waits for approval across a restart, is suspended and resumed, an
 
 test('an app that loses a child in its soak rolls back alone, and the rollout halts until resumed', async () => {
   const gates = [{ name: 'kept', expression: 'lostChildren == 0' }];
-  const widgets = await prepare('soak', 'abc', { waves: [{ count: 2, soakSeconds: 600 }, { percent: 100 }], gates });
+  const widgets = await prepare('soak', 'abc', {
+    waves: [{ count: 2, soakSeconds: 600 }, { percent: 100 }],
+    gates,
+  });
   const child = await widgets.addChild((await widgets.old.get('soak-b/web'))!, 'data');
   await widgets.begin();
   await widgets.reaches({ waitingFor: { reason: 'Soak' } });
@@ -102,7 +114,11 @@ test('an automatic rollback that would discard an edit does not happen, and halt
   });
   onTestFinished(close);
   const waves = [{ count: 1, soakSeconds: 600 }, { percent: 100 }];
-  const widgets = await prepare('edited', 'ab', { waves, gates: [{ name: 'smoke', webhook: { url } }], maxFailures: 9 });
+  const widgets = await prepare('edited', 'ab', {
+    waves,
+    gates: [{ name: 'smoke', webhook: { url } }],
+    maxFailures: 9,
+  });
   await widgets.begin();
   await widgets.reaches({ waitingFor: { reason: 'Soak' } });
   await widgets.new.patch('edited-a/web', { spec: { tier: 'gold' } });
@@ -121,20 +137,22 @@ test('a PromQL gate passes only the app that real Prometheus has good samples fo
     response.setHeader('content-type', 'text/plain; version=0.0.4').end(lines.join(''));
   });
   onTestFinished(exporter.close);
-  const [folder, host] = [scratchFolder(), `127.0.0.1:${await freePort()}`];
-  const job = { job_name: 'apps', scrape_interval: '1s', static_configs: [{ targets: [new URL(exporter.url).host] }] };
-  writeFileSync(join(folder, 'prometheus.yml'), JSON.stringify({ scrape_configs: [job] }));
-  const flags = [`--web.listen-address=${host}`, '--scrape.discovery-reload-interval=100ms'];
-  const server = start(binary, flags, { cwd: folder });
-  onTestFinished(() => server.stop('SIGKILL').then(() => {}));
+  const server = await startPrometheus(binary, exporter.url);
 
-  const prometheus = { address: `http://${host}`, query: 'error_rate{app=~"{{app}}"}', max: 0.01 };
-  const spec = { waves: [{ percent: 100 }], gates: [{ name: 'errors', prometheus }], gateTimeoutSeconds: 1, maxFailures: 3 };
+  const prometheus = { address: server.url, query: 'error_rate{app=~"{{app}}"}', max: 0.01 };
+  const spec = {
+    waves: [{ percent: 100 }],
+    gates: [{ name: 'errors', prometheus }],
+    gateTimeoutSeconds: 1,
+    maxFailures: 3,
+  };
   const widgets = await prepare('prom', 'abcd');
   await widgets.begin();
-  await widgets.reaches({ waitingFor: { reason: 'Policy', message: expect.stringContaining('does not exist') } });
+  await widgets.reaches({
+    waitingFor: { reason: 'Policy', message: expect.stringContaining('does not exist') },
+  });
   for (const letter of 'abcd') await widgets.until(`prom-${letter}`, 'Verified');
-  await eventually(async () => (await (await fetch(`http://${host}/api/v1/query?query=error_rate`)).text()).includes('prom-a'));
+  await eventually(async () => (await server.query('error_rate')).length === 3);
   await cluster.apply(policy('prom', spec));
 
   const { failures } = await widgets.reaches({ phase: 'Succeeded', failureCount: 3 });
@@ -151,22 +169,31 @@ test.for([
   ['cautious-canary', '134'],
   ['production-last', '213'],
 ])('the ready policy %s moves the apps in the waves %s', async ([name, expected]) => {
-  const [shipped] = await cluster.apply(await readObjects([join(import.meta.dirname, `../../policies/${name}.yaml`)]));
+  const [shipped] = await cluster.apply(
+    await readObjects([join(import.meta.dirname, `../../policies/${name}.yaml`)]),
+  );
   const { waves } = shipped!['spec'];
   const hurried = waves.map((wave) => ({ ...wave, soakSeconds: 0, approval: false }));
   await cluster.client.patch(MIGRATION_POLICIES, { name }, { spec: { waves: hurried } });
   const widgets = await prepare(name, 'abc');
-  for (const letter of 'ac') await cluster.createNamespace(`${name}-${letter}`, { environment: 'production' });
+  for (const letter of 'ac')
+    await cluster.createNamespace(`${name}-${letter}`, { environment: 'production' });
   await widgets.begin();
   await widgets.reaches({ phase: 'Succeeded' });
   expect(await widgets.waves('abc')).toBe(expected);
 });
 
 test('a policy with a broken gate moves nothing and names the field', async () => {
-  const widgets = await prepare('typo', 'a', { waves: [{ count: 1 }], gates: [{ name: 'up', expression: 'taget.ready' }] });
+  const widgets = await prepare('typo', 'a', {
+    waves: [{ count: 1 }],
+    gates: [{ name: 'up', expression: 'taget.ready' }],
+  });
   await widgets.begin();
   await widgets.until('typo-a', 'Verified');
-  await widgets.reaches({ wave: 0, waitingFor: { detail: expect.stringContaining('spec.gates[0].expression') } });
+  await widgets.reaches({
+    wave: 0,
+    waitingFor: { detail: expect.stringContaining('spec.gates[0].expression') },
+  });
   await widgets.patchMigration({ policy: null });
   await eventually(async () => (await widgets.getMigration())!.status!.rollout === undefined);
   expect((await cluster.cli(['approve', 'typo'])).stderr).toContain('has no policy');
@@ -176,7 +203,10 @@ test.for([
   [{ waves: [{ count: 1, percent: 5 }] }, 'cannot have both'],
   [{ waves: [{ soakSeconds: 5 }] }, 'a wave needs count'],
   [{ waves: [{ count: 1 }], gates: [{ name: 'a' }] }, 'exactly one of'],
-  [{ waves: [{ count: 1 }], gates: [{ name: 'a', prometheus: { address: 'http://p', query: 'up' } }] }, 'needs min'],
+  [
+    { waves: [{ count: 1 }], gates: [{ name: 'a', prometheus: { address: 'http://p', query: 'up' } }] },
+    'needs min',
+  ],
 ])('the API server refuses the policy %j', async ([spec, message]) => {
   await expect(cluster.apply(policy('invalid', spec))).rejects.toThrow(message);
 });

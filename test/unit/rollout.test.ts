@@ -27,7 +27,7 @@ class World {
   migration = {
     metadata: { name: 'm', uid: 'uid', generation: 1, annotations: {} },
     spec: { policy: 'p', suspend: false, handover: { drainSeconds: 0, timeoutSeconds: 5 } },
-    status: { rollout: undefined },
+    status: { rollout: undefined, conditions: [{ type: 'Ready', status: 'True' }] },
   };
 
   constructor(names: Iterable<string>, spec) {
@@ -167,6 +167,16 @@ describe('waves', () => {
     world.set('a', { phase: 'Copying' });
     expect(world.run(9).wave).toBe(0);
     expect(world.run(5)).toMatchObject({ phase: 'Succeeded', skipped: [{ app: 'a', reason: 'NotReady' }] });
+  });
+
+  test('are not sized until the engine has found every app', () => {
+    const world = new World('cd', { waves: [{ percent: 50 }] });
+    world.migration.status.conditions[0].status = 'False';
+    world.run(5);
+    for (const app of 'ab') world.set(app, {});
+    world.migration.status.conditions[0].status = 'True';
+    world.run(5);
+    expect(world.started).toEqual(['a1', 'b1']);
   });
 
   test('select by labels, and never take an app whose namespace is not known yet', () => {
