@@ -3,14 +3,16 @@ import { isList, isMap, unwrap } from './values.ts';
 const MAX_OPERATIONS = 250_000;
 const MAX_VALUE_BYTES = 3 * 1024 * 1024;
 const MAX_ALLOCATED_BYTES = 64 * 1024 * 1024;
-/** A backstop for slow single operations. The counted limits give the same answer on every machine. */
-const MAX_MILLISECONDS = 2000;
+/** A backstop for slow operations. It is CPU time, so that a throttled Pod does not fail sound rules. */
+const MAX_CPU_MS = 2000;
+const LOOK_EVERY_MS = 20;
 
 /** What the expressions for one object may use, together. Once it is spent, every operation fails. */
 export class Budget {
   #operations = 0;
   #allocated = 0;
-  #deadline: number | undefined;
+  #nextLook: number | undefined;
+  #cpuAtStart: NodeJS.CpuUsage | undefined;
   #spent: Error | undefined;
   readonly #sizes = new WeakMap<object, number>();
 
@@ -24,8 +26,11 @@ export class Budget {
     this.#operations += operations;
     if (this.#operations > MAX_OPERATIONS) this.#fail(`it needs more than ${MAX_OPERATIONS} operations`);
     const now = performance.now();
-    this.#deadline ??= now + MAX_MILLISECONDS;
-    if (now > this.#deadline) this.#fail(`it runs for more than ${MAX_MILLISECONDS} ms`);
+    this.#nextLook ??= now + LOOK_EVERY_MS;
+    if (now < this.#nextLook) return;
+    this.#nextLook = now + LOOK_EVERY_MS;
+    const { user, system } = process.cpuUsage((this.#cpuAtStart ??= process.cpuUsage()));
+    if (user + system > MAX_CPU_MS * 1000) this.#fail(`it needs more than ${MAX_CPU_MS} ms of CPU`);
   }
 
   /** Call before building a value of about this size. */
