@@ -12,7 +12,8 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 try {
   const [first, second] = process.argv.slice(2);
   const program = await buildProgram((name) => name === (first === 'help' ? second : first));
-  await program.parseAsync();
+  // kubectl users write -n=shop, where commander would keep the equals sign.
+  await program.parseAsync(process.argv.map((arg) => arg.replace(/^(-[a-z])=(?=.)/, '$1')));
 } catch (error) {
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);
   if (process.env['SHADOWSHIFT_DEBUG']) console.error(error);

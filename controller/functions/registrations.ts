@@ -21,7 +21,12 @@ import { Tokens } from '../kube/tokens.ts';
 import { KindRunner } from './kind-runner.ts';
 import { verifyTarget } from './verify.ts';
 
-export type FunctionOptions = { client: KubeClient; log: Logger };
+export type FunctionOptions = {
+  client: KubeClient;
+  log: Logger;
+  /** Only Registrations with these labels are run here. Any of them may still veto a cutover. */
+  labelSelector?: string;
+};
 export type Functions = {
   /** Why these standby targets may not be activated, for kinds whose Registration has `verify`. */
   vetoCutover: (targets: KubeObject[]) => Promise<Finding[]>;
@@ -38,11 +43,12 @@ function seniority({ metadata }: Registration): string {
 class Registrations implements Functions {
   readonly #options: FunctionOptions & { tokens: Tokens };
   readonly #store: Store<Registration>;
+  readonly #selected: Store<Registration> | undefined;
   readonly #queue: WorkQueue;
   readonly #runners = new Map<string, { runner: KindRunner; settings: string }>();
   #crds: Informer | undefined;
 
-  constructor({ client, log }: FunctionOptions) {
+  constructor({ client, log, labelSelector }: FunctionOptions) {
     this.#options = { client, log, tokens: new Tokens(client) };
     this.#queue = new WorkQueue({
       concurrency: 32,
@@ -54,6 +60,9 @@ class Registrations implements Functions {
     this.#store = new Store(client, REGISTRATIONS);
     this.#store.subscribe(({ own }) => own || this.#revisit(() => true));
     this.#store.start();
+    this.#selected = labelSelector ? new Store(client, REGISTRATIONS, { labelSelector }) : undefined;
+    this.#selected?.subscribe(() => this.#revisit(() => true));
+    this.#selected?.start();
   }
 
   vetoCutover = async (targets: KubeObject[]): Promise<Finding[]> => {
@@ -74,6 +83,7 @@ class Registrations implements Functions {
 
   async stop(): Promise<void> {
     this.#store.stop();
+    this.#selected?.stop();
     await this.#queue.stop();
     this.#crds?.stop();
     await Promise.all([...this.#runners.values()].map(({ runner }) => runner.stop()));
@@ -106,7 +116,7 @@ class Registrations implements Functions {
 
   async #reconcile(kind: string): Promise<Result> {
     const [owner, ...rivals] = this.#claimants(kind);
-    if (owner === undefined) {
+    if (owner === undefined || (this.#selected && !this.#selected.get(owner.metadata))) {
       await this.#stopRunner(kind);
       return { type: 'done' };
     }

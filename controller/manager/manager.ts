@@ -30,7 +30,7 @@ export type ManagerOptions = ConnectOptions & {
   namespace?: string;
   concurrency?: number;
   maxHandovers?: number;
-  /** Only Migrations with these labels are run. */
+  /** Only Migrations and Registrations with these labels are run. */
   watchLabelSelector?: string;
   /** HOST:PORT or :PORT. Omitted, or "0": not served. */
   metricsAddress?: string;
@@ -73,7 +73,7 @@ function startReconcilers(
 ): () => Promise<void> {
   const { log, concurrency = DEFAULTS.concurrency, maxHandovers = DEFAULTS.maxHandovers } = options;
   const { migrations, apps, namespaces } = stores;
-  const functions = startFunctions({ client, log });
+  const functions = startFunctions({ client, log, labelSelector: options.watchLabelSelector });
   const supervisor = new Supervisor({
     client,
     migrations,

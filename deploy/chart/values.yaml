@@ -10,7 +10,7 @@ imagePullSecrets: []
 replicas: 2
 
 controller:
-  # Run only the Migrations with these labels. Install one release per selector, all in one namespace.
+  # Run only the Migrations and Registrations with these labels. Install one release per selector.
   watchLabelSelector: ""
   # More flags for `shadowshift controller`, such as --kube-api-qps=100.
   extraArgs: []

@@ -101,7 +101,10 @@ export function define(command: Command): void {
       wholeNumber(2, 3600),
       DEFAULTS.leaseSeconds,
     )
-    .option('--watch-label-selector <selector>', 'run only the Migrations with these labels')
+    .option(
+      '--watch-label-selector <selector>',
+      'run only the Migrations and Registrations with these labels',
+    )
     .addOption(
       new Option('--log-level <level>', 'the least that is logged')
         .choices(['debug', 'info', 'warn', 'error'])
