@@ -71,7 +71,7 @@ export function shadowGroupOf(group: string): string {
   return `${group}.shadow.dev`;
 }
 
-function unclaimed(map: StringMap | undefined): StringMap {
+export function unclaimed(map: StringMap | undefined): StringMap {
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !CLAIMS.test(key)));
 }
 

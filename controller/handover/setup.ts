@@ -30,7 +30,7 @@ export type SetupInput = Pick<Setup, 'name' | 'uid' | 'generation' | 'spec' | 'c
   resources: Record<Side, readonly CustomResource[]>;
 };
 
-function targetOperator(spec: MigrationSpec, type: TypeRef): OperatorSpec {
+export function targetOperator(spec: MigrationSpec, type: TypeRef): OperatorSpec {
   for (const { from, to } of spec.resources) {
     for (const { apiVersion, kind = from.kind ?? type.kind, operator } of to) {
       if (operator && kind === type.kind && groupOf(apiVersion) === groupOf(type.apiVersion)) return operator;

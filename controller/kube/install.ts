@@ -29,6 +29,10 @@ async function isServed(client: KubeClient, crd: KubeObject): Promise<boolean> {
 /** Applies server-side, which large CRDs need, and waits until discovery lists every kind. */
 export async function applyCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<void> {
   await Promise.all(crds.map((crd) => client.apply(CRDS, crd)));
+  await awaitCrds(client, crds);
+}
+
+export async function awaitCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<void> {
   const deadline = Date.now() + SERVED_WITHIN_MS;
   for (const crd of crds) {
     while (!(await isServed(client, crd))) {

@@ -3,6 +3,7 @@ import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { qualifiedName } from '../api/object.ts';
+import { firstLegOf } from '../api/retirement.ts';
 import type { MigrationRecords } from './records.ts';
 import { isIrreversible, isRetired, oldManifestAt, phaseOf } from './records.ts';
 import type { NextStep } from './view-types.ts';
@@ -72,6 +73,7 @@ function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
 export function nextForMigration({ migration, apps }: MigrationRecords): NextStep[] {
   const { name } = migration.metadata;
   if (isRetired(migration)) {
+    if (firstLegOf(migration) !== undefined || 'targetCluster' in migration.spec) return [];
     return [
       step('If the objects are in a shadow group, bring them home', 'return', [name], '-f', 'V2-CRDS.yaml'),
     ];

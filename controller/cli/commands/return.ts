@@ -1,0 +1,66 @@
+import type { Command } from 'commander';
+import type { MigrationSpec } from '../../api/migration.ts';
+import { returnNameOf } from '../../api/retirement.ts';
+import type { OperatorSpec } from '../../api/rules.ts';
+import { operator } from '../../api/rules.ts';
+import { parseSpec } from '../../api/validate.ts';
+import { UserError } from '../../data/errors.ts';
+import { parseManifests } from '../../data/yaml.ts';
+import type { Overrides } from '../../retire/return-migration.ts';
+import { returnHome } from '../../retire/return.ts';
+import { collect, readCrds } from '../files.ts';
+import type { RetirementFlags } from '../retirement.ts';
+import { runRetirement, withRetirement } from '../retirement.ts';
+
+type Flags = RetirementFlags &
+  Pick<Overrides, 'policy' | 'suspend'> & {
+    filename: string[];
+    groupBy?: string;
+    sourceOperator?: string;
+    targetOperator?: string;
+  };
+
+function groupingOf(text: string): MigrationSpec['apps'] {
+  if (text === 'Namespace' || text === 'Object') return { groupBy: text };
+  const [, groupBy, value] = /^(Label|Expression)=(.+)$/s.exec(text) ?? [];
+  if (groupBy === 'Label') return { groupBy, label: value };
+  if (groupBy === 'Expression') return { groupBy, expression: value };
+  throw new UserError(`--group-by takes Namespace, Object, Label=KEY or Expression=CEL, not "${text}"`);
+}
+
+function operatorOf(flag: string, text: string | undefined): OperatorSpec | undefined {
+  if (text === undefined) return undefined;
+  return parseSpec(operator, /^\w*$/.test(text) ? { standby: text } : parseManifests(text, flag)[0], flag);
+}
+
+async function run(name: string, flags: Flags): Promise<void> {
+  const overrides: Overrides = {
+    apps: flags.groupBy === undefined ? undefined : groupingOf(flags.groupBy),
+    policy: flags.policy,
+    suspend: flags.suspend,
+    sourceOperator: operatorOf('--source-operator', flags.sourceOperator),
+    targetOperator: operatorOf('--target-operator', flags.targetOperator),
+  };
+  const crds = await readCrds(flags.filename);
+  const next = `Deploy the operator for the original group, then see: shadowshift status ${returnNameOf(name)}`;
+  await runRetirement(
+    name,
+    flags,
+    (client, options) => returnHome(client, name, crds, { ...options, ...overrides }),
+    () => Promise.resolve(`The new API is in place, and Migration ${returnNameOf(name)} exists. ${next}`),
+  );
+}
+
+export function define(command: Command): void {
+  const standby = 'Label, None, or YAML such as "{standby: Custom, labels: {mode: paused}}"';
+  withRetirement(command)
+    .requiredOption('-f, --filename <path>', 'the new CRDs, in their original group; can be repeated', collect)
+    .option('--delete-crds', 'delete the old CRDs that are not replaced in place')
+    .option('--group-by <grouping>', "Namespace, Object, Label=KEY or Expression=CEL (default: the first leg's)")
+    .option('--policy <name>', "the MigrationPolicy (default: the first leg's)")
+    .option('--no-policy', 'move the apps by hand')
+    .option('--suspend', 'create the Migration with its policy suspended')
+    .option('--source-operator <standby>', `how the operator of the shadow group is paused: ${standby}`)
+    .option('--target-operator <standby>', 'the same for the operator of the original group')
+    .action(run);
+}
