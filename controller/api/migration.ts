@@ -119,6 +119,10 @@ export type MigrationSpec = z.output<typeof migrationSpec>;
 export type MigrationStatus = z.output<typeof migrationStatus>;
 export type Migration = Stored<MigrationSpec, MigrationStatus>;
 
+export function isRetired({ metadata }: Migration): boolean {
+  return metadata.annotations?.[RETIRED_ANNOTATION] !== undefined;
+}
+
 export const MIGRATIONS = common.defineKind({
   kind: 'Migration',
   plural: 'migrations',

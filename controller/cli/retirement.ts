@@ -49,13 +49,16 @@ export async function runRetirement(
     const { result, blockers, steps } = report;
     if (output) printData(output, report);
     else if (result === 'Blocked') {
-      for (const { subject, message, fix } of blockers) say(`${paint('red', '✗')} ${subject}: ${message}\n    fix: ${fix}`);
+      for (const { subject, message, fix } of blockers)
+        say(`${paint('red', '✗')} ${subject}: ${message}\n    fix: ${fix}`);
     } else {
       if (result === 'Ready' || steps.length === 0) printPlan(report, process.stdout);
       const verdict = steps.length > 0 ? 'Nothing stands in the way' : 'Nothing is left to do';
       say(`${paint('green', '✓')} ${result === 'Done' ? await done(client) : `${verdict} (dry run)`}`);
     }
     if (result === 'Blocked')
-      throw new UserError(`${plural(blockers.length, 'blocker')}, so the old API of ${migration} stays as it is`);
+      throw new UserError(
+        `${plural(blockers.length, 'blocker')}, so the old API of ${migration} stays as it is`,
+      );
   });
 }

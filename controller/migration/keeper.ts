@@ -1,5 +1,5 @@
 import type { Migration, MigrationStatus } from '../api/migration.ts';
-import { MIGRATION_FINALIZER, MIGRATIONS } from '../api/migration.ts';
+import { isRetired, MIGRATION_FINALIZER, MIGRATIONS } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { isTerminating } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
@@ -15,7 +15,6 @@ import type { Result } from '../kube/queue.ts';
 import type { Store } from '../kube/store.ts';
 import type { Fences } from './fences.ts';
 import { raiseFences } from './fences.ts';
-import { isRetired } from './kinds.ts';
 import type { Resolution } from './resolve.ts';
 import { isSameSetup, resolveMigration, watchesTheSame } from './resolve.ts';
 import { asStall, Stall } from './stall.ts';

@@ -1,6 +1,6 @@
 import type { Side } from '../api/app-migration.ts';
 import type { Migration, MigrationSpec } from '../api/migration.ts';
-import { RETIRED_ANNOTATION } from '../api/migration.ts';
+import { isRetired } from '../api/migration.ts';
 import type { CustomResource, TypeRef } from '../api/object.ts';
 import { GROUP, groupKind, groupOf } from '../api/object.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -109,10 +109,6 @@ export async function withFormerKinds(
     'SameKind',
     `spec.resources: ${groupKind(turned)} has been on the other side of this Migration; create a new Migration`,
   );
-}
-
-export function isRetired({ metadata }: Migration): boolean {
-  return metadata.annotations?.[RETIRED_ANNOTATION] !== undefined;
 }
 
 /** A kind belongs to the live Migration that claimed it first, and if two did at once, to the older. */

@@ -1,11 +1,11 @@
 import type { ConditionUpdate } from '../api/conditions.ts';
 import { nextConditions } from '../api/conditions.ts';
 import type { Migration, MigrationStatus } from '../api/migration.ts';
+import { isRetired } from '../api/migration.ts';
 import type { TypeRef } from '../api/object.ts';
 import { isTerminating } from '../api/object.ts';
 import { plural, summarize } from '../data/text.ts';
 import type { Setup } from '../handover/setup.ts';
-import { isRetired } from './kinds.ts';
 import { appSpecText } from './resolve.ts';
 import type { AppCounts } from './tally.ts';
 

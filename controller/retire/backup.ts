@@ -22,7 +22,9 @@ export async function isBackedUp(path: string, crds: readonly Crd[]): Promise<bo
   if (text === undefined || text === '') return false;
   const saved = manifestsIn(text, path);
   if (crds.every((crd) => saved.some(({ spec }) => equal(spec, restorable(crd)['spec'])))) return true;
-  throw new UserError(`${path} exists and holds something other than the old CRDs; name another file with --save`);
+  throw new UserError(
+    `${path} exists and holds something other than the old CRDs; name another file with --save`,
+  );
 }
 
 export async function backUp(path: string, crds: readonly Crd[]): Promise<void> {

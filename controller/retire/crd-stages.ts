@@ -77,7 +77,11 @@ export function unserved(crd: Crd): Crd {
 }
 
 export function sealed(crd: Crd): Crd {
-  return withVersions(crd, [...unserved(crd).spec.versions, bareVersion(INSPECTION, true)], servedBefore(crd));
+  return withVersions(
+    crd,
+    [...unserved(crd).spec.versions, bareVersion(INSPECTION, true)],
+    servedBefore(crd),
+  );
 }
 
 export function serving(crd: Crd): Crd {
@@ -90,7 +94,10 @@ export function serving(crd: Crd): Crd {
 export function restorable(crd: Crd): KubeObject {
   const { status: _status, ...manifest } = asManifest(serving(crd));
   const { [LAST_APPLIED]: _applied, ...annotations } = manifest.metadata.annotations ?? {};
-  const metadata = { ...manifest.metadata, annotations: Object.keys(annotations).length > 0 ? annotations : undefined };
+  const metadata = {
+    ...manifest.metadata,
+    annotations: Object.keys(annotations).length > 0 ? annotations : undefined,
+  };
   return { ...manifest, metadata };
 }
 
@@ -98,7 +105,11 @@ export function restorable(crd: Crd): KubeObject {
 export function replaced(live: Crd, next: Crd): Crd {
   const protection = live.metadata.annotations?.[HELM_POLICY];
   const annotations = { ...(protection && { [HELM_POLICY]: protection }), ...next.metadata.annotations };
-  return { ...live, metadata: { ...live.metadata, labels: next.metadata.labels, annotations }, spec: next.spec };
+  return {
+    ...live,
+    metadata: { ...live.metadata, labels: next.metadata.labels, annotations },
+    spec: next.spec,
+  };
 }
 
 /** The server lets no version go while `status.storedVersions` names it. */

@@ -24,7 +24,9 @@ export function changeCrd(
   return retrying(isConflict, async () => {
     const live = await reread(client, crd);
     const wanted = change(live);
-    return equal(wanted, live) ? live : client.update<Crd>(CRDS, wanted, { ...options, validation: 'Strict' });
+    return equal(wanted, live)
+      ? live
+      : client.update<Crd>(CRDS, wanted, { ...options, validation: 'Strict' });
   });
 }
 

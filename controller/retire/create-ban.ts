@@ -23,7 +23,12 @@ function unlabelled(object: KubeObject): KubeObject {
 /** The server's refusal of a dry run, if it enforces a ban for this Migration now. */
 async function probe(client: KubeClient, name: string): Promise<string | undefined> {
   try {
-    await client.patch(MIGRATIONS, { name }, { metadata: { annotations: { [PROBE]: 'true' } } }, { dryRun: true });
+    await client.patch(
+      MIGRATIONS,
+      { name },
+      { metadata: { annotations: { [PROBE]: 'true' } } },
+      { dryRun: true },
+    );
     return undefined;
   } catch (error) {
     if (hasCode(error, 403) && error.message.includes(PROOF)) return error.message;

@@ -27,7 +27,9 @@ export function journeysOf(targets: readonly TypeRef[], crds: readonly Crd[]): J
   return targets.flatMap((from) => {
     const crd = crds.find((each) => defines(each, from));
     const group = crd && homeGroupOf(crd);
-    return group ? { from, to: { apiVersion: `${group}/${versionOf(from.apiVersion)}`, kind: from.kind } } : [];
+    return group
+      ? { from, to: { apiVersion: `${group}/${versionOf(from.apiVersion)}`, kind: from.kind } }
+      : [];
   });
 }
 
@@ -43,7 +45,9 @@ function clash(old: Crd, next: Crd): string | undefined {
       ['kind', old.spec.names.kind, next.spec.names.kind],
       ['scope', old.spec.scope, next.spec.scope],
     ].flatMap(([field, was, is]) => (was === is ? [] : `${field} changes from ${was} to ${is}`));
-    return changes.length > 0 ? `its ${changes.join(' and its ')}, which Kubernetes does not allow in place` : undefined;
+    return changes.length > 0
+      ? `its ${changes.join(' and its ')}, which Kubernetes does not allow in place`
+      : undefined;
   }
   const namesOf = ({ spec: { names } }: Crd): string[] =>
     [names.kind, names.plural, names.singular ?? names.kind.toLowerCase(), names.shortNames ?? []].flat();
@@ -68,9 +72,12 @@ export function homeOf({ from, to }: Journey, { given, live, old }: HomeInput): 
   if (present !== undefined) return { type: 'present', crd: present };
 
   const [crd, second] = given.filter((each) => kindOfCrd(each) === groupKind(to));
-  if (second !== undefined) throw new UserError(`the files define ${groupKind(to)} twice; give only the new CRD`);
+  if (second !== undefined)
+    throw new UserError(`the files define ${groupKind(to)} twice; give only the new CRD`);
   if (crd === undefined || !serves(crd, to)) {
-    const found = crd ? `CRD ${crd.metadata.name} serves only ${servedVersions(crd).join(', ')}` : 'the files have no CRD for it';
+    const found = crd
+      ? `CRD ${crd.metadata.name} serves only ${servedVersions(crd).join(', ')}`
+      : 'the files have no CRD for it';
     throw new UserError(
       `${from.kind} in ${groupOf(from.apiVersion)} comes home as ${to.apiVersion}, but ${found}; give the CRDs that the shadow CRDs were made from`,
     );
@@ -80,7 +87,10 @@ export function homeOf({ from, to }: Journey, { given, live, old }: HomeInput): 
     const why = clash(other, crd);
     return why === undefined ? [] : { crd: other, why };
   });
-  const inTheWay = [...displaced.map((each) => each.crd), ...(namesake && !isReplacing(namesake) ? [namesake] : [])];
+  const inTheWay = [
+    ...displaced.map((each) => each.crd),
+    ...(namesake && !isReplacing(namesake) ? [namesake] : []),
+  ];
   const foreign = inTheWay.find((other) => !isOld(other));
   if (foreign !== undefined) {
     throw new UserError(

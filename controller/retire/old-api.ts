@@ -18,7 +18,7 @@ export function kindOfCrd({ spec }: Crd): string {
 }
 
 export function hasTargetCluster({ spec }: Migration): boolean {
-  return 'targetCluster' in spec;
+  return spec.targetCluster !== undefined;
 }
 
 /** Every CRD in the groups of `types`, served or not. */
@@ -26,7 +26,9 @@ export async function crdsBeside(client: KubeClient, types: readonly TypeRef[]):
   const groups = new Set(types.map(({ apiVersion }) => groupOf(apiVersion)));
   const { items } = await client.list(CRDS, { metadataOnly: true });
   const wanted = items.filter(({ metadata: { name } }) => groups.has(name.slice(name.indexOf('.') + 1)));
-  return (await Promise.all(wanted.map(({ metadata }) => client.get<Crd>(CRDS, metadata)))).flatMap((crd) => crd ?? []);
+  return (await Promise.all(wanted.map(({ metadata }) => client.get<Crd>(CRDS, metadata)))).flatMap(
+    (crd) => crd ?? [],
+  );
 }
 
 export function defines({ spec }: Crd, { apiVersion, kind }: TypeRef): boolean {
@@ -44,7 +46,9 @@ export async function readOldApi(client: KubeClient, name: string): Promise<OldA
   if (isTerminating(migration)) throw new UserError(`Migration ${name} is being deleted`);
   const types = migration.status?.sourceKinds;
   if (types === undefined) {
-    throw new UserError(`Migration ${name} has never run, so nothing has moved; see shadowshift status ${name}`);
+    throw new UserError(
+      `Migration ${name} has never run, so nothing has moved; see shadowshift status ${name}`,
+    );
   }
   const crds = (await crdsBeside(client, types)).filter(
     (crd) =>

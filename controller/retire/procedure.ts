@@ -44,7 +44,9 @@ function describeFate(crd: Crd, fate: Fate): string {
 async function missingRights(client: KubeClient, fates: readonly Fate[]): Promise<Blocker[]> {
   const needs = (type: Fate['type']): boolean => fates.some((fate) => fate.type === type);
   const rights: { verb: string; resource: Resource; subresource?: string }[] = [
-    ...FENCE_RESOURCES.flatMap((resource) => ['create', 'patch', 'delete'].map((verb) => ({ verb, resource }))),
+    ...FENCE_RESOURCES.flatMap((resource) =>
+      ['create', 'patch', 'delete'].map((verb) => ({ verb, resource })),
+    ),
     { verb: 'patch', resource: MIGRATIONS },
     { verb: 'delete', resource: APP_MIGRATIONS },
     { verb: 'update', resource: CRDS },
@@ -67,7 +69,9 @@ async function reopen(client: KubeClient, { migration, crds }: OldApi, blockers:
   if (blockers.some(({ reason }) => reason === 'Forbidden')) return;
   const staysRetired = isRetired(migration) && blockers.every(({ reason }) => reason !== 'ObjectRemains');
   for (const crd of crds)
-    await changeCrd(client, crd, (live) => (isSealed(live) ? (staysRetired ? unserved : serving)(live) : live));
+    await changeCrd(client, crd, (live) =>
+      isSealed(live) ? (staysRetired ? unserved : serving)(live) : live,
+    );
   await liftBan(client, migration.metadata.name);
 }
 
@@ -111,18 +115,28 @@ async function carryOut(client: KubeClient, job: Job, options: RetireOptions): P
 export async function runJob(client: KubeClient, whole: Job, options: RetireOptions): Promise<Report> {
   const { migration } = whole.api;
   const isDone = (crd: Crd): boolean =>
-    isRetired(migration) && whole.fateOf(crd).type === 'unserve' && crd.spec.versions.every(({ served }) => !served);
+    isRetired(migration) &&
+    whole.fateOf(crd).type === 'unserve' &&
+    crd.spec.versions.every(({ served }) => !served);
   const crds = whole.api.crds.filter((crd) => !isDone(crd));
   const job = { ...whole, api: { migration, crds } };
   const mustScan = crds.length > 0 || !isRetired(migration);
 
   if (mustScan) options.onProgress?.('scanning the cluster');
   const scan = mustScan ? await scanOldApi(client, job.api) : { blockers: [], warnings: [] };
-  const blockers = [...scan.blockers, ...(await missingRights(client, crds.map((crd) => job.fateOf(crd))))];
+  const blockers = [
+    ...scan.blockers,
+    ...(await missingRights(
+      client,
+      crds.map((crd) => job.fateOf(crd)),
+    )),
+  ];
   const plan: Plan = {
     steps: [
       ...(crds.length > 0 ? [`save the old CRDs in ${options.saveTo}`] : []),
-      ...(isRetired(migration) ? [] : [`retire Migration ${migration.metadata.name}: lift its fence and delete its AppMigrations`]),
+      ...(isRetired(migration)
+        ? []
+        : [`retire Migration ${migration.metadata.name}: lift its fence and delete its AppMigrations`]),
       ...crds.map((crd) => describeFate(crd, job.fateOf(crd))),
       ...job.steps,
     ],
@@ -149,6 +163,8 @@ export async function runJob(client: KubeClient, whole: Job, options: RetireOpti
     return report(late.length > 0 ? 'Blocked' : 'Done', late);
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    throw new UserError(`stopped halfway, with nothing lost: ${messageOf(error)}\nRun the same command again to carry on.`);
+    throw new UserError(
+      `stopped halfway, with nothing lost: ${messageOf(error)}\nRun the same command again to carry on.`,
+    );
   }
 }

@@ -1,5 +1,12 @@
 export type Blocker = {
-  reason: 'ObjectRemains' | 'OwnerReference' | 'HelmRelease' | 'NotCompleted' | 'KindInUse' | 'Forbidden' | 'Unknown';
+  reason:
+    | 'ObjectRemains'
+    | 'OwnerReference'
+    | 'HelmRelease'
+    | 'NotCompleted'
+    | 'KindInUse'
+    | 'Forbidden'
+    | 'Unknown';
   subject: string;
   message: string;
   fix: string;

@@ -15,10 +15,14 @@ export async function retire(client: KubeClient, name: string, options: RetireOp
   const neighbours = await crdsBeside(client, types);
   const warnings = neighbours.flatMap((crd) => {
     const left = `CRD ${crd.metadata.name} is left alone`;
-    if (options.deleteCrds && vacatedCrds(migration).includes(crd.metadata.name)) return `${left}: it holds the new API.`;
-    return isSecondLeg && !types.some((type) => defines(crd, type)) ? `${left}: this Migration did not use it.` : [];
+    if (options.deleteCrds && vacatedCrds(migration).includes(crd.metadata.name))
+      return `${left}: it holds the new API.`;
+    return isSecondLeg && !types.some((type) => defines(crd, type))
+      ? `${left}: this Migration did not use it.`
+      : [];
   });
-  if (hasTargetCluster(migration)) warnings.push('Only a running controller lifts the fence in the target cluster.');
+  if (hasTargetCluster(migration))
+    warnings.push('Only a running controller lifts the fence in the target cluster.');
   const fate = { type: options.deleteCrds || isSecondLeg ? 'delete' : 'unserve' } as const;
   const finish = async (): Promise<void> => {
     for (const { metadata } of neighbours.filter(isTerminating)) await awaitDeletion(client, metadata.name);

@@ -32,7 +32,8 @@ function commonOperator(operators: readonly OperatorSpec[]): OperatorSpec {
   const merged: OperatorSpec = { standby: 'Custom' };
   for (const operator of told) {
     if (operator.standby === 'Unaware') throw cannot;
-    const pause = operator.standby === 'Label' ? { ...operator, labels: { [STANDBY_LABEL]: 'true' } } : operator;
+    const pause =
+      operator.standby === 'Label' ? { ...operator, labels: { [STANDBY_LABEL]: 'true' } } : operator;
     for (const part of ['labels', 'annotations'] as const) {
       for (const [key, value] of Object.entries(pause[part] ?? {})) {
         if ((getOwn(merged[part], key) ?? value) !== value) throw cannot;
@@ -67,14 +68,22 @@ function withKeys(operator: OperatorSpec, rename: (key: string) => string): Oper
 function childKindsOf({ spec, status }: Migration, journeys: readonly Journey[]): TypeRef[] | undefined {
   if (!spec.childKinds?.length) return undefined;
   const gone = [...(status?.sourceKinds ?? []), ...journeys.map(({ from }) => from)].map(groupKind);
-  const kinds = [...spec.childKinds, ...(status?.targetKinds ?? [])].filter((type) => !gone.includes(groupKind(type)));
+  const kinds = [...spec.childKinds, ...(status?.targetKinds ?? [])].filter(
+    (type) => !gone.includes(groupKind(type)),
+  );
   return [...new Map(kinds.map((type) => [groupKind(type), type])).values()];
 }
 
 /** The identity Migration from the shadow groups to the original ones. */
-export function returnMigration(first: Migration, journeys: readonly Journey[], overrides: Overrides): Migration {
+export function returnMigration(
+  first: Migration,
+  journeys: readonly Journey[],
+  overrides: Overrides,
+): Migration {
   const { spec, metadata } = first;
-  const groups = Object.fromEntries(journeys.map(({ from, to }) => [groupOf(from.apiVersion), groupOf(to.apiVersion)]));
+  const groups = Object.fromEntries(
+    journeys.map(({ from, to }) => [groupOf(from.apiVersion), groupOf(to.apiVersion)]),
+  );
   const rename = renamesHome(spec, groups);
   const { newKey } = new Renames(rename);
   const target = overrides.targetOperator ?? withKeys(spec.operators.target, newKey);
@@ -82,7 +91,8 @@ export function returnMigration(first: Migration, journeys: readonly Journey[], 
     const operator = overrides.targetOperator ?? withKeys(targetOperator(spec, from), newKey);
     return { from, to: [{ ...to, operator: equal(operator, target) ? undefined : operator }] };
   });
-  const source = overrides.sourceOperator ?? commonOperator(journeys.map(({ from }) => targetOperator(spec, from)));
+  const source =
+    overrides.sourceOperator ?? commonOperator(journeys.map(({ from }) => targetOperator(spec, from)));
   // Whatever is in the shadow group must come home, in whichever namespace it is.
   const { groupBy, label, expression } = spec.apps;
   const apps = { groupBy, expression, label: label && new Renames(spec.rename).newKey(label) };

@@ -33,7 +33,9 @@ const MAX_NAME = 63;
 async function findJourneys(client: KubeClient, migration: Migration): Promise<Journey[]> {
   const { name } = migration.metadata;
   const noSecondLeg = (why: string): UserError =>
-    new UserError(`Migration ${name} ${why}, so there is nothing to bring home. To finish: shadowshift retire ${name}`);
+    new UserError(
+      `Migration ${name} ${why}, so there is nothing to bring home. To finish: shadowshift retire ${name}`,
+    );
   if (hasTargetCluster(migration)) throw noSecondLeg('moves objects to another cluster');
   if (firstLegOf(migration) !== undefined) throw noSecondLeg('is a second leg already');
   const targets = migration.status?.targetKinds ?? [];
@@ -50,10 +52,13 @@ async function tryOut(client: KubeClient, homes: readonly Home[], second: Migrat
   const options = { dryRun: true, validation: 'Strict' } as const;
   try {
     for (const home of homes) {
-      if (home.type === 'replace') await changeCrd(client, home.live, (live) => replacing(live, home.crd), options);
+      if (home.type === 'replace')
+        await changeCrd(client, home.live, (live) => replacing(live, home.crd), options);
       // The name is checked last, so a conflict means that all else is in order.
       if (home.type !== 'present')
-        await client.create(CRDS, home.crd, options).catch((error: unknown) => isConflict(error) || Promise.reject(error));
+        await client
+          .create(CRDS, home.crd, options)
+          .catch((error: unknown) => isConflict(error) || Promise.reject(error));
     }
     await client.create(MIGRATIONS, second, options);
   } catch (error) {
@@ -63,16 +68,25 @@ async function tryOut(client: KubeClient, homes: readonly Home[], second: Migrat
 }
 
 /** Grouping is immutable, and an expression that was written for the old fields may fail on the new ones. */
-async function checkSpec(client: KubeClient, { spec }: Migration, journeys: readonly Journey[]): Promise<void> {
+async function checkSpec(
+  client: KubeClient,
+  { spec }: Migration,
+  journeys: readonly Journey[],
+): Promise<void> {
   if (spec.policy !== undefined && !(await client.get(MIGRATION_POLICIES, { name: spec.policy })))
-    throw new UserError(`there is no MigrationPolicy "${spec.policy}"; apply it, or give --policy or --no-policy`);
+    throw new UserError(
+      `there is no MigrationPolicy "${spec.policy}"; apply it, or give --policy or --no-policy`,
+    );
   if (spec.apps.groupBy !== 'Expression') return;
   const grouping = compileGrouping(spec.apps, journeys.length);
   for (const { from } of journeys) {
     const resource = await findResource(client, from);
     for await (const { items } of resource ? client.pages(resource) : []) {
       const [failure] = items.flatMap((object) => grouping(object).finding ?? []);
-      if (failure) throw new UserError(`the apps' expression fails on ${failure.object}: ${failure.message}; give another with --group-by`);
+      if (failure)
+        throw new UserError(
+          `the apps' expression fails on ${failure.object}: ${failure.message}; give another with --group-by`,
+        );
     }
   }
 }
@@ -87,7 +101,10 @@ async function install(client: KubeClient, homes: readonly Home[]): Promise<void
       await client.create(CRDS, home.crd);
     }
   }
-  await awaitCrds(client, homes.map(({ crd }) => crd));
+  await awaitCrds(
+    client,
+    homes.map(({ crd }) => crd),
+  );
 }
 
 function stepOf(home: Home): string[] {
@@ -96,19 +113,31 @@ function stepOf(home: Home): string[] {
   return home.type === 'replace' && isReplacing(home.live) ? [`finish replacing CRD ${name}`] : [];
 }
 
-function warningsOf(first: Migration, second: Migration, homes: readonly Home[], given: readonly Crd[]): string[] {
+function warningsOf(
+  first: Migration,
+  second: Migration,
+  homes: readonly Home[],
+  given: readonly Crd[],
+): string[] {
   const { policy, suspend, operators, resources } = second.spec;
-  const moving = resources.map(({ from }) => groupKind(from));
+  const moving = resources.map(({ from }) => groupKind({ ...from, kind: from.kind ?? '' }));
   const staying = (first.status?.targetKinds ?? []).map(groupKind).filter((kind) => !moving.includes(kind));
-  const unused = given.map(({ metadata }) => metadata.name).filter((name) => homes.every(({ crd }) => crd.metadata.name !== name));
+  const unused = given
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => homes.every(({ crd }) => crd.metadata.name !== name));
   const shared = operators.source.username;
   return [
-    ...homes.map(({ type, crd }) => type === 'present' && `CRD ${crd.metadata.name} serves the new API already, and is left as it is.`),
+    ...homes.map(
+      ({ type, crd }) =>
+        type === 'present' && `CRD ${crd.metadata.name} serves the new API already, and is left as it is.`,
+    ),
     staying.length > 0 && `In their final group already, and not moved again: ${summarize(staying)}.`,
     unused.length > 0 && `Not installed, as no shadow kind comes home to them: ${summarize(unused)}.`,
-    shared !== undefined && shared === operators.target.username &&
+    shared !== undefined &&
+      shared === operators.target.username &&
       `Both operators run as ${shared}, so admission cannot keep one off the other's children. Give the new one its own user with --target-operator.`,
-    policy !== undefined && !suspend &&
+    policy !== undefined &&
+      !suspend &&
       `Policy ${policy} starts moving apps at once. Unless the operator for the original group is ready, add --suspend.`,
   ].filter((warning) => warning !== false);
 }
@@ -129,12 +158,17 @@ export async function returnHome(
   const existing = await client.get<Migration>(MIGRATIONS, { name: returnNameOf(name) });
   if (existing !== undefined) {
     if (firstLegOf(existing) !== name)
-      throw new UserError(`a Migration named ${returnNameOf(name)} exists, and is not the second leg of ${name}`);
+      throw new UserError(
+        `a Migration named ${returnNameOf(name)} exists, and is not the second leg of ${name}`,
+      );
     const warnings = [`Migration ${returnNameOf(name)} exists, and is left as it is.`];
     return { migration: name, result: options.dryRun ? 'Ready' : 'Done', steps: [], warnings, blockers: [] };
   }
   const journeys = await findJourneys(client, api.migration);
-  const live = await crdsBeside(client, journeys.map(({ to }) => to));
+  const live = await crdsBeside(
+    client,
+    journeys.map(({ to }) => to),
+  );
   const homes = journeys.map((journey) => homeOf(journey, { given, live, old: api.crds }));
   const [displaced] = homes.flatMap((home) => (home.type === 'create' ? home.displaced : []));
   if (displaced !== undefined && !options.deleteCrds) {

@@ -43,7 +43,10 @@ function remaining(object: KubeObject, migration: Migration): Blocker {
   }
   if (mark !== undefined && mark.migration === uid)
     return blocker('is kept for rollback', `shadowshift complete ${name} ${mark.app}`);
-  return blocker('has not been migrated', 'cut its app over and complete it, widen the Migration to cover it, or delete it');
+  return blocker(
+    'has not been migrated',
+    'cut its app over and complete it, widen the Migration to cover it, or delete it',
+  );
 }
 
 /** Every object that the old CRDs hold, whether the Migration selects it or not. */
@@ -65,14 +68,12 @@ export async function scanObjects(client: KubeClient, { migration, crds }: OldAp
 function traces(object: KubeObject, kinds: ReadonlySet<string>, { metadata }: Migration): Blocker[] {
   const subject = objectKey(object);
   const owners = (object.metadata.ownerReferences ?? []).filter((owner) => kinds.has(groupKind(owner)));
-  const blockers = owners.map(
-    ({ apiVersion, kind, name }): Blocker => ({
-      reason: 'OwnerReference',
-      subject,
-      message: `names ${kind} ${name} of ${apiVersion} as its owner, and the garbage collector may delete it`,
-      fix: "cut that owner's app over, or remove the ownerReference",
-    }),
-  );
+  const blockers = owners.map(({ apiVersion, kind, name }): Blocker => ({
+    reason: 'OwnerReference',
+    subject,
+    message: `names ${kind} ${name} of ${apiVersion} as its owner, and the garbage collector may delete it`,
+    fix: "cut that owner's app over, or remove the ownerReference",
+  }));
   const mark = readMark(object);
   if (mark === undefined || mark.migration !== metadata.uid || mark.state !== 'active') return blockers;
   const fix = `shadowshift complete ${metadata.name} ${mark.app}`;
@@ -83,11 +84,14 @@ function traces(object: KubeObject, kinds: ReadonlySet<string>, { metadata }: Mi
 async function scanOthers(client: KubeClient, { migration, crds }: OldApi): Promise<Blocker[]> {
   const kinds = new Set(crds.map(kindOfCrd));
   const { resources, failed } = await listableResources(client);
-  const blockers = failed.map((apiVersion) => unknown(apiVersion, 'does not answer, so its objects are unknown'));
+  const blockers = failed.map((apiVersion) =>
+    unknown(apiVersion, 'does not answer, so its objects are unknown'),
+  );
   const read = async (resource: Resource): Promise<void> => {
     try {
       for await (const { items } of client.pages(resource, { metadataOnly: true })) {
-        for (const object of items) blockers.push(...traces(object, kinds, migration), ...strayCopy(object, migration));
+        for (const object of items)
+          blockers.push(...traces(object, kinds, migration), ...strayCopy(object, migration));
       }
     } catch (error) {
       const hasGone = isNotFound(error) && (await findResource(client, resource)) === undefined;
@@ -119,7 +123,12 @@ async function scanHelm(client: KubeClient, { crds }: OldApi): Promise<Scan> {
     for (const object of revision.objects) {
       if (kinds.includes(groupKind(object))) {
         const message = `names ${objectKey(object)}, and could never be upgraded again`;
-        scan.blockers.push({ reason: 'HelmRelease', subject, message, fix: 'upgrade it to a chart on the new API' });
+        scan.blockers.push({
+          reason: 'HelmRelease',
+          subject,
+          message,
+          fix: 'upgrade it to a chart on the new API',
+        });
       } else if (object.kind === CRDS.kind && names.includes(object.metadata.name)) {
         const uninstall = object.kept ? '' : ', and uninstalling it deletes the CRD with every object in it';
         scan.warnings.push(
@@ -140,18 +149,18 @@ async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Pro
   const blockers = others.flatMap(({ metadata, status }) =>
     [...(status?.sourceKinds ?? []), ...(status?.targetKinds ?? [])]
       .filter((type) => kinds.includes(groupKind(type)))
-      .map(
-        (type): Blocker => ({
-          reason: 'KindInUse',
-          subject: `Migration ${metadata.name}`,
-          message: `uses ${groupKind(type)}`,
-          fix: 'retire or delete that Migration',
-        }),
-      ),
+      .map((type): Blocker => ({
+        reason: 'KindInUse',
+        subject: `Migration ${metadata.name}`,
+        message: `uses ${groupKind(type)}`,
+        fix: 'retire or delete that Migration',
+      })),
   );
   if (!hasTargetCluster(migration)) return blockers;
   // The marks in the other cluster cannot be read from here.
-  const records = await client.list<AppMigration>(APP_MIGRATIONS, { labelSelector: `${MIGRATION_LABEL}=${name}` });
+  const records = await client.list<AppMigration>(APP_MIGRATIONS, {
+    labelSelector: `${MIGRATION_LABEL}=${name}`,
+  });
   for (const { spec } of records.items.filter(({ status }) => status?.phase !== 'Completed')) {
     const fix = `shadowshift complete ${name} ${spec.app}`;
     blockers.push({ reason: 'NotCompleted', subject: `app ${spec.app}`, message: 'is not completed', fix });

@@ -13,14 +13,19 @@ import { holdsWithin, retrying } from './waiting.ts';
 /** How long a controller gets to stand down by itself, before it is taken not to be running. */
 const CONTROLLER_GRACE_MS = 3000;
 
-export async function annotate(client: KubeClient, { metadata }: Migration, annotations: StringMap): Promise<void> {
+export async function annotate(
+  client: KubeClient,
+  { metadata }: Migration,
+  annotations: StringMap,
+): Promise<void> {
   await client.patch(MIGRATIONS, metadata, { metadata: { uid: metadata.uid, annotations } });
 }
 
 /** Ends the Migration and lifts its fence, with the controller's help or without it. */
 export async function standDown(client: KubeClient, migration: Migration): Promise<void> {
   const { name } = migration.metadata;
-  if (!isRetired(migration)) await annotate(client, migration, { [RETIRED_ANNOTATION]: new Date().toISOString() });
+  if (!isRetired(migration))
+    await annotate(client, migration, { [RETIRED_ANNOTATION]: new Date().toISOString() });
   const held = async (): Promise<Migration | undefined> => {
     const live = await client.get<Migration>(MIGRATIONS, { name });
     return live?.metadata.finalizers?.includes(MIGRATION_FINALIZER) ? live : undefined;
@@ -32,7 +37,8 @@ export async function standDown(client: KubeClient, migration: Migration): Promi
   await retrying(isConflict, async () => {
     const { resourceVersion, finalizers } = (await held())?.metadata ?? {};
     const others = finalizers?.filter((finalizer) => finalizer !== MIGRATION_FINALIZER);
-    if (others) await client.patch(MIGRATIONS, { name }, { metadata: { resourceVersion, finalizers: others } });
+    if (others)
+      await client.patch(MIGRATIONS, { name }, { metadata: { resourceVersion, finalizers: others } });
   });
 }
 

@@ -1,10 +1,11 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { isRetired } from '../api/migration.ts';
 import type { Direction } from '../api/app-migration.ts';
 import type { FailureReason } from '../api/rollout-status.ts';
 import type { GaugeDefinition } from './gauges.ts';
 import { GAUGES } from './gauges.ts';
 import type { Caches } from './records.ts';
-import { cacheError, groupRecords, isRetired } from './records.ts';
+import { cacheError, groupRecords } from './records.ts';
 
 const DIRECTIONS = ['Cutover', 'Rollback'] as const;
 const HANDOVER_RESULTS = ['Succeeded', 'Aborted'] as const;

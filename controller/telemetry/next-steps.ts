@@ -1,11 +1,11 @@
 import type { AppMigration, Phase } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
-import { MIGRATIONS } from '../api/migration.ts';
+import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import { qualifiedName } from '../api/object.ts';
 import { firstLegOf } from '../api/retirement.ts';
 import type { MigrationRecords } from './records.ts';
-import { isIrreversible, isRetired, oldManifestAt, phaseOf } from './records.ts';
+import { isIrreversible, oldManifestAt, phaseOf } from './records.ts';
 import type { NextStep } from './view-types.ts';
 import { commandLine } from './wording.ts';
 
@@ -73,7 +73,7 @@ function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
 export function nextForMigration({ migration, apps }: MigrationRecords): NextStep[] {
   const { name } = migration.metadata;
   if (isRetired(migration)) {
-    if (firstLegOf(migration) !== undefined || 'targetCluster' in migration.spec) return [];
+    if (firstLegOf(migration) !== undefined || migration.spec.targetCluster) return [];
     return [
       step('If the objects are in a shadow group, bring them home', 'return', [name], '-f', 'V2-CRDS.yaml'),
     ];

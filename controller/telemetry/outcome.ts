@@ -1,9 +1,10 @@
+import { isRetired } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { RESUME_ANNOTATION } from '../api/rollout-status.ts';
 import { summarize } from '../data/text.ts';
 import { hasArrived } from './app-view.ts';
 import type { MigrationRecords } from './records.ts';
-import { isRetired, phaseOf } from './records.ts';
+import { phaseOf } from './records.ts';
 
 type Verdict = { result: 'Succeeded' | 'Failed' | 'Waiting'; message: string };
 export type Outcome = Verdict & { done: number; total: number };

@@ -2,7 +2,6 @@ import type { AppMigration, Phase } from '../api/app-migration.ts';
 import { isGenuine } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
-import { RETIRED_ANNOTATION } from '../api/migration.ts';
 
 /** The part of a Store that telemetry reads. */
 export type Cache<T> = { values(): Iterable<T>; readonly error: Error | undefined };
@@ -29,10 +28,6 @@ export function groupRecords(
 
 export function cacheError({ migrations, apps }: Caches): Error | undefined {
   return migrations.error ?? apps.error;
-}
-
-export function isRetired(migration: Migration): boolean {
-  return migration.metadata.annotations?.[RETIRED_ANNOTATION] !== undefined;
 }
 
 export function phaseOf(app: AppMigration): Phase {

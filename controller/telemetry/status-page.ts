@@ -1,9 +1,10 @@
 import { readFile } from 'node:fs/promises';
+import { isRetired } from '../api/migration.ts';
 import { appView } from './app-view.ts';
 import type { Reply, Route } from './listen.ts';
 import { migrationView, urgentFirst } from './migration-view.ts';
 import type { Caches, MigrationRecords } from './records.ts';
-import { cacheError, groupRecords, isRetired } from './records.ts';
+import { cacheError, groupRecords } from './records.ts';
 import type { AppRow, MigrationView, PageData } from './view-types.ts';
 
 const PAGE_SIZE = 50;

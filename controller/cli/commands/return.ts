@@ -54,9 +54,16 @@ async function run(name: string, flags: Flags): Promise<void> {
 export function define(command: Command): void {
   const standby = 'Label, None, or YAML such as "{standby: Custom, labels: {mode: paused}}"';
   withRetirement(command)
-    .requiredOption('-f, --filename <path>', 'the new CRDs, in their original group; can be repeated', collect)
+    .requiredOption(
+      '-f, --filename <path>',
+      'the new CRDs, in their original group; can be repeated',
+      collect,
+    )
     .option('--delete-crds', 'delete the old CRDs that are not replaced in place')
-    .option('--group-by <grouping>', "Namespace, Object, Label=KEY or Expression=CEL (default: the first leg's)")
+    .option(
+      '--group-by <grouping>',
+      "Namespace, Object, Label=KEY or Expression=CEL (default: the first leg's)",
+    )
     .option('--policy <name>', "the MigrationPolicy (default: the first leg's)")
     .option('--no-policy', 'move the apps by hand')
     .option('--suspend', 'create the Migration with its policy suspended')

@@ -8,13 +8,13 @@ import {
 } from '../../api/app-migration.ts';
 import { findCondition } from '../../api/conditions.ts';
 import type { Migration } from '../../api/migration.ts';
+import { isRetired } from '../../api/migration.ts';
 import { UserError } from '../../data/errors.ts';
 import { summarize } from '../../data/text.ts';
 import { sleep } from '../../kube/backoff.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Store } from '../../kube/store.ts';
-import { isRetired } from '../../telemetry/records.ts';
 import { followRecords } from '../live-records.ts';
 
 export const POLL_MS = 50;
