@@ -21,6 +21,13 @@ const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r\u0085]/u;
 /** Characters that kubectl refuses or takes for line breaks, or that could drive a terminal. */
 const NEEDS_ESCAPE = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/g;
 
+/** What editors and web pages leave in a file, which the parser can only report as bad syntax. */
+const SLIPS: [RegExp, string][] = [
+  [/\r(?!\n)/, 'the line ends in a bare carriage return'],
+  [/\u00a0/, 'the line holds a no-break space'],
+  [/^```/m, 'the line is a Markdown fence'],
+];
+
 function failure(fileName: string, text: string, offset: number, problem: string): UserError {
   const template = text.search(/(?<=^|\n)[^\n#"'{]*\{\{/);
   const nearby = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1)[0] ?? '';
@@ -29,7 +36,8 @@ function failure(fileName: string, text: string, offset: number, problem: string
       `${fileName}:${lineAt(text, template)}: this is a template, not YAML; render it first (helm template)`,
     );
   }
-  return new UserError(`${fileName}:${lineAt(text, offset)}: ${problem}`);
+  const slip = SLIPS.find(([pattern]) => pattern.test(nearby))?.[1];
+  return new UserError(`${fileName}:${lineAt(text, offset)}: ${problem}${slip ? ` (${slip})` : ''}`);
 }
 
 /** JSON objects one after another, as jq prints them. Undefined if the text is anything else. */

@@ -68,7 +68,7 @@ function withdraw(app: App, record: AppMigration): Decision {
   return onFreshReads(app, [{ type: 'deleteRecord', id: 'deleteRecord' }]);
 }
 
-function tooLarge(app: App): Finding {
+export function tooLarge(app: App): Finding {
   const message = `it has ${app.sources.size} objects, and an app may have ${MAX_SOURCES_PER_APP}`;
   return {
     object: app.app,

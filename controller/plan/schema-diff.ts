@@ -3,6 +3,7 @@ import type { Json } from '../data/json.ts';
 import { getOwn, isObject, keysOf } from '../data/json.ts';
 import type { PathPattern } from '../data/path.ts';
 import { EVERY, isWithin } from '../data/path.ts';
+import { typeOfValue } from './status-check.ts';
 
 export type Field = { path: PathPattern; schema: Schema };
 
@@ -33,11 +34,6 @@ function childrenOf({ path, schema }: Field): Field[] {
 
 function descendants(field: Field): Field[] {
   return childrenOf(field).flatMap((child) => [child, ...descendants(child)]);
-}
-
-function typeOfValue(value: Json | undefined): string {
-  if (Array.isArray(value)) return 'array';
-  return typeof value === 'bigint' || Number.isInteger(value) ? 'integer' : typeof value;
 }
 
 /** Fills the parts that a schema leaves open with the fields that real objects have there. */

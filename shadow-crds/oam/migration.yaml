@@ -29,6 +29,17 @@ spec:
             # It lives on as the name of the Component's workload.
             - drop: spec.components[*].instanceName
             - move: {from: status.phase, to: status.status}
+          # Moves undo themselves. An edit to a computed spec needs a step that turns it back into a list.
+          reverse:
+            - set:
+                path: spec.components[*].traits
+                expression: >-
+                  target.spec.components.filter(c, c.componentName == item.componentName)[0].traits.map(t,
+                    has(t.trait.spec)
+                      ? {'name': t.trait.metadata.name,
+                         'properties': t.trait.spec.transformList(k, v, {'name': k, 'value': v})}
+                      : {'name': t.trait.metadata.name})
+              when: has(item.traits)
 
         # One Component per list item. The children stay with the ApplicationConfiguration.
         - apiVersion: core.oam.dev.shadow.dev/v1alpha2
@@ -44,6 +55,11 @@ spec:
             # A Component may be shared, so it takes nothing that is particular to one source.
             - drop: metadata.labels
             - drop: metadata.annotations
+          reverse:
+            - set:
+                path: spec.components[*].instanceName
+                expression: target.spec.workload.metadata.name
+              when: item.componentName == target.metadata.name
           children: []
   apps:
     groupBy: Object

@@ -39,6 +39,7 @@ describe('reading manifests', () => {
   const bomb = Array.from({ length: 30 }, (_, i) => `k${i + 1}: &a${i + 1} [*a${i}, *a${i}, *a${i}]`);
   test.each([
     ['bad syntax', 'a: 1\n---\nb:\n\tc: 1', /^f.yaml:4: not valid YAML/],
+    ['a pasted no-break space', 'a:\u00a01\nb: 2', /^f.yaml:1: .*no-break space/],
     ['a template', 'a: 1\nname: {{ .Values.name }}', /^f.yaml:2: this is a template/],
     ['a template block', 'a: 1\n{{- if .Values.b }}\nb: 1\n{{- end }}', /^f.yaml:2: this is a template/],
     ['a document that is no object', 'a: 1\n---\n- b', /^f.yaml:3: a document must be an object/],

@@ -62,6 +62,13 @@ async function convertAll(paths: string[], flags: Flags): Promise<Result[]> {
       const text = decodeText(bytes, displayName(path));
       const result = await convertFile(text, displayName(path), converter);
       for (const { object, place } of result.untouched) {
+        const group = typeof object['apiVersion'] === 'string' ? groupOf(object['apiVersion']) : undefined;
+        const isNew = migration.spec.resources.some(({ to }) =>
+          to.some((each) => each.apiVersion === object['apiVersion']),
+        );
+        if (!isNew && oldTypes.some(({ apiVersion }) => groupOf(apiVersion) === group)) {
+          note(`${place}: is in the old group, but the Migration does not name its kind and version`);
+        }
         const fields = mentionsOf(object, oldTypes).map(formatPath);
         if (fields.length > 0)
           note(`${place}: ${summarize(fields)} still names the old API; edit it by hand`);

@@ -1,0 +1,114 @@
+import type { Migration } from '../api/migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import { DEFAULT_NAMESPACE } from '../api/object.ts';
+import { matchesSelector } from '../api/selector.ts';
+import { AppIndex } from '../apps/app-index.ts';
+import { sourceEntry } from '../apps/entry.ts';
+import { UserError } from '../data/errors.ts';
+import { summarize } from '../data/text.ts';
+import type { Setup } from '../handover/setup.ts';
+import { createSetup } from '../handover/setup.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { findResource } from '../kube/discovery.ts';
+import { inParallel } from '../kube/parallel.ts';
+import { NAMESPACES } from '../kube/resources.ts';
+import { checkClaims, resolveKinds, servedBy } from '../migration/kinds.ts';
+import { planApp } from './app-plan.ts';
+import { clusterProblems, nameClashes, standbyWarnings, webhookWarnings } from './cluster-checks.ts';
+import { RollbackProbe } from './rollback-probe.ts';
+import { share } from './summary.ts';
+import type { Report, Survey } from './survey.ts';
+import { takeSurvey } from './survey.ts';
+import type { AppPlan, Plan } from './types.ts';
+
+/** As long as a real one, so that the marks have their real size. */
+const NO_UID = '00000000-0000-0000-0000-000000000000';
+const APPS_AT_ONCE = 8;
+
+async function setUp(client: KubeClient, { metadata, spec, ...type }: Migration): Promise<Setup> {
+  const installed = await findResource(client, MIGRATIONS);
+  const stored = installed ? (await client.list<Migration>(MIGRATIONS)).items : [];
+  const running = stored.find((each) => each.metadata.name === metadata.name);
+  const resources = await resolveKinds(spec, servedBy({ Source: client, Target: client }));
+  checkClaims(running ?? { ...type, metadata, spec }, resources, stored);
+  const uid = running?.metadata.uid ?? NO_UID;
+  return createSetup({
+    name: metadata.name,
+    uid,
+    generation: 1,
+    spec,
+    resources,
+    controllerNamespace: DEFAULT_NAMESPACE,
+  });
+}
+
+async function groupIntoApps(client: KubeClient, setup: Setup, { sources }: Survey): Promise<AppIndex> {
+  const selector = setup.spec.apps.namespaceSelector;
+  const namespaces = selector ? (await client.list(NAMESPACES, { metadataOnly: true })).items : [];
+  const selected = new Set(
+    namespaces
+      .filter(({ metadata }) => matchesSelector(selector, metadata.labels))
+      .map(({ metadata }) => metadata.name),
+  );
+  const index = new AppIndex((namespace) => !selector || selected.has(namespace));
+  for (const [key, source] of sources) index.update(key, sourceEntry(source, setup));
+  return index;
+}
+
+/** What the controller would do with this Migration. It stores nothing. With `only`, just for those apps. */
+export async function plan(
+  client: KubeClient,
+  migration: Migration,
+  only: readonly string[],
+  report: Report,
+): Promise<Plan> {
+  const setup = await setUp(client, migration);
+  const survey = await takeSurvey(client, setup, setup.uid !== NO_UID, report);
+  const index = await groupIntoApps(client, setup, survey);
+  const known = index.apps().sort();
+  const unknown = only.filter((app) => !known.includes(app));
+  if (unknown.length > 0)
+    throw new UserError(`no such app: ${summarize(unknown)}; there are: ${summarize(known, 10) || 'none'}`);
+
+  const names = only.length > 0 ? known.filter((app) => only.includes(app)) : known;
+  const planner = { client, setup, survey, probe: new RollbackProbe(setup.rules) };
+  const planned = new Map<string, AppPlan>();
+  const planOne = async (name: string): Promise<void> => {
+    planned.set(
+      name,
+      await planApp(
+        planner,
+        name,
+        index.sourcesOf(name).flatMap((key) => survey.sources.get(key) ?? []),
+      ),
+    );
+    report(planned.size, names.length, 'apps tried by dry run');
+  };
+  await inParallel(names, planOne, APPS_AT_ONCE);
+  const apps = names.flatMap((name) => planned.get(name) ?? []);
+
+  const loose = survey.bystanders.flatMap(({ note, source = '' }) => {
+    const app = index.appOfUid(survey.sources.get(source)?.metadata.uid ?? '');
+    planned.get(app ?? '')?.notes.push(note);
+    return app === undefined ? note : [];
+  });
+  const unsearched = survey.unread.filter(({ forChildren }) => !forChildren).map(({ what }) => what);
+  const problems = await clusterProblems(client, setup, survey);
+  return {
+    migration: setup.name,
+    ready: problems.length === 0 && apps.every(({ result }) => result !== 'Blocked'),
+    problems,
+    warnings: [
+      ...(apps.length === 0 ? ['no object matches this Migration'] : []),
+      ...standbyWarnings(setup.spec),
+      ...webhookWarnings(setup.spec),
+      ...(await nameClashes(client, setup, survey)),
+      ...(unsearched.length > 0
+        ? [`not searched for references to the old API: ${summarize(unsearched.sort())}`]
+        : []),
+    ],
+    findings: share(apps.map(({ app, findings }) => ({ app, items: findings }))),
+    notes: share([...apps.map(({ app, notes }) => ({ app, items: notes })), { items: loose }]),
+    apps,
+  };
+}

@@ -1,0 +1,116 @@
+import type { Schema } from '../api/crd.ts';
+import type { KubeObject } from '../api/object.ts';
+import { objectKey } from '../api/object.ts';
+import type { Json } from '../data/json.ts';
+import { clone, equal, isObject } from '../data/json.ts';
+import type { FieldPath } from '../data/path.ts';
+import { childKeys, childOf, formatPath, formatRulePath, leafPaths, valueAt } from '../data/path.ts';
+import { contentOf } from '../transform/content.ts';
+import { writeAt } from '../transform/edit.ts';
+import type { Output, Rules } from '../transform/types.ts';
+import type { Note } from './types.ts';
+
+type Loss = Pick<Note, 'path' | 'message' | 'fix'>;
+type Subject = { source: KubeObject; output: Output };
+
+/** Schemas that embed a Pod template have thousands of fields. Shallow ones are tried first. */
+const MAX_NEW_FIELDS = 2000;
+
+function another(value: Json | undefined): Json {
+  if (typeof value === 'number') return value + 1;
+  if (typeof value === 'bigint') return value - 1n;
+  if (typeof value === 'boolean') return !value;
+  return typeof value === 'string' && !/^\d+$/.test(value)
+    ? `${value}x`
+    : `${typeof value === 'string' ? value : ''}1`;
+}
+
+function exampleOf(schema: Schema): Json {
+  const unusual = schema.enum?.find((value) => !equal(value, schema.default));
+  if (unusual !== undefined) return unusual;
+  if (schema.type === 'array') return [exampleOf(schema.items ?? {})];
+  if (schema.type === 'object') return {};
+  if (schema.type === 'boolean') return schema.default !== true;
+  return another(schema.default ?? (schema.type === 'integer' || schema.type === 'number' ? 0 : ''));
+}
+
+/**
+ * Finds the edits that a rollback could not carry back, by making each on a copy of a target and
+ * running the real reverse. A field is tried once per route, on the first object that has it.
+ */
+export class RollbackProbe {
+  readonly #rules: Rules;
+  readonly #edits = new Map<string, Loss | undefined>();
+  readonly #additions = new Map<string, Loss[]>();
+
+  constructor(rules: Rules) {
+    this.#rules = rules;
+  }
+
+  notes(source: KubeObject, output: Output, schema: Schema | undefined): Note[] {
+    if (output.route.spec.webhook) return [];
+    const subject = { source, output };
+    const id = `${output.route.field} ${output.object.kind}`;
+    const additions = this.#additions.get(id) ?? this.#tryNewFields(subject, schema ?? {});
+    this.#additions.set(id, additions);
+    const losses = new Set([...this.#tryEdits(subject, id, contentOf(output.object), []), ...additions]);
+    return [...losses].map((loss) => ({
+      object: objectKey(output.object),
+      reason: 'RollbackLoses',
+      ...loss,
+    }));
+  }
+
+  #try({ source, output }: Subject, path: FieldPath, value: Json, shown = path): Loss | undefined {
+    const edited = clone(output.object);
+    writeAt(edited, path, value);
+    const [first] = this.#rules.reverse(source, [edited]).findings;
+    if (first === undefined) return undefined;
+    const { field } = output.route;
+    const other = first.path !== undefined && !formatPath(path).startsWith(first.path) && first.path;
+    if (other)
+      return { path: formatPath(shown), message: `an edit comes back only if ${other} is edited to match` };
+    const origin = output.route.sourcePath(shown);
+    const message = origin === undefined ? 'a set writes this field' : 'the old object has no place for it';
+    const fix = `carry it back with a step in ${field}.reverse, or accept the loss there: - drop: ${formatRulePath(origin ?? shown)}`;
+    return { path: formatPath(shown), message, fix };
+  }
+
+  #tryEdits(subject: Subject, id: string, value: Json | undefined, at: FieldPath): Loss[] {
+    const keys = childKeys(value);
+    const isComputed = at.length > 0 && subject.output.route.sourcePath(at) === undefined;
+    if (keys.length > 0 && !isComputed) {
+      return keys.flatMap((key) => this.#tryEdits(subject, id, childOf(value, key), [...at, key]));
+    }
+    const key = `${id} ${formatRulePath(at)}`;
+    if (!this.#edits.has(key)) {
+      const scalars = leafPaths(value).filter((leaf) => typeof valueAt(value, leaf) !== 'object');
+      if (scalars.length === 0) return [];
+      const losses = scalars
+        .slice(0, 20)
+        .map((leaf) => this.#try(subject, [...at, ...leaf], another(valueAt(value, leaf)), at));
+      this.#edits.set(key, losses.find(Boolean));
+    }
+    const loss = this.#edits.get(key);
+    return loss ? [loss] : [];
+  }
+
+  #tryNewFields(subject: Subject, root: Schema): Loss[] {
+    const { object, route } = subject.output;
+    const losses: Loss[] = [];
+    const pending: [FieldPath, Schema][] = [[[], root]];
+    for (const [at, schema] of pending) {
+      const value = valueAt(object, at);
+      const loss = value === undefined ? this.#try(subject, at, exampleOf(schema)) : undefined;
+      if (loss) losses.push(loss);
+      if (loss || pending.length > MAX_NEW_FIELDS || (at.length > 0 && route.sourcePath(at) === undefined))
+        continue;
+      if (schema.items && childKeys(value).length > 0) pending.push([[...at, 0], schema.items]);
+      if (value !== undefined && !isObject(value)) continue;
+      for (const [name, inner] of Object.entries(schema.properties ?? {})) {
+        if (at.length > 0 || !['metadata', 'status'].includes(name)) pending.push([[...at, name], inner]);
+      }
+    }
+    return losses;
+  }
+}

@@ -1,0 +1,137 @@
+import { readMark } from '../api/marks.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
+import { GROUP, groupKind, groupOf, objectKey, qualifiedName } from '../api/object.ts';
+import { messageOf } from '../data/errors.ts';
+import { MultiMap } from '../data/multimap.ts';
+import { formatPath, valueAt } from '../data/path.ts';
+import { childResources } from '../handover/child-index.ts';
+import { ownersOf } from '../handover/owners.ts';
+import type { Setup } from '../handover/setup.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { listableResources } from '../kube/discovery.ts';
+import { hasCode } from '../kube/errors.ts';
+import { inParallel } from '../kube/parallel.ts';
+import { mentionsOf } from './mentions.ts';
+import type { Note } from './types.ts';
+
+export type Report = (done: number, total: number, note: string) => void;
+
+/** The cluster as a forecast needs it, read once. */
+export type Survey = {
+  /** Whether a Migration of this name is in the cluster already. */
+  running: boolean;
+  sources: Map<string, KubeObject>;
+  /** Objects of the new API that this Migration did not make. */
+  strangers: Map<string, KubeObject>;
+  ownCopies: Set<string>;
+  /** By the UID of their owner. */
+  children: MultiMap<string, KubeObject>;
+  childKinds: Map<string, Resource>;
+  everyKind: Resource[];
+  /** Notes about other objects, each with the source that it concerns, if that can be told. */
+  bystanders: { note: Note; source?: string }[];
+  /** Kinds that could not be read, and whether they may hold children. */
+  unread: { what: string; forChildren: boolean }[];
+};
+
+/** Secret, or large or numerous and never naming an API in a field of their own. */
+const METADATA_ONLY =
+  /^(Secret|ConfigMap|Pod|Node|Endpoints|ComponentStatus|(ReplicaSet|ControllerRevision)\.apps|(Lease|EndpointSlice|CustomResourceDefinition|APIService)\..*)$/;
+
+function isShadowshifts({ apiVersion, metadata }: KubeObject): boolean {
+  return (
+    groupOf(apiVersion) === GROUP ||
+    (metadata.namespace === undefined && metadata.name.startsWith('shadowshift'))
+  );
+}
+
+export function oldReferences({ kinds }: Setup, object: KubeObject): { note: Note; source?: string }[] {
+  const olds = kinds.filter(({ side }) => side === 'Source').map(({ resource }) => resource);
+  return mentionsOf(object, olds).map((path) => {
+    const [kind, name, namespace] = ['kind', 'name', 'namespace'].map((field) =>
+      valueAt(object, [...path.slice(0, -1), field]),
+    );
+    const old = olds.find((each) => each.kind === kind);
+    const home = typeof namespace === 'string' ? namespace : object.metadata.namespace;
+    const metadata = typeof name === 'string' && { name, namespace: old?.namespaced ? home : undefined };
+    const message = 'it names the old API, and shadowshift does not rewrite references';
+    return {
+      note: { object: objectKey(object), path: formatPath(path), reason: 'OldReference', message },
+      source: old && metadata ? objectKey({ ...old, metadata }) : undefined,
+    };
+  });
+}
+
+function takeOther(survey: Survey, setup: Setup, object: KubeObject): void {
+  if (!isShadowshifts(object)) survey.bystanders.push(...oldReferences(setup, object));
+  const { name, namespace, uid, labels, ownerReferences } = object.metadata;
+  const child = {
+    apiVersion: object.apiVersion,
+    kind: object.kind,
+    metadata: { name, namespace, uid, labels, ownerReferences },
+  };
+  for (const owner of ownersOf(object).filter((each) => setup.isSourceKind(each))) {
+    if (survey.childKinds.has(groupKind(object))) survey.children.add(owner.uid, child);
+    else {
+      const message =
+        'spec.childKinds leaves this child out, so it would stay with its old owner, and be collected at complete';
+      const fix = `add to spec.childKinds: - {apiVersion: ${object.apiVersion}, kind: ${object.kind}}`;
+      survey.bystanders.push({ note: { object: objectKey(object), reason: 'NotScanned', message, fix } });
+    }
+  }
+}
+
+export async function takeSurvey(
+  client: KubeClient,
+  setup: Setup,
+  running: boolean,
+  report: Report,
+): Promise<Survey> {
+  const [all, wanted] = await Promise.all([listableResources(client), childResources(client, setup)]);
+  const survey: Survey = {
+    running,
+    sources: new Map(),
+    strangers: new Map(),
+    ownCopies: new Set(),
+    children: new MultiMap(),
+    childKinds: new Map(wanted.resources.map((resource) => [groupKind(resource), resource])),
+    everyKind: all.resources,
+    bystanders: [],
+    unread: [...new Set([...all.failed, ...wanted.failed])].map((what) => ({
+      what,
+      forChildren: wanted.failed.includes(what),
+    })),
+  };
+  for (const { side, resource } of setup.kinds) {
+    const { items } = await client
+      .list(resource, { metadataOnly: side === 'Target' })
+      .catch((error: unknown) => {
+        // The check of permissions names this, together with all else that is missing.
+        if (side === 'Target' && hasCode(error, 403)) return { items: [] };
+        throw error;
+      });
+    for (const object of items) {
+      const key = objectKey(object);
+      if (side === 'Source') survey.sources.set(key, object);
+      else if (readMark(object)?.migration === setup.uid) survey.ownCopies.add(key);
+      else survey.strangers.set(key, object);
+    }
+  }
+  const migrating = new Set(setup.kinds.map(({ resource }) => groupKind(resource)));
+  const others = all.resources.filter((resource) => !migrating.has(groupKind(resource)));
+  let done = 0;
+  const scan = async (resource: Resource): Promise<void> => {
+    const kind = groupKind(resource);
+    try {
+      for await (const { items } of client.pages(resource, { metadataOnly: METADATA_ONLY.test(kind) })) {
+        for (const object of items) takeOther(survey, setup, object);
+      }
+    } catch (error) {
+      const what = `${qualifiedName(resource)} (${messageOf(error).replace(/^.* is forbidden: .*/s, 'forbidden')})`;
+      survey.unread.push({ what, forChildren: survey.childKinds.has(kind) });
+    }
+    report(++done, others.length, 'kinds searched for children and references');
+  };
+  await inParallel(others, scan, 4);
+  return survey;
+}
