@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import type { Finding } from '../../controller/api/finding.ts';
 import { objectKey } from '../../controller/api/object.ts';
 import { readObjects } from '../../controller/cli/files.ts';
 import { customResources } from '../../controller/kube/discovery.ts';
@@ -60,7 +61,7 @@ describe.skipIf(!corpusPath())("other projects' published CRDs and objects", () 
   /** Runs a worked Migration, holds `plan` to what the controller then finds, and gives the blocked apps' reasons. */
   async function blockedApps(name, total) {
     const migration = await workedMigration(name);
-    const reasons = (findings = []) =>
+    const reasons = (findings: Finding[] = []) =>
       [
         ...new Set(
           findings.map(

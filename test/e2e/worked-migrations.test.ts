@@ -113,11 +113,10 @@ test('pravega: a cluster splits in two, its children are divided, and edits to b
   const bookkeeperUri = 'orders-bookie-0.orders-bookie-headless.streams:3181';
   await patch(next, { spec: { bookkeeperUri, pravega: { segmentStoreReplicas: 5 } } });
   await apps.move('streams/orders', 'Mirrored');
-  expect((await cluster.get(old)).spec).toEqual({
-    ...old.spec,
-    bookkeeper: { ...old.spec.bookkeeper, replicas: 1, bookkeeperJVMOptions: { memoryOpts: ['-Xmx4g'] } },
-    pravega: { ...old.spec.pravega, segmentStoreReplicas: 5 },
-  });
+  const edited = structuredClone(old.spec);
+  Object.assign(edited.bookkeeper, { replicas: 1, bookkeeperJVMOptions: { memoryOpts: ['-Xmx4g'] } });
+  edited.pravega.segmentStoreReplicas = 5;
+  expect((await cluster.get(old)).spec).toEqual(edited);
   await expectOwner(old, ...ofBookies, ...ofPravega);
 
   await apps.move('streams/orders', 'CutOver');
