@@ -28,7 +28,7 @@ function noteOf(migration: Migration, app: AppMigration): string {
     findings > 0 && `${mainReason(app) ?? 'Blocked'}, ${plural(findings, 'finding')}`,
     failure &&
       spec.state === 'Mirrored' &&
-      (failure.gate ? `failed gate ${failure.gate}` : 'failed to cut over'),
+      (failure.gate ? `failed gate "${failure.gate}"` : 'failed to cut over'),
     resting && asked && `${spec.state} requested`,
     asked && status?.lastHandover?.result === 'Aborted' && 'last attempt aborted',
     isIrreversible(app) && 'a rollback would lose edits',

@@ -1,5 +1,6 @@
 import type { Side } from '../api/app-migration.ts';
 import { PHASES } from '../api/app-migration.ts';
+import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired } from '../api/migration.ts';
@@ -8,7 +9,7 @@ import { groupKind, isTerminating, versionOf } from '../api/object.ts';
 import { appRow } from './app-view.ts';
 import { nextForMigration } from './next-steps.ts';
 import type { MigrationRecords } from './records.ts';
-import { countBy, oldManifestAt, phaseOf } from './records.ts';
+import { countBy, oldManifestAt, phaseOf, stallOf } from './records.ts';
 import { rolloutView } from './rollout-view.ts';
 import type { AppRow, Badge, KindCount, MigrationView, RouteView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
@@ -42,22 +43,20 @@ function routesOf({ migration, apps }: MigrationRecords): RouteView[] {
 function problemsOf(migration: Migration, values: boolean): string[] {
   if (isRetired(migration)) return [];
   if (migration.status === undefined) return ['No controller has looked at this Migration yet.'];
-  const explain = (type: string, status: string, title: string): string[] => {
-    const condition = findCondition(migration.status?.conditions, type);
-    return condition?.status === status ? [`${title}: ${values ? condition.message : condition.reason}`] : [];
-  };
-  const stalled = explain('Stalled', 'True', 'Stalled');
-  if (stalled.length > 0) return stalled;
-  if (isTerminating(migration)) return explain('Ready', 'False', 'Being deleted');
-  return explain('FenceLive', 'False', 'The fence is not live, so no handover starts');
+  const explain = (title: string, { message, reason }: Condition): string[] => [
+    `${title}: ${values ? message : reason}`,
+  ];
+  const stall = stallOf(migration);
+  if (stall) return explain('Stalled', stall);
+  const ready = findCondition(migration.status.conditions, 'Ready');
+  return ready?.status === 'False' && ready.reason !== 'Copying' ? explain('Not ready', ready) : [];
 }
 
 function stateOf({ migration, apps }: MigrationRecords, moved: number): Badge {
   if (isRetired(migration)) return { label: 'Retired', tone: 'done' };
   if (isTerminating(migration)) return { label: 'Deleting', tone: 'warning' };
   if (migration.status === undefined) return { label: 'Pending', tone: 'neutral' };
-  if (findCondition(migration.status.conditions, 'Stalled')?.status === 'True')
-    return { label: 'Stalled', tone: 'bad' };
+  if (stallOf(migration)) return { label: 'Stalled', tone: 'bad' };
   if (apps.length === 0) return { label: 'No apps', tone: 'neutral' };
   if (apps.every((app) => phaseOf(app) === 'Completed')) return { label: 'Completed', tone: 'done' };
   if (migration.status.rollout?.phase === 'Halted') return { label: 'Halted', tone: 'bad' };

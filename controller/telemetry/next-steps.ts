@@ -1,11 +1,10 @@
 import type { AppMigration, Phase } from '../api/app-migration.ts';
-import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import { qualifiedName } from '../api/object.ts';
 import { firstLegOf } from '../api/retirement.ts';
 import type { MigrationRecords } from './records.ts';
-import { isIrreversible, oldManifestAt, phaseOf } from './records.ts';
+import { isIrreversible, oldManifestAt, phaseOf, stallOf } from './records.ts';
 import type { NextStep } from './view-types.ts';
 import { commandLine } from './wording.ts';
 
@@ -79,7 +78,7 @@ export function nextForMigration({ migration, apps }: MigrationRecords): NextSte
     ];
   }
   if (migration.status === undefined) return [step('Start a controller, if none runs', 'controller', [])];
-  if (findCondition(migration.status.conditions, 'Stalled')?.status === 'True') {
+  if (stallOf(migration)) {
     return [
       {
         why: 'Read the cause and its remedy',

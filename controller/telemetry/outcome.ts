@@ -4,10 +4,13 @@ import { RESUME_ANNOTATION } from '../api/rollout-status.ts';
 import { summarize } from '../data/text.ts';
 import { hasArrived } from './app-view.ts';
 import type { MigrationRecords } from './records.ts';
-import { phaseOf } from './records.ts';
+import { phaseOf, stallOf } from './records.ts';
 
 type Verdict = { result: 'Succeeded' | 'Failed' | 'Waiting'; message: string };
 export type Outcome = Verdict & { done: number; total: number };
+
+/** A Migration that is applied together with its CRDs stalls for a moment. */
+const STALL_GRACE_MS = 30_000;
 
 const waiting = (message: string): Verdict => ({ result: 'Waiting', message });
 const UNSEEN = waiting('waiting for the controller to see the Migration');
@@ -39,22 +42,26 @@ function ofRequests({ migration, apps }: MigrationRecords): Verdict {
   return { result: 'Succeeded', message: 'every app is where it was asked to be' };
 }
 
-function verdictOf(records: MigrationRecords): Verdict {
+function verdictOf(records: MigrationRecords, now: number): Verdict {
   const { metadata, spec, status } = records.migration;
   if (isRetired(records.migration)) return { result: 'Succeeded', message: 'the Migration is retired' };
   if (!status || status.observedGeneration !== metadata.generation) return UNSEEN;
-  const stalled = findCondition(status.conditions, 'Stalled');
-  if (stalled?.status === 'True')
-    return { result: 'Failed', message: `the Migration is stalled: ${stalled.message}` };
+  const stall = stallOf(records.migration);
+  if (stall) {
+    const lasting = now - Date.parse(stall.lastTransitionTime) >= STALL_GRACE_MS;
+    return { result: lasting ? 'Failed' : 'Waiting', message: `the Migration is stalled: ${stall.message}` };
+  }
   return spec.policy === undefined ? ofRequests(records) : ofRollout(records);
 }
 
 /** What `status --wait` makes of the present. A status that predates the spec, or a failed read, decides nothing. */
-export function outcomeOf(records: MigrationRecords, readError?: Error): Outcome {
+export function outcomeOf(records: MigrationRecords, now: number, readError?: Error): Outcome {
   const { migration, apps } = records;
   const done = apps.filter((app) =>
     migration.spec.policy === undefined ? hasArrived(app) : app.status?.active === 'Target',
   );
-  const verdict = readError ? waiting(`cannot read the cluster: ${readError.message}`) : verdictOf(records);
+  const verdict = readError
+    ? waiting(`cannot read the cluster: ${readError.message}`)
+    : verdictOf(records, now);
   return { ...verdict, done: done.length, total: apps.length };
 }

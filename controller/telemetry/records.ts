@@ -1,5 +1,6 @@
 import type { AppMigration, Phase } from '../api/app-migration.ts';
 import { isGenuine } from '../api/app-migration.ts';
+import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 
@@ -28,6 +29,11 @@ export function groupRecords(
 
 export function cacheError({ migrations, apps }: Caches): Error | undefined {
   return migrations.error ?? apps.error;
+}
+
+export function stallOf(migration: Migration): Condition | undefined {
+  const stalled = findCondition(migration.status?.conditions, 'Stalled');
+  return stalled?.status === 'True' ? stalled : undefined;
 }
 
 export function phaseOf(app: AppMigration): Phase {

@@ -28,7 +28,7 @@ const OUTCOMES: Record<RolloutFailure['outcome'], string> = {
 
 function failureMessage({ wave, gate, reason, value, outcome }: RolloutFailure, values: boolean): string {
   const cause =
-    reason === 'NotCutOver' ? 'the cutover did not finish' : `gate ${gate} ${GATE_VERDICTS[reason]}`;
+    reason === 'NotCutOver' ? 'the cutover did not finish' : `gate "${gate}" ${GATE_VERDICTS[reason]}`;
   return `${cause} in wave ${wave}${values && value ? ` (${value})` : ''}; ${OUTCOMES[outcome]}`;
 }
 
@@ -48,11 +48,11 @@ function waveView(wave: WaveStatus, number: number, rollout: RolloutStatus): Wav
   };
 }
 
-function waitingText({ waitingFor }: RolloutStatus, { values, now }: ViewOptions): string | undefined {
+function waitingText({ waitingFor, wave }: RolloutStatus, { values, now }: ViewOptions): string | undefined {
   if (!waitingFor) return undefined;
   const { message, detail, until } = waitingFor;
-  const countdown = until ? ` (${formatSeconds((Date.parse(until) - now) / 1000)} to go)` : '';
-  return `${message}${values && detail ? `: ${detail}` : ''}${countdown}`;
+  if (until) return `wave ${wave} soaks for another ${formatSeconds((Date.parse(until) - now) / 1000)}`;
+  return values && detail ? `${message}: ${detail}` : message;
 }
 
 function roughly(seconds: number): string {

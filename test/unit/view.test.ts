@@ -161,10 +161,14 @@ describe('status --wait', () => {
     ],
     ['a blocked app', counted(1), [blockedApp('a')], 'Waiting'],
   ])('%s', (_, migration, apps, result) => {
-    expect(outcomeOf({ migration, apps }).result).toBe(result);
+    expect(outcomeOf({ migration, apps }, NOW).result).toBe(result);
+  });
+
+  test('gives a fresh stall time to clear', () => {
+    expect(outcomeOf({ migration: stalled, apps: [] }, NOW - 50_000).result).toBe('Waiting');
   });
 
   test('decides nothing while the cluster cannot be read', () => {
-    expect(outcomeOf({ migration: succeeded, apps: [] }, new Error('refused')).result).toBe('Waiting');
+    expect(outcomeOf({ migration: succeeded, apps: [] }, NOW, new Error('refused')).result).toBe('Waiting');
   });
 });

@@ -88,7 +88,7 @@ async function wait(live: LiveRecords, name: string, timeoutMs: number, flags: F
   try {
     for (; ; await sleep(REFRESH_MS)) {
       const records = readOne(live, name);
-      const { result, message, done, total } = outcomeOf(records, cacheError(live));
+      const { result, message, done, total } = outcomeOf(records, Date.now(), cacheError(live));
       if (result !== 'Failed') progress.update(done, total, message);
       if (result === 'Waiting' && Date.now() < deadline) continue;
       progress.finish();

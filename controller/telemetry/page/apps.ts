@@ -3,6 +3,14 @@ import type { Child } from './dom.ts';
 import { ago, badge, commands, el, number, prose } from './dom.ts';
 import { link, place } from './place.ts';
 
+const CLOCK = {
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+} as const;
+
 function row(app: AppRow): HTMLElement {
   const selected = place().get('app') === app.name ? 'true' : undefined;
   return el(
@@ -55,6 +63,12 @@ export function appTable(table: PageData['table'], total: number): HTMLElement[]
   ];
 }
 
+/** In "add to FIELD: LINE", the line is YAML to copy. */
+function fixLine(fix: string): Child[] {
+  const [, where, line] = /^(add [^:]+:) (- .+)$/.exec(fix) ?? [];
+  return line ? [where, ' ', el('code', 'quoted', line)] : prose(fix);
+}
+
 function finding(
   { object, path, reason, message, expected, actual, fix }: FindingView,
   tone: string,
@@ -74,7 +88,7 @@ function finding(
       'dl',
       'facts',
       ...(differs ? [...value('Expected', expected), ...value('Actual', actual)] : []),
-      ...(fix ? [el('dt', {}, 'Fix'), el('dd', {}, ...prose(fix))] : []),
+      ...(fix ? [el('dt', {}, 'Fix'), el('dd', {}, ...fixLine(fix))] : []),
     ),
   );
 }
@@ -95,7 +109,7 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
         `event ${entry.phase.tone}`,
         el('strong', {}, entry.phase.label),
         el('span', 'muted', entry.reason === entry.phase.label ? '' : entry.reason),
-        ago(entry.at),
+        el('time', { datetime: entry.at }, new Date(entry.at).toLocaleString(undefined, CLOCK)),
       ),
     );
   const size = `${number(objects)} ${objects === 1 ? 'object' : 'objects'}, ${number(children)} ${children === 1 ? 'child' : 'children'}`;

@@ -66,25 +66,17 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
       'headline',
       el('strong', {}, `${percent}%`),
       el('span', 'muted', `${number(moved)} of ${number(total)} apps on the new API`),
-    ),
-    bar(phases),
-    el(
-      'nav',
-      { class: 'chips', 'aria-label': 'Filter apps by phase' },
-      ...phases.map(phaseFilter),
       oldManifestCount > 0 &&
         link('old', { search: 'old manifests', phase: '', page: '' }, { class: 'aside' }, deployers),
     ),
+    bar(phases),
+    el('nav', { class: 'chips', 'aria-label': 'Filter apps by phase' }, ...phases.map(phaseFilter)),
   );
   const kinds = el(
     'section',
     'card',
     el('h2', {}, 'Kinds'),
-    el(
-      'ul',
-      { class: 'routes', tabindex: routes.length > 2 ? '0' : undefined, 'data-key': 'routes' },
-      ...routes.map(route),
-    ),
+    el('ul', { class: 'routes', tabindex: '0', 'data-key': 'routes' }, ...routes.map(route)),
   );
   const steps = el('section', 'card next', el('h2', {}, 'Next'), ...commands(next, 'migration'));
   return next.length > 0 ? [progress, kinds, steps] : [progress, kinds];
@@ -124,7 +116,7 @@ function facts(rollout: RolloutView): HTMLElement[] {
   const skipped = rollout.skipped
     .slice(0, 5)
     .map(({ app, reason }) =>
-      el('span', 'skipped', appLink('skipped', app), el('span', 'muted', ` ${reason}`)),
+      el('span', 'skipped', appLink('skipped', app), el('span', 'muted', ` (${reason})`)),
     );
   return [
     halt
