@@ -56,7 +56,11 @@ export function defineSteering(command: Command, plan: (migration: Migration) =>
           const rollout = migration.status?.rollout;
           if (rollout && (rollout.observedGeneration ?? 0) >= generation && steering.reached(rollout)) {
             if (flags.output) return printData(flags.output, rollout);
-            return say(`${name} ${steering.done}; ${describeRollout(rollout)}`);
+            const next =
+              rollout.phase === 'Suspended'
+                ? `to go on: shadowshift resume ${name}`
+                : describeRollout(rollout);
+            return say(`${name} ${steering.done}; ${next}`);
           }
           if (Date.now() >= deadline) {
             throw new UserError(

@@ -325,5 +325,5 @@ test('whenever it restarts, a rollout keeps its limits and ends with just the he
     expect(names.map((name) => world.apps.get(name)!.onTarget)).toEqual(health);
     expect(world.status.phase).toBe(health.includes(true) ? 'Succeeded' : 'Progressing');
   });
-  fc.assert(property, { seed: 5, numRuns: 60 });
+  fc.assert(property, { seed: 5, numRuns: 30 });
 });

@@ -5,6 +5,6 @@ export function define(command: Command): void {
   defineSteering(command, () => ({
     patch: { spec: { suspend: true } },
     reached: ({ phase }) => phase === 'Suspended',
-    done: 'starts no more cutovers and checks no gates',
+    done: 'is suspended',
   }));
 }
