@@ -46,6 +46,11 @@ const NO_SECRETS =
 /** Names each field that it keeps, so that nothing which could reach beyond the local cluster slips in. */
 function localSpec(spec: MigrationSpec): MigrationSpec {
   const { resources, rename, apps, operators, childKinds, handover } = spec;
+  if (spec.targetCluster) {
+    throw new UserError(
+      'spec.targetCluster: a rehearsal has one cluster only; use shadowshift plan for this Migration',
+    );
+  }
   for (const [index, { to }] of resources.entries()) {
     const entry = to.findIndex(({ webhook }) => webhook);
     if (entry === -1) continue;
