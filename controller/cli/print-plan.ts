@@ -10,6 +10,7 @@ const MAX_DETAILED_OBJECTS = 10;
 const COLOURS = { Ready: 'green', Blocked: 'red', CutOver: 'cyan' } as const;
 const NOTE_HEADINGS: Record<Note['reason'], string> = {
   NotScanned: 'Children that would be left behind',
+  StaysBehind: 'Children that stay in this cluster',
   FieldDropped: 'Dropped or replaced, as the rules declare',
   DefaultAccepted: 'Defaulted, as the rules accept',
   RollbackLoses: 'Edits after cutover that a rollback could not carry back',

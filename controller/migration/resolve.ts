@@ -47,7 +47,12 @@ function compile(
   }
 }
 
-async function checkCluster(clients: Clients, { name, kinds, remote }: Setup): Promise<void> {
+/** Throws a Stall if a cluster cannot carry this Migration. It names `shown` of the missing permissions. */
+export async function checkCluster(
+  clients: Clients,
+  { name, kinds, remote }: Setup,
+  shown?: number,
+): Promise<void> {
   if (remote && kinds.some(({ side, operator }) => side === 'Target' && operator.standby === 'Unaware')) {
     const why = 'its policy reads the AppMigrations, which are not in the target cluster';
     throw new Stall(
@@ -73,7 +78,7 @@ async function checkCluster(clients: Clients, { name, kinds, remote }: Setup): P
     ]);
     if (missing.length === 0) continue;
     const remedy = `grant what this prints: shadowshift rbac -f ${name}.yaml`;
-    throw new Stall('Forbidden', `${await whoAmI(client)} may not ${summarize(missing)}; ${remedy}`);
+    throw new Stall('Forbidden', `${await whoAmI(client)} may not ${summarize(missing, shown)}; ${remedy}`);
   }
 }
 

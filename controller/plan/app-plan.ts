@@ -12,7 +12,7 @@ import type { Setup } from '../handover/setup.ts';
 import type { Snapshot } from '../handover/snapshot.ts';
 import type { App, Source } from '../handover/view.ts';
 import { outputKeysOf, viewOf } from '../handover/view.ts';
-import type { KubeClient } from '../kube/client.ts';
+import type { Clients } from '../migration/target-cluster.ts';
 import { isSettled } from '../transform/generation.ts';
 import { DryRun } from './dry-run.ts';
 import { acceptedDefaults, droppedFields } from './fields.ts';
@@ -22,7 +22,7 @@ import { oldReferences } from './survey.ts';
 import type { AppPlan, Note, ObjectPlan } from './types.ts';
 import { writersOf } from './writers.ts';
 
-export type Planner = { client: KubeClient; setup: Setup; survey: Survey; probe: RollbackProbe };
+export type Planner = { clients: Clients; setup: Setup; survey: Survey; probe: RollbackProbe };
 
 function snapshotOf({ setup, survey }: Planner, app: string, sources: KubeObject[]): Snapshot {
   const byKey = (objects: KubeObject[]): Map<string, KubeObject> =>
@@ -71,7 +71,7 @@ function describe(
       .get(source.uid)
       .filter((child) => children.has(child))
       .map((child) => {
-        const heir = assignChild(app, source, child);
+        const heir = app.setup.remote ? undefined : assignChild(app, source, child);
         return { child: objectKey(child), to: typeof heir === 'string' ? heir : undefined };
       }),
   };
@@ -89,11 +89,19 @@ function notesOn({ probe, setup }: Planner, app: App, { key, kind, stored, own, 
       const copy = app.marked.get(objectKey(output.object));
       const schema = setup.kindOf('Target', groupKind(output.object))?.resource.schema as Schema | undefined;
       return [
-        ...oldReferences(setup, output.object).map(({ note }) => note),
+        ...(setup.isSourceKind(output.object) ? [] : oldReferences(setup, output.object)).map(
+          ({ note }) => note,
+        ),
         ...(copy ? [...acceptedDefaults(output, copy.own), ...probe.notes(own, output, schema)] : []),
       ];
     }),
   ];
+}
+
+function staysBehind(child: KubeObject): Note {
+  const message =
+    'a child cannot cross clusters, so it stays with its source; complete asks whether to orphan or delete it';
+  return { object: objectKey(child), reason: 'StaysBehind', message };
 }
 
 async function forecast(planner: Planner, snapshot: Snapshot): Promise<{ app: App; findings: Finding[] }> {
@@ -101,7 +109,7 @@ async function forecast(planner: Planner, snapshot: Snapshot): Promise<{ app: Ap
     const app = viewOf(snapshot);
     return { app, findings: [tooLarge(app)] };
   }
-  const { app, findings } = await new DryRun(planner.client, planner.survey, snapshot).run();
+  const { app, findings } = await new DryRun(planner.clients, planner.survey, snapshot).run();
   return { app, findings: [...findings, ...terminating(passageOf(app, 'Cutover', false))] };
 }
 
@@ -116,6 +124,9 @@ export async function planApp(planner: Planner, name: string, sources: KubeObjec
     result: findings.length > 0 ? 'Blocked' : 'Ready',
     objects: app.live.map((source) => describe(planner, app, source, children)),
     findings,
-    notes: app.live.flatMap((source) => notesOn(planner, app, source)),
+    notes: [
+      ...app.live.flatMap((source) => notesOn(planner, app, source)),
+      ...(app.setup.remote ? [...children].map(staysBehind) : []),
+    ],
   };
 }

@@ -4,14 +4,11 @@ import { groupKind, groupOf, qualifiedName } from '../api/object.ts';
 import { summarize } from '../data/text.ts';
 import type { Setup } from '../handover/setup.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { whoAmI } from '../kube/identity.ts';
-import { ADMISSION_POLICIES, CRDS } from '../kube/resources.ts';
-import {
-  FENCE_PERMISSIONS,
-  kindPermissions,
-  missingPermissions,
-  RECORD_PERMISSIONS,
-} from '../migration/permissions.ts';
+import { CRDS } from '../kube/resources.ts';
+import { missingPermissions } from '../migration/permissions.ts';
+import { checkCluster } from '../migration/resolve.ts';
+import { Stall } from '../migration/stall.ts';
+import type { Clients } from '../migration/target-cluster.ts';
 import type { Survey } from './survey.ts';
 
 const STANDBY_LIMITS = {
@@ -73,37 +70,41 @@ export async function nameClashes(
   );
 }
 
-/** What would stall the Migration, or leave its children unknown. */
-export async function clusterProblems(
+async function childProblems(
   client: KubeClient,
-  { kinds }: Setup,
-  survey: Survey,
+  { remote }: Setup,
+  { children, childKinds, unread }: Survey,
 ): Promise<string[]> {
-  const problems: string[] = [];
-  if (!survey.everyKind.some((each) => groupKind(each) === groupKind(ADMISSION_POLICIES))) {
-    problems.push(
-      'the cluster serves no ValidatingAdmissionPolicy, so no fence can stand; shadowshift needs Kubernetes 1.30 or later',
-    );
-  }
-  const owned = new Set(survey.children.keys().flatMap((uid) => survey.children.get(uid).map(groupKind)));
-  const missing = await missingPermissions(client, [
-    ...kinds.flatMap(({ side, resource }) => kindPermissions(side, resource)),
-    ...[...owned]
-      .flatMap((kind) => survey.childKinds.get(kind) ?? [])
-      .map((resource) => ({ resource, verbs: ['get', 'watch', 'patch'] })),
-    ...FENCE_PERMISSIONS,
-    ...RECORD_PERMISSIONS,
-  ]);
-  if (missing.length > 0) {
-    const remedy =
-      "grant what shadowshift rbac prints, or if the controller is another user, plan with --as and that user's name";
-    problems.push(`${await whoAmI(client)} may not ${missing.join(', ')}; ${remedy}`);
-  }
-  const unknown = survey.unread.filter(({ forChildren }) => forChildren).map(({ what }) => what);
-  if (unknown.length > 0) {
-    problems.push(
-      `children are unknown, because these cannot be listed: ${summarize(unknown.sort())}; allow that, or name the kinds of children in spec.childKinds`,
-    );
-  }
-  return problems;
+  const owned = new Set(children.keys().flatMap((uid) => children.get(uid).map(groupKind)));
+  const verbs = ['get', 'watch', 'patch'];
+  const resources = [...owned].flatMap((kind) => childKinds.get(kind) ?? []);
+  const missing = await missingPermissions(
+    client,
+    resources.map((resource) => ({ resource, verbs })),
+  );
+  const unknown = unread.filter(({ forChildren }) => forChildren).map(({ what }) => what);
+  const remedy = 'allow that, or name the kinds of children in spec.childKinds';
+  return [
+    ...(missing.length > 0
+      ? [
+          `children cannot be ${remote ? 'orphaned' : 'handed over'} without permission to ${missing.join(', ')}`,
+        ]
+      : []),
+    ...(unknown.length > 0
+      ? [`children are unknown, because these cannot be listed: ${summarize(unknown.sort())}; ${remedy}`]
+      : []),
+  ];
+}
+
+/** What would stall the Migration, or keep every app with children from moving. */
+export async function clusterProblems(clients: Clients, setup: Setup, survey: Survey): Promise<string[]> {
+  const stalls = await checkCluster(clients, setup, Infinity).then(
+    () => [],
+    (error: unknown) => {
+      if (!(error instanceof Stall)) throw error;
+      const hint = " (if the controller is another user, plan with --as and that user's name)";
+      return [error.message + (error.reason === 'Forbidden' ? hint : '')];
+    },
+  );
+  return [...stalls, ...(await childProblems(clients.Source, setup, survey))];
 }

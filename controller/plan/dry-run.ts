@@ -16,10 +16,10 @@ import type { App } from '../handover/view.ts';
 import { viewOf } from '../handover/view.ts';
 import type { Write } from '../handover/writes.ts';
 import { explain, send } from '../handover/writes.ts';
-import type { KubeClient } from '../kube/client.ts';
 import { convertByWebhook } from '../kube/conversion.ts';
 import { ApiError, isNotFound, isTransient } from '../kube/errors.ts';
 import { inParallel } from '../kube/parallel.ts';
+import type { Clients } from '../migration/target-cluster.ts';
 import { explainRefusal } from '../parity/rejection.ts';
 import { prune } from '../transform/schema.ts';
 import { admitStatus } from './status-check.ts';
@@ -29,14 +29,20 @@ function isRefusal(error: unknown): error is ApiError {
   return error instanceof ApiError && (!isTransient(error) || error.message.includes('request is too large'));
 }
 
+function subjectOf(action: Action): KubeObject | undefined {
+  if (action.type === 'convert') return action.call.object;
+  if (action.type === 'repoint') return action.child;
+  return 'object' in action ? action.object : undefined;
+}
+
 /** Runs the controller's own copy decisions for one app, with every write a dry run whose reply is kept in memory. */
 export class DryRun {
-  readonly #client: KubeClient;
+  readonly #clients: Clients;
   readonly #survey: Survey;
   readonly #snapshot: Snapshot;
 
-  constructor(client: KubeClient, survey: Survey, snapshot: Snapshot) {
-    this.#client = client;
+  constructor(clients: Clients, survey: Survey, snapshot: Snapshot) {
+    this.#clients = clients;
     this.#survey = survey;
     this.#snapshot = snapshot;
   }
@@ -65,12 +71,6 @@ export class DryRun {
   }
 
   async #perform(action: Action): Promise<Finding[]> {
-    const about =
-      'call' in action
-        ? action.call.object
-        : 'child' in action
-          ? action.child
-          : 'object' in action && action.object;
     try {
       if (action.type === 'create') return await this.#create(action);
       if (action.type === 'updateStatus') return this.#writeStatus(action);
@@ -80,13 +80,9 @@ export class DryRun {
       // What is left is a second try at a mark that admission took off. The decision reports that as it stands.
       return [];
     } catch (error) {
-      return [
-        {
-          object: about ? objectKey(about) : this.#snapshot.app,
-          reason: 'Unknown',
-          message: messageOf(error),
-        },
-      ];
+      const subject = subjectOf(action);
+      const object = subject ? objectKey(subject) : this.#snapshot.app;
+      return [{ object, reason: 'Unknown', message: messageOf(error) }];
     }
   }
 
@@ -106,14 +102,17 @@ export class DryRun {
     const key = objectKey(write.object);
     const trial = { ...write, object: this.#trialOf(write.object), dryRun: true };
     try {
-      const reply = (await send(this.#client, trial, false)) ?? trial.object;
+      const reply = (await send(this.#clients.Target, trial, false)) ?? trial.object;
       const stored = { ...reply, metadata: { ...reply.metadata, name: write.object.metadata.name } };
       const mark = this.#survey.running ? readMark(write.object) : undefined;
       this.#snapshot.targets.set(key, mark ? withMark(stored, mark, write.kind.operator) : stored);
       return [];
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      return (await explain(this.#client, trial, error)).map((finding) => ({ ...finding, object: key }));
+      return (await explain(this.#clients.Target, trial, error)).map((finding) => ({
+        ...finding,
+        object: key,
+      }));
     }
   }
 
@@ -131,7 +130,7 @@ export class DryRun {
     const resource = this.#survey.childKinds.get(groupKind(child));
     try {
       const patch = { metadata: { ownerReferences: owners } };
-      if (resource) await this.#client.patch(resource, child.metadata, patch, { dryRun: true });
+      if (resource) await this.#clients.Source.patch(resource, child.metadata, patch, { dryRun: true });
       return [];
     } catch (error) {
       if (!isRefusal(error)) throw error;

@@ -13,6 +13,8 @@ import { findResource } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { NAMESPACES } from '../kube/resources.ts';
 import { checkClaims, resolveKinds, servedBy } from '../migration/kinds.ts';
+import type { Clients } from '../migration/target-cluster.ts';
+import { withBothSides } from '../migration/target-cluster.ts';
 import { planApp } from './app-plan.ts';
 import { clusterProblems, nameClashes, standbyWarnings, webhookWarnings } from './cluster-checks.ts';
 import { RollbackProbe } from './rollback-probe.ts';
@@ -25,11 +27,12 @@ import type { AppPlan, Plan } from './types.ts';
 const NO_UID = '00000000-0000-0000-0000-000000000000';
 const APPS_AT_ONCE = 8;
 
-async function setUp(client: KubeClient, { metadata, spec, ...type }: Migration): Promise<Setup> {
+async function setUp(clients: Clients, { metadata, spec, ...type }: Migration): Promise<Setup> {
+  const client = clients.Source;
   const installed = await findResource(client, MIGRATIONS);
   const stored = installed ? (await client.list<Migration>(MIGRATIONS)).items : [];
   const running = stored.find((each) => each.metadata.name === metadata.name);
-  const resources = await resolveKinds(spec, servedBy({ Source: client, Target: client }));
+  const resources = await resolveKinds(spec, servedBy(clients));
   checkClaims(running ?? { ...type, metadata, spec }, resources, stored);
   const uid = running?.metadata.uid ?? NO_UID;
   return createSetup({
@@ -55,33 +58,28 @@ async function groupIntoApps(client: KubeClient, setup: Setup, { sources }: Surv
   return index;
 }
 
-/** What the controller would do with this Migration. It stores nothing. With `only`, just for those apps. */
-export async function plan(
-  client: KubeClient,
+function chooseApps(index: AppIndex, only: readonly string[]): string[] {
+  const known = index.apps().sort();
+  const unknown = only.filter((app) => !known.includes(app));
+  if (unknown.length === 0) return only.length > 0 ? [...new Set(only)].sort() : known;
+  throw new UserError(`no such app: ${summarize(unknown)}; there are: ${summarize(known, 10) || 'none'}`);
+}
+
+async function forecast(
+  clients: Clients,
   migration: Migration,
   only: readonly string[],
   report: Report,
 ): Promise<Plan> {
-  const setup = await setUp(client, migration);
-  const survey = await takeSurvey(client, setup, setup.uid !== NO_UID, report);
-  const index = await groupIntoApps(client, setup, survey);
-  const known = index.apps().sort();
-  const unknown = only.filter((app) => !known.includes(app));
-  if (unknown.length > 0)
-    throw new UserError(`no such app: ${summarize(unknown)}; there are: ${summarize(known, 10) || 'none'}`);
-
-  const names = only.length > 0 ? known.filter((app) => only.includes(app)) : known;
-  const planner = { client, setup, survey, probe: new RollbackProbe(setup.rules) };
+  const setup = await setUp(clients, migration);
+  const survey = await takeSurvey(clients, setup, setup.uid !== NO_UID, report);
+  const index = await groupIntoApps(clients.Source, setup, survey);
+  const names = chooseApps(index, only);
+  const planner = { clients, setup, survey, probe: new RollbackProbe(setup.rules) };
   const planned = new Map<string, AppPlan>();
   const planOne = async (name: string): Promise<void> => {
-    planned.set(
-      name,
-      await planApp(
-        planner,
-        name,
-        index.sourcesOf(name).flatMap((key) => survey.sources.get(key) ?? []),
-      ),
-    );
+    const sources = index.sourcesOf(name).flatMap((key) => survey.sources.get(key) ?? []);
+    planned.set(name, await planApp(planner, name, sources));
     report(planned.size, names.length, 'apps tried by dry run');
   };
   await inParallel(names, planOne, APPS_AT_ONCE);
@@ -93,7 +91,7 @@ export async function plan(
     return app === undefined ? note : [];
   });
   const unsearched = survey.unread.filter(({ forChildren }) => !forChildren).map(({ what }) => what);
-  const problems = await clusterProblems(client, setup, survey);
+  const problems = await clusterProblems(clients, setup, survey);
   return {
     migration: setup.name,
     ready: problems.length === 0 && apps.every(({ result }) => result !== 'Blocked'),
@@ -102,7 +100,7 @@ export async function plan(
       ...(apps.length === 0 ? ['no object matches this Migration'] : []),
       ...standbyWarnings(setup.spec),
       ...webhookWarnings(setup.spec),
-      ...(await nameClashes(client, setup, survey)),
+      ...(setup.remote ? [] : await nameClashes(clients.Source, setup, survey)),
       ...(unsearched.length > 0
         ? [`not searched for references to the old API: ${summarize(unsearched.sort())}`]
         : []),
@@ -111,4 +109,14 @@ export async function plan(
     notes: share([...apps.map(({ app, notes }) => ({ app, items: notes })), { items: loose }]),
     apps,
   };
+}
+
+/** What the controller would do with this Migration. It stores nothing. With `only`, just for those apps. */
+export function plan(
+  client: KubeClient,
+  migration: Migration,
+  only: readonly string[],
+  report: Report,
+): Promise<Plan> {
+  return withBothSides(client, migration, (clients) => forecast(clients, migration, only, report));
 }

@@ -7,10 +7,10 @@ import { formatPath, valueAt } from '../data/path.ts';
 import { childResources } from '../handover/child-index.ts';
 import { ownersOf } from '../handover/owners.ts';
 import type { Setup } from '../handover/setup.ts';
-import type { KubeClient } from '../kube/client.ts';
 import { listableResources } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import { inParallel } from '../kube/parallel.ts';
+import type { Clients } from '../migration/target-cluster.ts';
 import { mentionsOf } from './mentions.ts';
 import type { Note } from './types.ts';
 
@@ -82,11 +82,12 @@ function takeOther(survey: Survey, setup: Setup, object: KubeObject): void {
 }
 
 export async function takeSurvey(
-  client: KubeClient,
+  clients: Clients,
   setup: Setup,
   running: boolean,
   report: Report,
 ): Promise<Survey> {
+  const client = clients.Source;
   const [all, wanted] = await Promise.all([listableResources(client), childResources(client, setup)]);
   const survey: Survey = {
     running,
@@ -103,7 +104,7 @@ export async function takeSurvey(
     })),
   };
   for (const { side, resource } of setup.kinds) {
-    const { items } = await client
+    const { items } = await clients[side]
       .list(resource, { metadataOnly: side === 'Target' })
       .catch((error: unknown) => {
         // The check of permissions names this, together with all else that is missing.
@@ -117,7 +118,9 @@ export async function takeSurvey(
       else survey.strangers.set(key, object);
     }
   }
-  const migrating = new Set(setup.kinds.map(({ resource }) => groupKind(resource)));
+  const migrating = new Set(
+    setup.kinds.filter(({ side }) => clients[side] === client).map(({ resource }) => groupKind(resource)),
+  );
   const others = all.resources.filter((resource) => !migrating.has(groupKind(resource)));
   let done = 0;
   const scan = async (resource: Resource): Promise<void> => {

@@ -2,7 +2,14 @@ import type { Finding } from '../api/finding.ts';
 
 /** What is worth knowing beforehand, but blocks nothing. */
 export type Note = Omit<Finding, 'reason'> & {
-  reason: 'FieldDropped' | 'DefaultAccepted' | 'RollbackLoses' | 'OldReference' | 'NotSettled' | 'NotScanned';
+  reason:
+    | 'FieldDropped'
+    | 'DefaultAccepted'
+    | 'RollbackLoses'
+    | 'OldReference'
+    | 'NotSettled'
+    | 'NotScanned'
+    | 'StaysBehind';
 };
 
 export type ObjectPlan = {
@@ -11,7 +18,7 @@ export type ObjectPlan = {
   writtenBy: string[];
   /** `to` is empty for a finalizer that is dropped, and absent for one that is undeclared. */
   finalizers: { from: string; to?: string }[];
-  /** `to` is absent for a child that no target can take. */
+  /** `to` is absent for a child that no target takes. */
   children: { child: string; to?: string }[];
 };
 

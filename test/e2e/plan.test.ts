@@ -1,9 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { readMigration } from '../../controller/cli/files.ts';
 import { toYaml } from '../../controller/data/yaml.ts';
 import { install } from '../../controller/kube/install.ts';
 import { plan } from '../../controller/plan/plan.ts';
-import { useCluster } from '../support/cluster.ts';
+import { Cluster, useCluster } from '../support/cluster.ts';
 import { startController } from '../support/controller.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { ownerOf, WIDGET_ROUTE, Widgets } from '../support/widgets.ts';
@@ -171,6 +172,28 @@ describe('plan, before shadowshift is installed', () => {
     expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
     expect(stderr).toContain(message);
   });
+});
+
+test('with a target cluster, plan asks that cluster and lists the children that stay', async ({
+  onTestFinished,
+}) => {
+  const second = await new Cluster().start();
+  onTestFinished(() => second.stop());
+  await second.apply(shop.crds[1]);
+  await second.createNamespace('good');
+  const stringData = { kubeconfig: readFileSync(second.kubeconfig, 'utf8') };
+  const metadata = { name: 'second', namespace: 'default' };
+  await cluster.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData });
+  const result = await forecast(shop.manifest({ targetCluster: { kubeconfigSecretRef: metadata } }));
+  expect(result.problems).toEqual([]);
+  expect(appOf(result, 'good').findings).toEqual([]);
+  expect(appOf(result, 'good').notes).toContainEqual(
+    expect.objectContaining({ reason: 'StaysBehind', object: 'ConfigMap good/web-config' }),
+  );
+  expect(appOf(result, 'taken').findings).toMatchObject([
+    { message: expect.stringContaining('"taken" not found') },
+  ]);
+  expect((await second.client.list(shop.new.resource)).items).toEqual([]);
 });
 
 test('init compares the installed CRDs with the new ones', async () => {

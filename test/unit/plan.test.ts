@@ -1,0 +1,116 @@
+import { describe, expect, test } from 'vitest';
+import { migrationSpec } from '../../controller/api/migration.ts';
+import { formatPath } from '../../controller/data/path.ts';
+import { standbyWarnings } from '../../controller/plan/cluster-checks.ts';
+import { droppedFields } from '../../controller/plan/fields.ts';
+import { mentionsOf } from '../../controller/plan/mentions.ts';
+import { RollbackProbe } from '../../controller/plan/rollback-probe.ts';
+import { admitStatus } from '../../controller/plan/status-check.ts';
+import { share } from '../../controller/plan/summary.ts';
+import { writersOf } from '../../controller/plan/writers.ts';
+import { compileRules } from '../../controller/transform/rules.ts';
+import { migrationWith } from '../support/invalid-migrations.ts';
+
+const widget = (spec) => ({
+  apiVersion: 'old.example.com/v1',
+  kind: 'Widget',
+  metadata: { name: 'a' },
+  spec,
+});
+const rulesFor = (target) => compileRules(migrationSpec.parse(migrationWith({}, target).spec));
+
+describe('declared losses', () => {
+  const source = widget({ a: 1, box: { b: 2, c: 3 }, list: [{ d: 4, e: 5 }] });
+  test.each([
+    [{ move: { from: 'spec.box', to: 'spec.crate' } }, []],
+    [{ move: { from: 'spec.a', to: 'spec.z' }, when: 'false' }, []],
+    [{ drop: 'spec.box' }, ['spec.box']],
+    [{ drop: 'spec.a', when: 'false' }, []],
+    [{ drop: 'spec.list[*].d', when: 'item.e == 5' }, ['spec.list[0].d']],
+    [{ set: { path: 'spec.box.b', value: 9 } }, ['spec.box.b']],
+  ])('of %j are %j', (step, paths) => {
+    const { outputs } = rulesFor({ transform: [step] }).forward(source);
+    expect(droppedFields(source, outputs).map(({ path }) => path)).toEqual(paths);
+  });
+});
+
+describe('what a rollback would lose', () => {
+  const transform = [{ set: { path: 'spec.url', expression: "'http://' + self.spec.host" } }];
+  function losses(target) {
+    const [rules, source] = [rulesFor(target), widget({ host: 'a', size: 1 })];
+    const notes = new RollbackProbe(rules).notes(source, rules.forward(source).outputs[0], undefined);
+    return Object.fromEntries(notes.map(({ path, message }) => [path, message]));
+  }
+
+  test('is a computed field, and an edit to its input alone', () => {
+    expect(losses({ transform })).toEqual({
+      'spec.host': 'an edit comes back only if spec.url is edited to match',
+      'spec.url': 'a set writes this field',
+    });
+  });
+
+  test('is nothing once reverse accepts the loss', () => {
+    expect(losses({ transform, reverse: [{ drop: 'spec.url' }] })).toEqual({});
+  });
+});
+
+test.each([
+  [{ spec: { ref: { apiVersion: 'a.io/v1', kind: 'Widget' } } }, ['spec.ref.apiVersion']],
+  [{ spec: { ref: { group: 'a.io', kind: 'Widget' } } }, ['spec.ref.group']],
+  [{ rules: [{ apiGroups: ['', 'a.io'] }] }, ['rules[0].apiGroups[1]']],
+  [{ spec: { ref: { apiVersion: 'a.io/v1', kind: 'Gadget' }, host: 'a.io' } }, []],
+  [{ metadata: { ownerReferences: [{ apiVersion: 'a.io/v1', kind: 'Widget' }] } }, []],
+])('%j names the old API at %j', (object, paths) => {
+  expect(mentionsOf(object, [{ apiVersion: 'a.io/v1', kind: 'Widget' }]).map(formatPath)).toEqual(paths);
+});
+
+test('writers are deploy tools and field managers, but not those that write only status', () => {
+  const managedFields = [
+    { manager: 'argocd-controller' },
+    { manager: 'kubectl-edit' },
+    { manager: 'operator', subresource: 'status' },
+  ];
+  const annotations = { 'argocd.argoproj.io/tracking-id': 'shop:a.io/Widget:shop/a' };
+  expect(writersOf({ metadata: { annotations, managedFields } })).toEqual(['Argo CD (shop)', 'kubectl']);
+});
+
+test('a status gets its defaults, and is held to types, enums and required fields', () => {
+  const properties = {
+    a: { type: 'number' },
+    b: { enum: ['x'] },
+    c: { default: 1 },
+    d: { items: { type: 'string' } },
+  };
+  const status = { a: 1, b: 'y', d: [2] };
+  const causes = admitStatus(status, { type: 'object', required: ['c', 'e'], properties }, ['status']);
+  expect(causes.map(({ field }) => field)).toEqual(['status.e', 'status.b', 'status.d[0]']);
+  expect(status).toHaveProperty('c', 1);
+});
+
+test('findings are shared across objects and list indexes, but not across different refusals', () => {
+  const lists = ['one', 'two', 'three'].map((app, index) => ({
+    app,
+    items: [
+      {
+        object: `Widget.a.io ${app}/w`,
+        reason: 'Rejected',
+        message: index ? `quota of "${app}" is full` : 'denied',
+      },
+      { object: `Widget.a.io ${app}/w`, reason: 'FieldPruned', path: `spec.list[${index}].a`, message: '' },
+    ],
+  }));
+  expect(share(lists).map(({ path, apps }) => [path, apps])).toEqual([
+    ['spec.list[*].a', ['one', 'two', 'three']],
+    [undefined, ['two', 'three']],
+    [undefined, ['one']],
+  ]);
+});
+
+test('the limits of a standby are told only where it is used', () => {
+  const custom = { standby: 'Custom', labels: { paused: 'true' } };
+  const warnings = (target) => standbyWarnings(migrationWith({ operators: { source: custom, target } }).spec);
+  expect(warnings(custom)).toEqual([]);
+  expect(warnings({ standby: 'Unaware', username: 'u' })).toEqual([
+    expect.stringContaining('outside the cluster'),
+  ]);
+});
