@@ -1,18 +1,23 @@
-import type { TokenSecretRef } from '../api/endpoint.ts';
 import type { MigrationSpec } from '../api/migration.ts';
-import type { CustomResource, KubeObject, Resource, TypeRef } from '../api/object.ts';
+import type { CustomResource, KubeObject, ObjectName, Resource, TypeRef } from '../api/object.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { RegistrationSpec } from '../api/registration.ts';
 import { UserError } from '../data/errors.ts';
 import { valueAt } from '../data/path.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { policyRules, RBAC_GROUP, READ } from '../kube/rbac.ts';
-import { SECRETS } from '../kube/resources.ts';
+import { CONFIG_MAPS, CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
+import type { Resources } from '../migration/kinds.ts';
 import { resolveKinds } from '../migration/kinds.ts';
-import { childPermissions, kindPermissions, ownershipPermissions } from '../migration/permissions.ts';
+import {
+  childPermissions,
+  FENCE_PERMISSIONS,
+  kindPermissions,
+  ownershipPermissions,
+} from '../migration/permissions.ts';
 
-/** What the controller needs for one Migration or Registration, on top of its standing role. */
-export type Grant = { permissions: Permission[]; secrets: Pick<TokenSecretRef, 'namespace' | 'name'>[] };
+/** What the controller needs for one Migration or Registration. Without a namespace, a right is cluster-wide. */
+export type Grant = (Permission & { namespace?: string })[];
 
 export type Catalog = {
   served(apiVersion: string): Promise<CustomResource[]>;
@@ -20,36 +25,83 @@ export type Catalog = {
   policy(name: string): Promise<PolicySpec | undefined>;
 };
 
-async function gateSecrets(name: string | undefined, catalog: Catalog): Promise<Grant['secrets']> {
+function onSecret(ref: Required<ObjectName> | undefined, verbs = ['get']): Grant {
+  return ref ? [{ resource: SECRETS, namespace: ref.namespace, name: ref.name, verbs }] : [];
+}
+
+async function gateSecrets(name: string | undefined, catalog: Catalog): Promise<Grant> {
   if (name === undefined) return [];
   const policy = await catalog.policy(name);
   if (!policy)
     throw new UserError(`spec.policy: there is no MigrationPolicy "${name}"; add its file with -f`);
-  return (policy.gates ?? []).flatMap((gate) => (gate.prometheus ?? gate.webhook)?.tokenSecretRef ?? []);
+  return (policy.gates ?? []).flatMap((gate) => onSecret((gate.prometheus ?? gate.webhook)?.tokenSecretRef));
 }
 
-export async function migrationGrant(
-  spec: MigrationSpec,
-  catalog: Catalog,
-  ownershipEnforced: boolean,
-): Promise<Grant> {
-  const { Source, Target } = await resolveKinds(spec, (_side, apiVersion) => catalog.served(apiVersion));
+async function childResources({ childKinds = [] }: MigrationSpec, catalog: Catalog): Promise<Resource[]> {
   const children: Resource[] = [];
-  for (const [index, type] of (spec.childKinds ?? []).entries()) {
+  for (const [index, type] of childKinds.entries()) {
     const child = await catalog.find(type);
     if (!child)
       throw new UserError(`spec.childKinds[${index}]: nothing serves ${type.kind} in ${type.apiVersion}`);
     children.push(child);
   }
-  return {
-    permissions: [
-      ...Source.flatMap((resource) => kindPermissions('Source', resource)),
-      ...Target.flatMap((resource) => kindPermissions('Target', resource)),
-      ...childPermissions(children),
-      ...(ownershipEnforced ? ownershipPermissions([...Source, ...Target], children) : []),
-    ],
-    secrets: await gateSecrets(spec.policy, catalog),
-  };
+  return children;
+}
+
+async function objectPermissions(
+  { Source, Target }: Resources,
+  spec: MigrationSpec,
+  catalog: Catalog,
+  ownershipEnforced: boolean,
+): Promise<Permission[]> {
+  const children = await childResources(spec, catalog);
+  return [
+    ...Source.flatMap((resource) => kindPermissions('Source', resource)),
+    ...Target.flatMap((resource) => kindPermissions('Target', resource)),
+    ...childPermissions(children),
+    ...(ownershipEnforced ? ownershipPermissions([...Source, ...Target], children) : []),
+  ];
+}
+
+/** For the cluster that the controller runs in. */
+export async function migrationGrant(
+  spec: MigrationSpec,
+  catalog: Catalog,
+  ownershipEnforced: boolean,
+): Promise<Grant> {
+  const kubeconfig = spec.targetCluster?.kubeconfigSecretRef;
+  const resources = spec.resources.map(({ from, to }) => ({ from, to: kubeconfig ? [] : to }));
+  const kinds = await resolveKinds({ ...spec, resources }, (_side, apiVersion) => catalog.served(apiVersion));
+  return [
+    ...(await objectPermissions(kinds, spec, catalog, ownershipEnforced)),
+    ...(await gateSecrets(spec.policy, catalog)),
+    ...onSecret(kubeconfig, READ),
+  ];
+}
+
+/** For the user in `spec.targetCluster`'s kubeconfig, which has no standing role to build on. */
+export async function targetClusterGrant(
+  spec: MigrationSpec,
+  catalog: Catalog,
+  ownershipEnforced: boolean,
+): Promise<Grant> {
+  if (!spec.targetCluster) throw new UserError('--target-cluster needs spec.targetCluster');
+  const Target: CustomResource[] = [];
+  for (const { from, to } of spec.resources) {
+    for (const { apiVersion, kind = from.kind } of to) {
+      const found = (await catalog.served(apiVersion)).filter((each) => each.kind === (kind ?? each.kind));
+      if (found.length === 0) throw new UserError(`no CRD serves ${kind ?? 'any kind'} in ${apiVersion}`);
+      Target.push(...found);
+    }
+  }
+  return [
+    ...(await objectPermissions({ Source: [], Target }, spec, catalog, ownershipEnforced)),
+    ...FENCE_PERMISSIONS,
+    { resource: CRDS, verbs: READ },
+    { resource: NAMESPACES, verbs: ['get'] },
+    // The fence there is proved by a dry run of this.
+    { resource: CONFIG_MAPS, namespace: 'default', verbs: ['create'] },
+  ];
 }
 
 function mayNameConnectionSecret({ schema }: CustomResource): boolean {
@@ -66,19 +118,15 @@ export async function registrationGrant(spec: RegistrationSpec, catalog: Catalog
   const { apiVersion, kind } = spec.typeRef;
   const resource = (await catalog.served(apiVersion)).find((each) => each.kind === kind);
   if (!resource) throw new UserError(`spec.typeRef: no CRD serves ${kind} in ${apiVersion}`);
-  return {
-    permissions: [
-      { resource, verbs: [...READ, 'patch'] },
-      ...(resource.hasStatus ? [{ resource, subresource: 'status', verbs: ['patch'] }] : []),
-      ...(mayNameConnectionSecret(resource)
-        ? [{ resource: SECRETS, verbs: ['get', 'create', 'patch'] }]
-        : []),
-    ],
-    secrets: spec.tokenSecretRef ? [spec.tokenSecretRef] : [],
-  };
+  return [
+    { resource, verbs: [...READ, 'patch'] },
+    ...(resource.hasStatus ? [{ resource, subresource: 'status', verbs: ['patch'] }] : []),
+    ...(mayNameConnectionSecret(resource) ? [{ resource: SECRETS, verbs: ['get', 'create', 'patch'] }] : []),
+    ...onSecret(spec.tokenSecretRef),
+  ];
 }
 
-/** A ClusterRole, a Role in each namespace that holds a named Secret, and their bindings. */
+/** A ClusterRole, a Role for each namespace that the grant names, and their bindings. */
 export function rbacObjects(
   name: string,
   grant: Grant,
@@ -86,7 +134,8 @@ export function rbacObjects(
 ): KubeObject[] {
   const apiVersion = `${RBAC_GROUP}/v1`;
   const subjects = [{ kind: 'ServiceAccount', ...account }];
-  const bound = (permissions: Permission[], namespace?: string): KubeObject[] => {
+  return [...new Set(grant.map(({ namespace }) => namespace))].flatMap((namespace): KubeObject[] => {
+    const permissions = grant.filter((each) => each.namespace === namespace);
     const kind = namespace ? 'Role' : 'ClusterRole';
     const metadata = { name, namespace };
     return [
@@ -99,11 +148,5 @@ export function rbacObjects(
         subjects,
       },
     ];
-  };
-  const readSecrets = (namespace: string): Permission[] =>
-    grant.secrets
-      .filter((secret) => secret.namespace === namespace)
-      .map((secret) => ({ resource: SECRETS, name: secret.name, verbs: ['get'] }));
-  const namespaces = [...new Set(grant.secrets.map(({ namespace }) => namespace))];
-  return [...bound(grant.permissions), ...namespaces.flatMap((each) => bound(readSecrets(each), each))];
+  });
 }

@@ -63,6 +63,18 @@ test("a gate's token can be read by name, in its namespace only", async () => {
   ]);
 });
 
+test('with a target cluster, each cluster gets a role for its own side', async () => {
+  const targetCluster = { kubeconfigSecretRef: { namespace: 'ops', name: 'remote' } };
+  const objects = [widgets.manifest({ childKinds, targetCluster }), ...crds];
+  const [here, there] = [await rbac(objects), await rbac(objects, '--target-cluster')];
+  expect(here.lines.join()).not.toContain('shadow.dev');
+  expect(here.printed[2]).toMatchObject({
+    rules: [{ resourceNames: ['remote'], verbs: ['get', 'list', 'watch'] }],
+  });
+  expect(there.lines.join()).toMatch(/shadow\.dev widgets create.*validatingadmissionpolicies/);
+  expect(there.lines.join()).not.toContain('w.example.com widgets');
+});
+
 test.for<[string, object[]]>([
   ['standard input: holds no Migration or Registration', crds],
   ['Migration w: the CRD of w.example.com/v1 is not in the files', [widgets.manifest()]],

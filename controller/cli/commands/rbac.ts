@@ -17,7 +17,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { customResources, findResource } from '../../kube/discovery.ts';
 import { CRDS } from '../../kube/resources.ts';
 import type { Catalog, Grant } from '../../manager/grants.ts';
-import { migrationGrant, rbacObjects, registrationGrant } from '../../manager/grants.ts';
+import { migrationGrant, rbacObjects, registrationGrant, targetClusterGrant } from '../../manager/grants.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { collect, displayName, readObjects } from '../files.ts';
@@ -30,6 +30,7 @@ type Flags = ConnectionFlags &
     namespace: string;
     serviceAccount: string;
     ownerReferencesEnforced?: boolean;
+    targetCluster?: boolean;
   };
 
 const EVERY_KIND =
@@ -83,14 +84,18 @@ async function grantFor(object: KubeObject, catalog: Catalog, flags: Flags): Pro
     return registrationGrant(spec, catalog).catch(placed);
   }
   const spec = parseSpec(migrationSpec, object['spec'], place);
-  const grant = await migrationGrant(spec, catalog, flags.ownerReferencesEnforced ?? false).catch(placed);
+  const grantOf = flags.targetCluster ? targetClusterGrant : migrationGrant;
+  const grant = await grantOf(spec, catalog, flags.ownerReferencesEnforced ?? false).catch(placed);
   if (!spec.childKinds?.length) process.stderr.write(`warning: ${printable(place)} ${EVERY_KIND}\n`);
   return grant;
 }
 
 async function run(flags: Flags): Promise<void> {
   const objects = await readObjects(flags.filename);
-  const wanted = [...ofKind(objects, MIGRATIONS), ...ofKind(objects, REGISTRATIONS)];
+  const wanted = [
+    ...ofKind(objects, MIGRATIONS),
+    ...(flags.targetCluster ? [] : ofKind(objects, REGISTRATIONS)),
+  ];
   if (wanted.length === 0) {
     const files = flags.filename.map(displayName).join(', ');
     throw new UserError(`${files}: holds no Migration or Registration of ${MIGRATIONS.apiVersion}`);
@@ -119,5 +124,6 @@ export function define(command: Command): void {
       '--owner-references-enforced',
       'add what OwnerReferencesPermissionEnforcement (OpenShift) requires',
     )
+    .option('--target-cluster', "print the role for spec.targetCluster's user; connect to that cluster")
     .action(run);
 }
