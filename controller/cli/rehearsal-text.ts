@@ -5,6 +5,7 @@ import { passed } from '../sandbox/rehearsal/report.ts';
 import { paint, table } from './output.ts';
 
 const SHOWN = 20;
+const FINDINGS_PER_APP = 3;
 
 function section(title: string, lines: string[]): string[] {
   if (lines.length === 0) return [];
@@ -44,7 +45,9 @@ function appTable(apps: AppReport[]): string[] {
 
 function blockers({ app, stopped }: AppReport): string[] {
   if (stopped === undefined) return [];
-  const reasons = stopped.findings.length > 0 ? stopped.findings.map(describeFinding) : [stopped.message];
+  const { findings, findingCount, message } = stopped;
+  const reasons = findings.length > 0 ? findings.slice(0, FINDINGS_PER_APP).map(describeFinding) : [message];
+  if (findingCount > FINDINGS_PER_APP) reasons.push(`and ${findingCount - FINDINGS_PER_APP} more`);
   return reasons.map((reason) => `${app}: ${reason}`);
 }
 
@@ -58,6 +61,7 @@ function legText({ migration, apps, roundTrip, harmed, requests, seconds }: LegR
     .filter(([, count]) => count > 0)
     .sort(([, a], [, b]) => b - a);
   const total = counts.reduce((sum, [, count]) => sum + count, 0);
+  const hasChildren = apps.some((app) => !app.stopped && app.children > 0);
   const moved = apps.some(({ closedMs }) => closedMs.cutover !== undefined);
   return [
     '',
@@ -71,7 +75,7 @@ function legText({ migration, apps, roundTrip, harmed, requests, seconds }: LegR
     ),
     '',
     ...(moved && roundTrip.length === 0 ? ['The round trip changed nothing.'] : []),
-    ...(moved && harmed.length === 0
+    ...(hasChildren && harmed.length === 0
       ? ['Every child kept its UID and its generation, and has an owner.']
       : []),
     `The controller made ${plural(total, 'request')}: ${summarize(

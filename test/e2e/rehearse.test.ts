@@ -144,12 +144,18 @@ afterAll(() => {
   rmSync(folder, { recursive: true });
 });
 
-describe('a Migration that would lose a field', () => {
+describe('a Migration that would lose a field and a child', () => {
   let report: Report;
   let code: number | null;
 
   beforeAll(async () => {
-    const forgetful = migration((spec) => (spec.policy = 'gated'), script.FIRST_STEPS);
+    const childKinds = Object.entries({ ...CHILD_KINDS, 'other.example.com/v1': ['Widget'] })
+      .flatMap(([apiVersion, kinds]) => kinds.map((kind) => ({ apiVersion, kind })))
+      .filter(({ kind }) => kind !== 'ConfigMap');
+    const forgetful = migration(
+      (spec) => Object.assign(spec, { policy: 'gated', childKinds }),
+      script.FIRST_STEPS,
+    );
     const result = await rehearse(forgetful, '--crds', shadowCrdFile(), '-o', 'json');
     if (result.stdout === '') throw new Error(result.stderr);
     [report, code] = [JSON.parse(result.stdout), result.code];
@@ -165,9 +171,13 @@ describe('a Migration that would lose a field', () => {
 
   test('takes the other app there and back with children of every kind, and times it', () => {
     const closedMs = { cutover: expect.any(Number), rollback: expect.any(Number) };
-    expect(report.legs[0]?.apps[1]).toEqual({ app: 'shop', objects: 1, children: CHILD_COUNT, closedMs });
-    expect(report).toMatchObject({ gaps: [], legs: [{ roundTrip: [], harmed: [] }] });
+    expect(report.legs[0]?.apps[1]).toEqual({ app: 'shop', objects: 1, children: CHILD_COUNT - 1, closedMs });
+    expect(report).toMatchObject({ gaps: [], legs: [{ roundTrip: [] }] });
     expect(report.legs[0]?.requests['patch']).toBeGreaterThan(3 * CHILD_COUNT);
+  });
+
+  test('names the child that childKinds leaves out', () => {
+    expect(report.legs[0]?.harmed.map(({ object }) => object)).toEqual(['ConfigMap shop/web']);
   });
 
   test("only reads from the user's cluster", () => {
@@ -189,6 +199,15 @@ describe('a Migration that would lose a field', () => {
     );
     expect(webhookCalls).toBeGreaterThan(0);
   });
+});
+
+test('given the new CRDs, it also rehearses the way home', async () => {
+  const home = file('v2.json', newWidgetCrd(script.NEW_WIDGETS.apiVersion));
+  const { code, stdout, stderr } = await rehearse(migration(), '--return-crds', home, '--secret-metadata');
+  expect(code, stdout + stderr).toBe(0);
+  expect(stdout).toContain(`stand-ins for ${CHILD_COUNT + 1} children and owners`);
+  expect(stdout).toMatch(/^widgets: 2 of 2 apps[^]*^widgets-return: 2 of 2 apps[^]*The rehearsal passed/m);
+  expect(stdout).toContain('Your operators did not run');
 });
 
 test.each<[string, Edit, RegExp]>([

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
+import { UserError } from '../../data/errors.ts';
 import { passed } from '../../sandbox/rehearsal/report.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
@@ -10,9 +11,16 @@ import { Progress } from '../progress.ts';
 import { rehearsalText } from '../rehearsal-text.ts';
 
 type Flags = ConnectionFlags &
-  OutputFlags & { filename: string; crds?: string[]; returnCrds?: string[]; secretMetadata?: boolean };
+  OutputFlags & {
+    filename: string;
+    crds?: string[];
+    returnCrds?: string[];
+    deleteCrds?: boolean;
+    secretMetadata?: boolean;
+  };
 
 async function run(flags: Flags): Promise<void> {
+  if (flags.deleteCrds && !flags.returnCrds) throw new UserError('--delete-crds needs --return-crds');
   const migration = await readMigration(flags.filename);
   const crds = flags.crds ? await readCrds(flags.crds) : [];
   const returnCrds = flags.returnCrds ? await readCrds(flags.returnCrds) : [];
@@ -23,7 +31,7 @@ async function run(flags: Flags): Promise<void> {
       migration,
       crds,
       returnCrds,
-      returnFlags: [],
+      deleteCrds: flags.deleteCrds ?? false,
       secretMetadata: flags.secretMetadata ?? false,
       cliPath: fileURLToPath(new URL('../main.js', import.meta.url)),
       onProgress: (step, done, total) => progress.update(done, total, step),
@@ -50,6 +58,7 @@ export function define(command: Command): void {
       'the new CRDs in their original group: also rehearse the return; can be repeated',
       collect,
     )
+    .option('--delete-crds', 'rehearse the return as with its --delete-crds, on the local copy')
     .option(
       '--secret-metadata',
       'include Secrets that your objects own; their annotations, which are read too, can quote their data',

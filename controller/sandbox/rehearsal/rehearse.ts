@@ -4,7 +4,8 @@ import type { Migration, MigrationSpec } from '../../api/migration.ts';
 import { MIGRATIONS } from '../../api/migration.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { DEFAULT_NAMESPACE, groupKind, groupOf } from '../../api/object.ts';
-import { resourcesOfCrd, shadowCrd } from '../../api/shadow-crd.ts';
+import { returnNameOf } from '../../api/retirement.ts';
+import { resourcesOfCrd, shadowCrd, shadowGroupOf } from '../../api/shadow-crd.ts';
 import { UserError } from '../../data/errors.ts';
 import { toYamlStream } from '../../data/yaml.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -27,8 +28,8 @@ export type RehearsalOptions = {
   crds: KubeObject[];
   /** The new CRDs in their original groups. With any, the way home is rehearsed too. */
   returnCrds: KubeObject[];
-  /** More arguments for `shadowshift return`. */
-  returnFlags: string[];
+  /** As for `shadowshift return`. */
+  deleteCrds: boolean;
   secretMetadata: boolean;
   /** The script that `shadowshift` runs. */
   cliPath: string;
@@ -69,13 +70,19 @@ function localSpec(spec: MigrationSpec): MigrationSpec {
   };
 }
 
-/** The shadow CRDs that `shadowshift shadow-crd` would print for each group that the Migration moves to. */
-function shadowsOf(crds: KubeObject[], { resources }: MigrationSpec): KubeObject[] {
+/** The new CRDs, and what `shadowshift shadow-crd` would print for each shadow group that the Migration names. */
+function withShadows(crds: KubeObject[], { resources }: MigrationSpec): KubeObject[] {
+  const homeOf = (crd: KubeObject): string => groupOf(resourcesOfCrd(crd)[0]?.apiVersion ?? '');
+  const homes = crds.map(homeOf);
+  const moves = resources.flatMap(({ from, to }) =>
+    to.map((target) => ({ from: groupOf(from.apiVersion), to: groupOf(target.apiVersion) })),
+  );
   return crds.flatMap((crd) => {
-    const home = groupOf(resourcesOfCrd(crd)[0]?.apiVersion ?? '');
-    const targets = resources.filter(({ from }) => groupOf(from.apiVersion) === home).flatMap(({ to }) => to);
-    const groups = new Set(targets.map(({ apiVersion }) => groupOf(apiVersion)));
-    return [...groups].filter((group) => group !== home).map((group) => shadowCrd(crd, group));
+    const home = homeOf(crd);
+    const groups = moves.filter(
+      ({ from, to }) => !homes.includes(to) && (from === home || to === shadowGroupOf(home)),
+    );
+    return [crd, ...[...new Set(groups.map(({ to }) => to))].map((group) => shadowCrd(crd, group))];
   });
 }
 
@@ -97,9 +104,10 @@ async function comeHome(
   const file = 'new-crds.yaml';
   await writeFile(join(plane.folder, file), toYamlStream(options.returnCrds.map((crd) => localCrd(crd))));
   try {
-    const begin = (): Promise<void> => run('return', name, '-f', file, ...options.returnFlags);
-    report.legs.push(await rehearseLeg(setting, `${name}-return`, begin));
-    if (passed({ ...report, gaps: [] })) await run('retire', `${name}-return`);
+    const begin = (): Promise<void> =>
+      run('return', name, '-f', file, ...(options.deleteCrds ? ['--delete-crds'] : []));
+    report.legs.push(await rehearseLeg(setting, returnNameOf(name), begin));
+    if (passed({ ...report, gaps: [] })) await run('retire', returnNameOf(name));
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     report.gaps.push(error.message);
@@ -155,7 +163,7 @@ export async function rehearse(cluster: KubeClient, options: RehearsalOptions): 
   compileRules(spec);
   const snapshot = await takeSnapshot(cluster, spec, {
     ...options,
-    fallbackCrds: shadowsOf(options.returnCrds, spec),
+    fallbackCrds: withShadows(options.returnCrds, spec),
   });
   await cluster.close();
   if (snapshot.sources.every(({ objects }) => objects.length === 0)) {
