@@ -132,7 +132,7 @@ async function scanHelm(client: KubeClient, { crds }: OldApi): Promise<Scan> {
       } else if (object.kind === CRDS.kind && names.includes(object.metadata.name)) {
         const uninstall = object.kept ? '' : ', and uninstalling it deletes the CRD with every object in it';
         scan.warnings.push(
-          `${subject} manages CRD ${object.metadata.name}. Upgrading it brings the old API back${uninstall}. Take the CRD out of that release first.`,
+          `${subject} manages CRD ${object.metadata.name}. Upgrading it brings the old API back${uninstall}. First give the CRD helm.sh/resource-policy: keep, and take it out of that release.`,
         );
       }
     }

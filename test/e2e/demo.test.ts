@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { APP_MIGRATIONS, type AppMigration } from '../../controller/api/app-migration.ts';
 import { connect } from '../../controller/kube/config.ts';
+import { NEW_WIDGETS } from '../../controller/sandbox/demo/script.ts';
+import type { Widget } from '../../controller/sandbox/demo/widgets.ts';
 import { startCli } from '../support/process.ts';
 
-test('the demo completes every app, stays up with --keep, and leaves nothing after Ctrl-C', async () => {
+test('the demo brings every app home, stays up with --keep, and leaves nothing after Ctrl-C', async () => {
   const demo = startCli(['demo', '--keep']);
   onTestFinished(async () => {
     await demo.stop();
@@ -15,10 +16,9 @@ test('the demo completes every app, stays up with --keep, and leaves nothing aft
   expect(await (await fetch(page)).text()).toContain('<title>');
 
   const client = await connect({ kubeconfig });
-  const { items } = await client.list<AppMigration>(APP_MIGRATIONS);
+  const { items } = await client.list<Widget>(NEW_WIDGETS);
   await client.close();
-  expect(new Set(items.map((app) => app.spec.app)).size).toBe(5);
-  expect(new Set(items.map((app) => app.status?.phase))).toEqual(new Set(['Completed']));
+  expect(items.map(({ status }) => status?.servedBy)).toEqual(Array(5).fill('apps.example.com/v2'));
 
   expect(await demo.stop('SIGINT')).toMatchObject({ code: 130, stderr: '' });
   expect(existsSync(kubeconfig)).toBe(false);

@@ -1,9 +1,10 @@
 import { connect } from '../../kube/config.ts';
 import { withControlPlane } from '../control-plane.ts';
 import { FIRST_LEG } from './first-leg.ts';
+import { SECOND_LEG } from './second-leg.ts';
 import { type Chapter, type Narrator, Stage } from './stage.ts';
 
-const CHAPTERS: Chapter[] = [...FIRST_LEG];
+const CHAPTERS: Chapter[] = [...FIRST_LEG, ...SECOND_LEG];
 
 export type DemoOptions = {
   narrator: Narrator;
