@@ -29,7 +29,7 @@ export type Job = Plan & {
   /** Runs once the old CRDs are out of the way, while creates are still banned. */
   install?(): Promise<void>;
   /** The last write. */
-  finish?(): Promise<void>;
+  finish?(): Promise<unknown>;
 };
 
 function describeFate(crd: Crd, fate: Fate): string {

@@ -193,7 +193,7 @@ export async function returnHome(
     steps: [...homes.flatMap(stepOf), `create Migration ${second.metadata.name}: ${routes}`],
     warnings: warningsOf(api.migration, second, homes, given),
     install: () => install(client, homes),
-    finish: async () => void (await client.create(MIGRATIONS, second)),
+    finish: () => client.create(MIGRATIONS, second),
   };
   return runJob(client, job, options);
 }
