@@ -15,6 +15,8 @@ export type SourceDocument = {
   yaml?: { document: Document; values: WeakMap<Node, Json> };
 };
 
+/** The YAML parser needs over a kilobyte of memory for each. */
+const MAX_ENTRIES = 1_000_000;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[{}[\]]|[^\s"{}[\]]+/g;
 const SEPARATOR = /(?<=^|\n)---[^\n]*\n?/g;
 const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r\u0085]/u;
@@ -97,6 +99,9 @@ function* readYamlStream(text: string, fileName: string): Iterable<SourceDocumen
     if (/^(\s*%(YAML|TAG) .*)?\s*$/.test(source)) continue;
     const fail = (offset: number, problem: string): UserError =>
       failure(fileName, text, start + offset, problem);
+    if (source.length > MAX_ENTRIES && source.split(/[\n,]/, MAX_ENTRIES + 1).length > MAX_ENTRIES) {
+      throw fail(0, 'this YAML document has over a million lines and commas; split it, or use JSON');
+    }
     const bottomless = source.search(/[[{]{201}|(?:- ){201}/);
     if (bottomless !== -1 && !/["'|>#]/.test(source.slice(0, bottomless))) {
       throw fail(bottomless, `nested more than ${MAX_DEPTH} levels deep`);

@@ -92,7 +92,9 @@ function notesOn({ probe, setup }: Planner, app: App, { key, kind, stored, own, 
         ...(setup.isSourceKind(output.object) ? [] : oldReferences(setup, output.object)).map(
           ({ note }) => note,
         ),
-        ...(copy ? [...acceptedDefaults(output, copy.own), ...probe.notes(own, output, schema)] : []),
+        ...(copy
+          ? [...acceptedDefaults(output, copy.own), ...probe.notes(own, output, forward.outputs, schema)]
+          : []),
       ];
     }),
   ];

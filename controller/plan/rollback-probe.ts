@@ -1,4 +1,5 @@
 import type { Schema } from '../api/crd.ts';
+import type { Finding } from '../api/finding.ts';
 import type { KubeObject } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import type { Json } from '../data/json.ts';
@@ -11,10 +12,11 @@ import type { Output, Rules } from '../transform/types.ts';
 import type { Note } from './types.ts';
 
 type Loss = Pick<Note, 'path' | 'message' | 'fix'>;
-type Subject = { source: KubeObject; output: Output };
+type Subject = { source: KubeObject; output: Output; siblings: KubeObject[] };
 
 /** Schemas that embed a Pod template have thousands of fields. Shallow ones are tried first. */
 const MAX_NEW_FIELDS = 2000;
+const MAX_LEAVES_OF_COMPUTED = 20;
 
 function another(value: Json | undefined): Json {
   if (typeof value === 'number') return value + 1;
@@ -29,7 +31,11 @@ function exampleOf(schema: Schema): Json {
   const unusual = schema.enum?.find((value) => !equal(value, schema.default));
   if (unusual !== undefined) return unusual;
   if (schema.type === 'array') return [exampleOf(schema.items ?? {})];
-  if (schema.type === 'object') return {};
+  if (schema.type === 'object') {
+    const fields = Object.entries(schema.properties ?? {});
+    const filled = fields.filter(([name], index) => index === 0 || schema.required?.includes(name));
+    return Object.fromEntries(filled.map(([name, inner]) => [name, exampleOf(inner)]));
+  }
   if (schema.type === 'boolean') return schema.default !== true;
   return another(schema.default ?? (schema.type === 'integer' || schema.type === 'number' ? 0 : ''));
 }
@@ -40,16 +46,20 @@ function exampleOf(schema: Schema): Json {
  */
 export class RollbackProbe {
   readonly #rules: Rules;
-  readonly #edits = new Map<string, Loss | undefined>();
+  readonly #edits = new Map<string, Loss[]>();
   readonly #additions = new Map<string, Loss[]>();
 
   constructor(rules: Rules) {
     this.#rules = rules;
   }
 
-  notes(source: KubeObject, output: Output, schema: Schema | undefined): Note[] {
+  notes(source: KubeObject, output: Output, outputs: readonly Output[], schema: Schema | undefined): Note[] {
     if (output.route.spec.webhook) return [];
-    const subject = { source, output };
+    const subject = {
+      source,
+      output,
+      siblings: outputs.filter((other) => other !== output).map(({ object }) => object),
+    };
     const id = `${output.route.field} ${output.object.kind}`;
     const additions = this.#additions.get(id) ?? this.#tryNewFields(subject, schema ?? {});
     this.#additions.set(id, additions);
@@ -61,15 +71,19 @@ export class RollbackProbe {
     }));
   }
 
-  #try({ source, output }: Subject, path: FieldPath, value: Json, shown = path): Loss | undefined {
+  #try({ source, output, siblings }: Subject, path: FieldPath, value: Json): Finding | undefined {
     const edited = clone(output.object);
     writeAt(edited, path, value);
-    const [first] = this.#rules.reverse(source, [edited]).findings;
-    if (first === undefined) return undefined;
+    return this.#rules.reverse(source, [edited, ...siblings]).findings[0];
+  }
+
+  #explain({ output }: Subject, shown: FieldPath, { object, path = '' }: Finding): Loss {
     const { field } = output.route;
-    const other = first.path !== undefined && !formatPath(path).startsWith(first.path) && first.path;
-    if (other)
-      return { path: formatPath(shown), message: `an edit comes back only if ${other} is edited to match` };
+    const here = formatPath(shown);
+    const elsewhere = object === objectKey(output.object) ? '' : ` of the ${object.split('.')[0]}`;
+    if (path !== '' && (elsewhere !== '' || !(here.startsWith(path) || path.startsWith(here)))) {
+      return { path: here, message: `an edit comes back only if ${path}${elsewhere} is edited to match` };
+    }
     const origin = output.route.sourcePath(shown);
     const message = origin === undefined ? 'a set writes this field' : 'the old object has no place for it';
     const fix = `carry it back with a step in ${field}.reverse, or accept the loss there: - drop: ${formatRulePath(origin ?? shown)}`;
@@ -83,16 +97,19 @@ export class RollbackProbe {
       return keys.flatMap((key) => this.#tryEdits(subject, id, childOf(value, key), [...at, key]));
     }
     const key = `${id} ${formatRulePath(at)}`;
-    if (!this.#edits.has(key)) {
-      const scalars = leafPaths(value).filter((leaf) => typeof valueAt(value, leaf) !== 'object');
-      if (scalars.length === 0) return [];
-      const losses = scalars
-        .slice(0, 20)
-        .map((leaf) => this.#try(subject, [...at, ...leaf], another(valueAt(value, leaf)), at));
-      this.#edits.set(key, losses.find(Boolean));
-    }
-    const loss = this.#edits.get(key);
-    return loss ? [loss] : [];
+    const scalars = leafPaths(value).filter((leaf) => typeof valueAt(value, leaf) !== 'object');
+    if (this.#edits.has(key) || scalars.length === 0) return this.#edits.get(key) ?? [];
+    const tried = scalars.slice(0, MAX_LEAVES_OF_COMPUTED).map((leaf) => {
+      const path = [...at, ...leaf];
+      return { path, finding: this.#try(subject, path, another(valueAt(value, leaf))) };
+    });
+    // A computed object of which nothing comes back is named once, as a whole.
+    const lost = tried.every(({ finding }) => finding) ? [{ ...tried[0], path: at }] : tried;
+    const losses = lost.flatMap(({ path, finding }) =>
+      finding ? this.#explain(subject, path, finding) : [],
+    );
+    this.#edits.set(key, losses);
+    return losses;
   }
 
   #tryNewFields(subject: Subject, root: Schema): Loss[] {
@@ -101,8 +118,10 @@ export class RollbackProbe {
     const pending: [FieldPath, Schema][] = [[[], root]];
     for (const [at, schema] of pending) {
       const value = valueAt(object, at);
-      const loss = value === undefined ? this.#try(subject, at, exampleOf(schema)) : undefined;
-      if (loss) losses.push(loss);
+      // An object is lost as a whole only if it comes back neither empty nor filled.
+      const isSuspect = value === undefined && (schema.type !== 'object' || this.#try(subject, at, {}));
+      const loss = isSuspect && this.#try(subject, at, exampleOf(schema));
+      if (loss) losses.push(this.#explain(subject, at, loss));
       if (loss || pending.length > MAX_NEW_FIELDS || (at.length > 0 && route.sourcePath(at) === undefined))
         continue;
       if (schema.items && childKeys(value).length > 0) pending.push([[...at, 0], schema.items]);

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { migrationSpec } from '../../controller/api/migration.ts';
+import { resourcesOfCrd } from '../../controller/api/shadow-crd.ts';
+import { readCrds, readObjects } from '../../controller/cli/files.ts';
 import { formatPath } from '../../controller/data/path.ts';
 import { standbyWarnings } from '../../controller/plan/cluster-checks.ts';
 import { droppedFields } from '../../controller/plan/fields.ts';
@@ -10,6 +12,7 @@ import { share } from '../../controller/plan/summary.ts';
 import { writersOf } from '../../controller/plan/writers.ts';
 import { compileRules } from '../../controller/transform/rules.ts';
 import { migrationWith } from '../support/invalid-migrations.ts';
+import { workedFolder, workedMigration } from '../support/worked.ts';
 
 const widget = (spec) => ({
   apiVersion: 'old.example.com/v1',
@@ -38,7 +41,8 @@ describe('what a rollback would lose', () => {
   const transform = [{ set: { path: 'spec.url', expression: "'http://' + self.spec.host" } }];
   function losses(target) {
     const [rules, source] = [rulesFor(target), widget({ host: 'a', size: 1 })];
-    const notes = new RollbackProbe(rules).notes(source, rules.forward(source).outputs[0], undefined);
+    const { outputs } = rules.forward(source);
+    const notes = new RollbackProbe(rules).notes(source, outputs[0], outputs, undefined);
     return Object.fromEntries(notes.map(({ path, message }) => [path, message]));
   }
 
@@ -46,6 +50,21 @@ describe('what a rollback would lose', () => {
     expect(losses({ transform })).toEqual({
       'spec.host': 'an edit comes back only if spec.url is edited to match',
       'spec.url': 'a set writes this field',
+    });
+  });
+
+  test('includes an edit that the other half of a split must follow', async () => {
+    const folder = workedFolder('pravega');
+    const rules = compileRules((await workedMigration('pravega')).spec);
+    const source = (await readObjects([`${folder}/samples.yaml`]))[2];
+    const [{ schema }] = resourcesOfCrd((await readCrds([`${folder}/new-crds.yaml`]))[1]);
+    const { outputs } = rules.forward(source);
+    const notes = new RollbackProbe(rules).notes(source, outputs[1], outputs, schema);
+    expect(Object.fromEntries(notes.map(({ path, message }) => [path, message]))).toEqual({
+      'spec.version': expect.stringContaining('spec.version of the PravegaCluster'),
+      'spec.zookeeperUri': expect.stringContaining('spec.zookeeperUri of the PravegaCluster'),
+      'spec.replicas':
+        'an edit comes back only if spec.bookkeeperUri of the PravegaCluster is edited to match',
     });
   });
 

@@ -53,6 +53,7 @@ describe('reading manifests', () => {
     ['endless nesting in YAML', `a: ${'['.repeat(100_000)}`, /nested more than/],
     ['endless nesting in JSON', '{"a":'.repeat(100_000), /nested more than/],
     ['cut-off JSON', '{"a": [1,\n2', /^f.yaml:2: /],
+    ['a document too dense to parse', `a: [${'1,'.repeat(2_000_000)}]`, /over a million lines/],
     ['an oversized file', Buffer.alloc(MAX_FILE_BYTES + 1), /larger than 32 MiB/],
   ])('refuses %s', (_, input, message) => {
     expect(() => read(input)).toThrow(message);
