@@ -33,11 +33,17 @@ function exampleOf(schema: Schema): Json {
   if (schema.type === 'array') return [exampleOf(schema.items ?? {})];
   if (schema.type === 'object') {
     const fields = Object.entries(schema.properties ?? {});
-    const filled = fields.filter(([name], index) => index === 0 || schema.required?.includes(name));
+    const filled = fields.filter(([name], index) => schema.required?.includes(name) ?? index === 0);
     return Object.fromEntries(filled.map(([name, inner]) => [name, exampleOf(inner)]));
   }
   if (schema.type === 'boolean') return schema.default !== true;
   return another(schema.default ?? (schema.type === 'integer' || schema.type === 'number' ? 0 : ''));
+}
+
+function withEdit(subject: Subject, path: FieldPath, value: Json): Subject {
+  const object = clone(subject.output.object);
+  writeAt(object, path, value);
+  return { ...subject, output: { ...subject.output, object } };
 }
 
 /**
@@ -71,10 +77,9 @@ export class RollbackProbe {
     }));
   }
 
-  #try({ source, output, siblings }: Subject, path: FieldPath, value: Json): Finding | undefined {
-    const edited = clone(output.object);
-    writeAt(edited, path, value);
-    return this.#rules.reverse(source, [edited, ...siblings]).findings[0];
+  #try(subject: Subject, path: FieldPath, value: Json): Finding | undefined {
+    const { source, output, siblings } = withEdit(subject, path, value);
+    return this.#rules.reverse(source, [output.object, ...siblings]).findings[0];
   }
 
   #explain({ output }: Subject, shown: FieldPath, { object, path = '' }: Finding): Loss {
@@ -112,22 +117,23 @@ export class RollbackProbe {
     return losses;
   }
 
-  #tryNewFields(subject: Subject, root: Schema): Loss[] {
-    const { object, route } = subject.output;
+  #tryNewFields(start: Subject, root: Schema): Loss[] {
+    const { object, route } = start.output;
     const losses: Loss[] = [];
-    const pending: [FieldPath, Schema][] = [[[], root]];
-    for (const [at, schema] of pending) {
+    const pending: [FieldPath, Schema, Subject][] = [[[], root, start]];
+    for (const [at, schema, subject] of pending) {
       const value = valueAt(object, at);
-      // An object is lost as a whole only if it comes back neither empty nor filled.
-      const isSuspect = value === undefined && (schema.type !== 'object' || this.#try(subject, at, {}));
-      const loss = isSuspect && this.#try(subject, at, exampleOf(schema));
+      const loss = value === undefined && this.#try(subject, at, exampleOf(schema));
       if (loss) losses.push(this.#explain(subject, at, loss));
-      if (loss || pending.length > MAX_NEW_FIELDS || (at.length > 0 && route.sourcePath(at) === undefined))
-        continue;
-      if (schema.items && childKeys(value).length > 0) pending.push([[...at, 0], schema.items]);
-      if (value !== undefined && !isObject(value)) continue;
-      for (const [name, inner] of Object.entries(schema.properties ?? {})) {
-        if (at.length > 0 || !['metadata', 'status'].includes(name)) pending.push([[...at, name], inner]);
+      const isComputed = at.length > 0 && route.sourcePath(at) === undefined;
+      if (loss || isComputed || pending.length > MAX_NEW_FIELDS) continue;
+      if (schema.items && childKeys(value).length > 0) pending.push([[...at, 0], schema.items, subject]);
+      if (!schema.properties || (value !== undefined && !isObject(value))) continue;
+      // The fields of a new object are tried beside those that it requires.
+      const within = value === undefined ? withEdit(subject, at, exampleOf(schema)) : subject;
+      for (const [name, inner] of Object.entries(schema.properties)) {
+        if (at.length > 0 || !['metadata', 'status'].includes(name))
+          pending.push([[...at, name], inner, within]);
       }
     }
     return losses;
