@@ -156,15 +156,16 @@ export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: 
   return withMaps(object, maps.labels, maps.annotations);
 }
 
-/**
- * Whether the pause switch and the prune opt-outs are all there. An opt-out that a deploy tool has
- * overwritten counts as there: writing it again would start a fight with that tool.
- */
+/** Whether the pause switch and the prune opt-outs are all there. A deploy tool may have overwritten an opt-out. */
 export function isFullyMarked({ metadata }: Marked, state: MarkState, operator: OperatorSpec): boolean {
   const pause = pauseSwitch(operator, state);
   const holds = (part: 'labels' | 'annotations'): boolean =>
     Object.entries(pause[part] ?? {}).every(([key, value]) => getOwn(metadata[part], key) === value);
   return (
-    holds('labels') && holds('annotations') && PRUNE_OPT_OUTS.every(([key]) => metadata.annotations?.[key])
+    holds('labels') &&
+    holds('annotations') &&
+    PRUNE_OPT_OUTS.every(
+      ([key, protect]) => protect(metadata.annotations?.[key]) === metadata.annotations?.[key],
+    )
   );
 }

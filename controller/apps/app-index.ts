@@ -122,7 +122,13 @@ export class AppIndex {
     let root = entry;
     while (root.pin === undefined) {
       const owner = root.owners?.map((uid) => this.#byUid.get(uid)).find(Boolean)?.entry;
-      if (owner === undefined || chain.has(owner)) break;
+      if (owner === undefined) break;
+      if (chain.has(owner)) {
+        // A cycle has no root, so its first key stands in, wherever the walk began.
+        const cycle = [...chain].slice([...chain].indexOf(owner));
+        root = cycle.reduce((least, each) => (each.key < least.key ? each : least));
+        break;
+      }
       chain.add(owner);
       root = owner;
     }

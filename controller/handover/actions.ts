@@ -8,6 +8,8 @@ type OnObject = {
   kind: Kind;
   /** What the object should become. It carries the resourceVersion that this was decided on. */
   object: KubeObject;
+  /** The object as it was seen, where others may be writing other parts of it without a pause. */
+  contended?: KubeObject;
   dryRun?: boolean;
   /** Lets the server prune unknown fields where it would otherwise refuse them. */
   lenient?: boolean;
@@ -18,7 +20,7 @@ type OnObject = {
 export type ObjectAction = { id: string } & (
   | ({ type: 'create' | 'update' | 'updateStatus' | 'delete' } & OnObject)
   /** Changes labels, annotations, finalizers and managedFields only. */
-  | ({ type: 'mark'; before: KubeObject; contended?: boolean; window?: 'closes' | 'opens' } & OnObject)
+  | ({ type: 'mark'; before: KubeObject; window?: 'closes' | 'opens' } & OnObject)
   | { type: 'repoint'; child: KubeObject; owners: OwnerReference[]; dryRun?: boolean }
 );
 

@@ -74,7 +74,13 @@ function forwardEdit(
     mark,
   );
   const write = work.aside();
-  const outcome = write.attempt({ type: 'update', id: forwardId(expected), kind: target.kind, object });
+  const outcome = write.attempt({
+    type: 'update',
+    id: forwardId(expected),
+    kind: target.kind,
+    object,
+    contended: target.stored,
+  });
   work.actions.push(...write.actions);
   if (outcome === 'failed' && resolve === 'Target') demandMark(work, target, { mark });
   else work.findings.push(...write.findings.map(asConflict));

@@ -111,7 +111,7 @@ function close(app: App, work: Work, { id }: Handover, passage: Passage): void {
         work,
         member,
         { mark: nextMark(app, member, 'draining', { handover: id }) },
-        { contended: true },
+        { contended: member.stored },
       );
     }
     if (!work.clean || work.attempt({ type: 'sleep', id: `drain ${id}`, ms: drainSeconds * 1000 }) !== 'done')
@@ -121,14 +121,14 @@ function close(app: App, work: Work, { id }: Handover, passage: Passage): void {
     nextMark(app, member, 'outgoing', { handover: id, ...passage.pinned(member) });
   const open = outgoing.filter((member) => !equal(member.mark, closed(member)));
   for (const member of ownersFirst(open))
-    demandMark(work, member, { mark: closed(member) }, { contended: true, window: 'closes' });
+    demandMark(work, member, { mark: closed(member) }, { contended: member.stored, window: 'closes' });
   // A source that takes old manifests is closed too, or an edit could land after it has been synced.
   for (const member of passage.incoming.filter((each) => inState(each, 'forwarding', 'deletable'))) {
     demandMark(
       work,
       member,
       { mark: nextMark(app, member, 'standby') },
-      { contended: true, window: 'closes' },
+      { contended: member.stored, window: 'closes' },
     );
   }
 }
@@ -183,7 +183,12 @@ function turnBack(app: App, work: Work, { direction }: Handover): void {
     work.actions.push(...back.actions);
   }
   for (const member of work.busy ? [] : ownersLast(passage.departing)) {
-    demandMark(work, member, { mark: passage.reopening(member) }, { contended: true, window: 'opens' });
+    demandMark(
+      work,
+      member,
+      { mark: passage.reopening(member) },
+      { contended: member.stored, window: 'opens' },
+    );
   }
   if (direction === 'Rollback' && !work.busy) disarmSources(app, work);
 }

@@ -102,7 +102,7 @@ function rollBack(app: App, record: AppMigration, { conflicts, irreversible }: T
 function unmarkTargets(app: App, standing: Partial<Standing>): Next {
   const work = new Work(app.attempts);
   for (const target of [...app.marked.values()].filter(isLiveTarget)) {
-    demandMark(work, target, { mark: undefined }, { contended: true });
+    demandMark(work, target, { mark: undefined }, { contended: target.stored });
   }
   return after(work, standing);
 }
@@ -112,6 +112,9 @@ function complete(app: App, record: AppMigration, { serve }: Tending): Next {
   if (app.kept.length === 0 && ![...app.marked.values()].some(isLiveTarget)) return REST;
   if (serve.findings.length > 0) return { type: 'rest', standing: { completing: begun } };
   const work = new Work(app.attempts);
+  // Unfenced, the old operator could put its finalizer back, and would then clean up.
+  if (app.kept.length > 0 && work.attempt({ type: 'probeFence', id: 'probeFence' }) !== 'done')
+    return after(work, { completing: begun });
   if (!begun) {
     const isSafe = app.kept.length === 0 || ownNothing(app, work, app.kept);
     return isSafe ? { type: 'record', standing: { completing: true } } : after(work);

@@ -64,6 +64,7 @@ export class Pass {
   readonly #attempts = new Map<string, Finding[]>();
   #seen: Observation;
   #namespaceGone = false;
+  #staleRounds = 0;
 
   /** A `patient` pass takes a failed request for a blip and throws. Otherwise it reports it as a finding. */
   constructor(host: PassHost, app: string, patient: boolean) {
@@ -87,7 +88,7 @@ export class Pass {
   }
 
   async #loop(): Promise<Result> {
-    for (let staleRounds = 0; staleRounds < MAX_STALE_ROUNDS;) {
+    while (this.#staleRounds < MAX_STALE_ROUNDS) {
       if (this.#host.stopping && this.#seen.record?.status?.handover === undefined) throw new Parked();
       const { actions, result } = decide(this.#snapshot());
       try {
@@ -95,7 +96,7 @@ export class Pass {
         if (result !== undefined || actions.length === 0) return result ?? { type: 'retry' };
       } catch (error) {
         if (!(error instanceof Stale)) throw error;
-        staleRounds += 1;
+        this.#staleRounds += 1;
         for (const id of this.#attempts.keys()) if (!SURVIVES.test(id)) this.#attempts.delete(id);
         await this.#refresh(false);
       }
@@ -228,6 +229,16 @@ export class Pass {
       return [];
     } catch (error) {
       if (isNotFound(error) && write.type !== 'create') throw new Stale();
+      // One busy object must not keep the rest of the app, such as its rollback, from being looked at.
+      if (isConflict(error) && write.type.startsWith('update') && this.#staleRounds >= MAX_STALE_ROUNDS / 2) {
+        return [
+          {
+            object: objectKey(object),
+            reason: 'Unknown',
+            message: 'it changes faster than it can be written',
+          },
+        ];
+      }
       const refusal = this.#refusal(error);
       if (
         write.type === 'update' &&

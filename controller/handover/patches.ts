@@ -1,7 +1,7 @@
 import { MARK_PREFIX } from '../api/marks.ts';
 import type { KubeObject, StringMap } from '../api/object.ts';
 import type { Json, JsonObject } from '../data/json.ts';
-import { equal, getOwn } from '../data/json.ts';
+import { equal, getOwn, isObject, keysOf } from '../data/json.ts';
 
 const MAPS = ['labels', 'annotations'] as const;
 
@@ -29,35 +29,41 @@ export function metadataPatch(
   return { metadata };
 }
 
+function pointer(path: readonly string[]): string {
+  return path.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+}
+
+function guardedChanges(before: Json | undefined, after: Json | undefined, path: readonly string[]): Json[] {
+  if (isObject(before) && (isObject(after) || (after === undefined && path[0] === 'metadata'))) {
+    const keys = new Set([...keysOf(before), ...keysOf(after ?? {})]);
+    return [...keys].flatMap((key) =>
+      guardedChanges(getOwn(before, key), getOwn(after, key), [...path, key]),
+    );
+  }
+  if (equal(before, after)) return [];
+  const change = after === undefined ? { op: 'remove' } : { op: 'add', value: after };
+  return [
+    { op: 'test', path: pointer(path), value: before ?? null },
+    { ...change, path: pointer(path) },
+  ];
+}
+
 /**
- * The same change of labels and annotations as a JSON patch that tests only what the decision rested on:
- * the UID, the marks, and the keys that it overwrites. Against a writer that never pauses, a
+ * A change of content, labels and annotations as a JSON patch that tests only what the decision rested on:
+ * the UID, the marks, and the values that it overwrites. Against a writer that never pauses, a
  * resourceVersion would lose every time.
  */
-export function contendedPatch({ metadata: before }: KubeObject, { metadata: after }: KubeObject): Json[] {
-  const operations: Json[] = [{ op: 'test', path: '/metadata/uid', value: before.uid }];
-  for (const map of MAPS) {
-    const changed = changedKeys(before[map], after[map]);
-    const root = `/metadata/${map}`;
-    if (before[map] === undefined) {
-      if (changed.length > 0)
-        operations.push(
-          { op: 'test', path: root, value: null },
-          { op: 'add', path: root, value: after[map] },
-        );
-      continue;
-    }
-    const pathOf = (key: string): string => `${root}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
-    const marks = Object.keys(before[map]).filter((key) => key.startsWith(MARK_PREFIX));
-    for (const key of new Set([...marks, ...changed])) {
-      operations.push({ op: 'test', path: pathOf(key), value: getOwn(before[map], key) ?? null });
-    }
-    for (const key of changed) {
-      const value = getOwn(after[map], key);
-      operations.push(
-        value === undefined ? { op: 'remove', path: pathOf(key) } : { op: 'add', path: pathOf(key), value },
-      );
-    }
-  }
-  return operations;
+export function contendedPatch(before: KubeObject, after: KubeObject): Json[] {
+  const editable = ({ metadata: { labels, annotations }, ...fields }: KubeObject): JsonObject => ({
+    ...fields,
+    metadata: { labels, annotations },
+  });
+  const marks = Object.entries(before.metadata.annotations ?? {}).filter(([key]) =>
+    key.startsWith(MARK_PREFIX),
+  );
+  return [
+    { op: 'test', path: '/metadata/uid', value: before.metadata.uid },
+    ...marks.map(([key, value]) => ({ op: 'test', path: pointer(['metadata', 'annotations', key]), value })),
+    ...guardedChanges(editable(before), editable(after), []),
+  ];
 }

@@ -34,7 +34,7 @@ function keepSource(app: App, work: Work, source: Source, completing: boolean): 
   const targets = currentTargets(app, source);
   const isCurrent = inState(source, state) && equal(targets, source.mark?.targets ?? []);
   if (isCurrent && isFullyMarked(source.stored, state, source.kind.operator)) return;
-  demandMark(work, source, { mark: nextMark(app, source, state, { targets }) }, { contended: true });
+  demandMark(work, source, { mark: nextMark(app, source, state, { targets }) }, { contended: source.stored });
 }
 
 function mirror(app: App): Work {

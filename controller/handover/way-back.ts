@@ -31,8 +31,8 @@ export function liveTargetsOf(app: App, source: Source): Target[] {
 }
 
 function lost(finding: Finding): Finding {
-  const fix = 'undo the edit, add reverse steps, or roll back with --discard-edits';
-  return finding.reason === 'Irreversible' ? finding : { ...finding, reason: 'Irreversible', fix };
+  const remedy = (finding.reason === 'Irreversible' && finding.fix) || 'undo the edit';
+  return { ...finding, reason: 'Irreversible', fix: `roll back with --discard-edits, or ${remedy}` };
 }
 
 /** Asks the server whether the old API can hold the edits, without storing them. */
@@ -41,7 +41,7 @@ function trial(work: Work, source: Source, way: WayBack): void {
   const object = inPlaceOf(source, { ...way.restored, status: source.stored.status }, source.mark);
   const id = `trial ${source.uid} ${digest(contentOf(way.restored))}`;
   const asked = work.aside();
-  asked.attempt({ type: 'update', id, kind: source.kind, object, dryRun: true });
+  asked.attempt({ type: 'update', id, kind: source.kind, object, dryRun: true, contended: source.stored });
   work.actions.push(...asked.actions);
   way.irreversible.push(...asked.findings.map(lost));
   way.refused = asked.findings.some(({ reason }) => reason === 'Rejected');
@@ -86,7 +86,7 @@ export function wayBack(app: App, work: Work, source: Source, resolve: Side | un
   for (const call of reverse.pending) calls.attempt({ type: 'convert', id: call.id, call });
   work.actions.push(...calls.actions);
   if (!anyEdited) return { ...way, restored: { ...source.own, status: reverse.source.status } };
-  way.irreversible.push(...reverse.findings, ...calls.findings.map(lost));
+  way.irreversible.push(...[...reverse.findings, ...calls.findings].map(lost));
   way.restored = reverse.source;
   way.edited = !equal(contentOf(reverse.source), contentOf(source.own));
   if (way.edited && !calls.busy) trial(work, source, way);

@@ -14,28 +14,31 @@ export type Write = Exclude<ObjectAction, { type: 'repoint' }>;
 /** The decision rested on an object that has changed since. */
 export class Stale extends Error {}
 
-async function mark(
+async function sendGuarded(
   client: KubeClient,
-  write: Write & { type: 'mark' },
+  write: Write,
   options: WriteOptions,
-): Promise<KubeObject> {
-  const { kind, before, object } = write;
-  try {
-    return await client.patch(
-      kind.resource,
-      before.metadata,
-      metadataPatch(before, object, write.dryRun),
+): Promise<KubeObject | undefined> {
+  const {
+    kind: { resource },
+    object,
+  } = write;
+  if (write.type === 'create') return client.create(resource, object, options);
+  if (write.type === 'mark')
+    return client.patch(
+      resource,
+      object.metadata,
+      metadataPatch(write.before, object, write.dryRun),
       options,
     );
-  } catch (error) {
-    if (!isConflict(error) || !write.contended) throw error;
-  }
-  try {
-    return await client.patch(kind.resource, before.metadata, contendedPatch(before, object), options);
-  } catch (error) {
-    // A failed test is a 422 that names no field.
-    throw hasCode(error, 422) && error.causes.length === 0 ? new Stale() : error;
-  }
+  if (write.type === 'delete')
+    return client
+      .delete(resource, object.metadata, { ...options, propagation: 'Background' })
+      .then(() => undefined);
+  return client.update(resource, object, {
+    ...options,
+    subresource: write.type === 'updateStatus' ? 'status' : undefined,
+  });
 }
 
 /** Returns what the server stored, or nothing after a delete. */
@@ -44,18 +47,20 @@ export async function send(
   write: Write,
   urgent: boolean,
 ): Promise<KubeObject | undefined> {
-  const { kind, object, dryRun, lenient } = write;
-  const options: WriteOptions = { urgent, dryRun, validation: lenient ? 'Ignore' : 'Strict' };
-  if (write.type === 'create') return client.create(kind.resource, object, options);
-  if (write.type === 'mark') return mark(client, write, { urgent, dryRun });
-  if (write.type === 'delete') {
-    await client.delete(kind.resource, object.metadata, { urgent, propagation: 'Background' });
-    return undefined;
+  const { kind, object, contended, dryRun, lenient } = write;
+  const validation = write.type === 'mark' ? undefined : lenient ? 'Ignore' : 'Strict';
+  const options: WriteOptions = { urgent, dryRun, validation };
+  try {
+    return await sendGuarded(client, write, options);
+  } catch (error) {
+    if (!isConflict(error) || contended === undefined) throw error;
+    // A failed test is a 422 that names no field. It is the same conflict, only narrower.
+    return client
+      .patch(kind.resource, object.metadata, contendedPatch(contended, object), options)
+      .catch((next: unknown) =>
+        Promise.reject(hasCode(next, 422) && next.causes.length === 0 ? error : next),
+      );
   }
-  return client.update(kind.resource, object, {
-    ...options,
-    subresource: write.type === 'updateStatus' ? 'status' : undefined,
-  });
 }
 
 /** Everything that is wrong with a refused write. The server stops at unknown fields, so a dry run asks for the rest. */

@@ -201,12 +201,14 @@ export class Keeper {
   async #run(setup: Setup, mode: Mode): Promise<void> {
     if (this.runner !== undefined && !watchesTheSame(this.runner.setup, setup)) await this.#stopRunner();
     if (!this.#fenceIntact || !this.#fenceLive || this.runner?.fenceLive === false) {
+      // Once the wait for a new policy has been in vain, later looks need not wait again.
+      const wasInVain = this.#fenceIntact && !this.#fenceLive;
       this.#fenceIntact = true;
       try {
         this.#fences = await raiseFences(this.#cluster.clients, setup);
-        this.#fenceLive = await this.#fences.proved();
+        this.#fenceLive = await (wasInVain ? this.#fences.isLive() : this.#fences.proved());
       } catch (error) {
-        this.#fenceLive = false;
+        this.#fenceLive = this.#fenceIntact = false;
         throw error;
       } finally {
         if (this.runner !== undefined) this.runner.fenceLive = this.#fenceLive;
@@ -214,7 +216,8 @@ export class Keeper {
       this.runner?.retryTroubled();
     }
     if (this.runner !== undefined) this.runner.update(setup, mode);
-    else if (this.#fenceLive && Date.now() >= this.#startAfter) this.#start(setup, mode);
+    else if ((this.#fenceLive || mode === 'withdraw') && Date.now() >= this.#startAfter)
+      this.#start(setup, mode);
   }
 
   #start(setup: Setup, mode: Mode): void {
@@ -227,6 +230,7 @@ export class Keeper {
       probeFence,
       onChange,
     });
+    runner.fenceLive = this.#fenceLive;
     this.runner = runner;
     // Listing a large cluster takes a while, and the Migration's status should say so meanwhile.
     runner.start().then(
