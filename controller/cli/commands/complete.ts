@@ -1,20 +1,28 @@
 import type { Command } from 'commander';
+import { Option } from 'commander';
 import { messageOf, UserError } from '../../data/errors.ts';
 import { plural, summarize } from '../../data/text.ts';
 import type { HelmStanding } from '../../retire/originals.ts';
 import { exportOriginals, helmStandings, readOriginals } from '../../retire/originals.ts';
 import { confirm } from '../confirm.ts';
 import { say } from '../output.ts';
-import { COMPLETE } from '../requests/goals.ts';
+import { completion } from '../requests/goals.ts';
 import type { Request, RequestFlags } from '../requests/request.ts';
 import { makeRequest, withApps } from '../requests/request.ts';
 
-type Flags = RequestFlags & { yes?: boolean; force?: boolean; export?: string };
+type Flags = RequestFlags & {
+  yes?: boolean;
+  force?: boolean;
+  export?: string;
+  children?: 'orphan' | 'delete';
+};
 
 const REMEDY: Record<HelmStanding['type'], string> = {
   old: 'its next upgrade would fail. Upgrade it to a chart on the new API first, or add --force',
   unknown: 'its release may still name the old API. Make it readable, or add --force',
 };
+
+const FATES = { orphan: 'Orphan', delete: 'Delete' } as const;
 
 function cannotCheck(error: unknown): never {
   throw new UserError(
@@ -24,6 +32,15 @@ function cannotCheck(error: unknown): never {
 
 function prepare(flags: Flags): Request['prepare'] {
   return async (client, asked, migration) => {
+    if (
+      flags.children !== undefined &&
+      migration !== undefined &&
+      migration.spec.targetCluster === undefined
+    ) {
+      throw new UserError(
+        '--children is only for a Migration with spec.targetCluster; here the children move with the app',
+      );
+    }
     const refused = new Map<string, string>();
     if (!flags.force) {
       // An app that is past the point of no return only has to finish.
@@ -37,7 +54,10 @@ function prepare(flags: Flags): Request['prepare'] {
     const records = asked.filter(({ spec }) => !refused.has(spec.app));
     if (records.length === 0) return refused;
     const apps = `${plural(records.length, 'app')} (${summarize(records.map(({ spec }) => spec.app))})`;
-    await confirm(`Delete the originals of ${apps}? There is no rollback after this.`, flags.yes);
+    await confirm(
+      `Delete the originals of ${apps}${flags.children === 'delete' ? ', and their children' : ''}? There is no rollback after this.`,
+      flags.yes,
+    );
     if (flags.export !== undefined) {
       const byApp = await readOriginals(client, records, migration, { metadataOnly: false });
       const originals = byApp.keys().flatMap((app) => byApp.get(app));
@@ -52,9 +72,21 @@ export function define(command: Command): void {
   withApps(command)
     .option('--export <folder>', 'save the originals there before they are deleted')
     .option('--force', 'also complete apps whose Helm release still names the old API')
+    .addOption(
+      new Option(
+        '--children <fate>',
+        'with a target cluster: what becomes of the children left behind',
+      ).choices(['orphan', 'delete']),
+    )
     .option('-y, --yes', 'do not ask first')
     .action((migration: string, apps: string[], flags: Flags) => {
       if (flags.export === '') throw new UserError('--export needs the name of a folder');
-      return makeRequest({ migration, apps, flags, goal: COMPLETE, prepare: prepare(flags) });
+      return makeRequest({
+        migration,
+        apps,
+        flags,
+        goal: completion(flags.children && FATES[flags.children]),
+        prepare: prepare(flags),
+      });
     });
 }

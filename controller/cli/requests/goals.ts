@@ -40,16 +40,18 @@ export function rollback(discardEdits: boolean): Goal {
   };
 }
 
-export const COMPLETE: Goal = {
-  done: 'completed',
-  refusal: (record) =>
-    isAt('Target', record) && record.spec.state !== 'Mirrored'
-      ? undefined
-      : 'it is not cut over; run shadowshift cutover first',
-  request: () => ({ state: 'Completed' }),
-  reached: ({ status }) => status?.phase === 'Completed',
-  revocable: ({ status }) => status?.completing !== true,
-};
+export function completion(children: AppMigrationSpec['children']): Goal {
+  return {
+    done: 'completed',
+    refusal: (record) =>
+      isAt('Target', record) && record.spec.state !== 'Mirrored'
+        ? undefined
+        : 'it is not cut over; run shadowshift cutover first',
+    request: () => ({ state: 'Completed', children }),
+    reached: ({ status }) => status?.phase === 'Completed',
+    revocable: ({ status }) => status?.completing !== true,
+  };
+}
 
 function isDisputed({ status }: AppMigration): boolean {
   return ['Conflict', 'RulesChanged'].some((reason) => status?.findingReasons?.[reason] !== undefined);

@@ -83,7 +83,7 @@ async function revoke(
   const stands =
     record.spec.state === asked.spec.state && before.metadata.generation !== asked.metadata.generation;
   if (!stands || !goal.revocable(record)) return true;
-  const spec = { state: before.spec.state, resolve: patch.resolve ? null : undefined };
+  const spec = { state: before.spec.state, resolve: patch.resolve && null, children: patch.children && null };
   return patchSpec(client, record, spec).then(
     () => true,
     (error: unknown) => (isConflict(error) ? false : Promise.reject(error)),
