@@ -16,6 +16,7 @@ export default defineConfig({
       project('unit', 2 * MINUTE),
       project('e2e', 5 * MINUTE, [FETCH_BINARIES]),
       project('faults', 30 * MINUTE, [FETCH_BINARIES]),
+      project('bench', 60 * MINUTE, [FETCH_BINARIES]),
     ],
   },
 });

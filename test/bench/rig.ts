@@ -1,0 +1,138 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { APP_MIGRATIONS, appMigrationName } from '../../controller/api/app-migration.ts';
+import type { KubeObject } from '../../controller/api/object.ts';
+import type { KubeClient } from '../../controller/kube/client.ts';
+import { inParallel } from '../../controller/kube/parallel.ts';
+import { CONFIG_MAPS, NAMESPACES } from '../../controller/kube/resources.ts';
+import type { Cluster } from '../support/cluster.ts';
+import { ownerOf, Widgets } from '../support/widgets.ts';
+
+export const CONTROLLER_FLAGS = ['--kube-api-qps=0', '--concurrency=8', '--max-handovers=8'];
+export const OBJECTS_PER_APP = 10;
+export const IN_FLIGHT = 32;
+/** Shrinks every scenario, for a quick look. */
+export const sized = (count: number) => Math.ceil(count * Number(process.env['BENCH_SCALE'] ?? 1));
+
+export const range = (count: number) => Array.from({ length: count }, (_, index) => index);
+export const percentile = (values: number[], share: number) =>
+  values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1]!;
+
+export async function seconds(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+export function report(title: string, rows: Record<string, string | number>): void {
+  const lines = Object.entries(rows).map(
+    ([name, value]) =>
+      `  ${name.padEnd(58)} ${typeof value === 'number' ? Number(value.toPrecision(3)) : value}`,
+  );
+  process.stdout.write(`\n${title}\n${lines.join('\n')}\n`);
+}
+
+/** About 1 KB of JSON with its status. */
+export const specOf = (field: string) => ({
+  [field]: 3,
+  image: 'registry.example.com/team/widget:1.24.3',
+  notes: Object.fromEntries(
+    range(16).map((index) => [`setting-${index}`, `value-${index}-of-a-typical-configuration`]),
+  ),
+});
+export const STATUS = {
+  observedGeneration: 1,
+  conditions: [
+    { type: 'Ready', status: 'True', reason: 'Reconciled', lastTransitionTime: '2026-01-01T00:00:00Z' },
+  ],
+};
+
+export async function createWithStatus(client: KubeClient, side: Widgets['old'], object: KubeObject) {
+  const stored = await client.create(side.resource, object, { fieldManager: 'bench' });
+  const body = { ...stored, metadata: { ...stored.metadata, managedFields: undefined }, status: STATUS };
+  return client.update(side.resource, body, { subresource: 'status', fieldManager: 'bench' });
+}
+
+/** A migration's sources and their children, a namespace to each app. */
+export class Fleet extends Widgets {
+  readonly apps: string[];
+  readonly names: string[];
+
+  constructor(cluster: Cluster, name: string, apps: number, objectsPerApp = OBJECTS_PER_APP) {
+    super(cluster, name);
+    this.apps = range(apps).map((index) => `app-${index}`);
+    this.names = this.apps.flatMap((app) => range(objectsPerApp).map((index) => `${app}/${name}-${index}`));
+  }
+
+  async populate(client: KubeClient, spec: object = specOf('size')) {
+    await this.cluster.apply(this.crds);
+    await inParallel(
+      this.apps,
+      async (name) =>
+        void (await client.apply(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } })),
+    );
+    const create = async (name: string) => {
+      const source = await createWithStatus(client, this.old, this.old.manifest(name, { ...spec }));
+      await client.create(CONFIG_MAPS, {
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { ...this.old.nameOf(name), ownerReferences: [ownerOf(source)] },
+      });
+    };
+    await inParallel(this.names, create, IN_FLIGHT);
+    return this;
+  }
+
+  async untilAll(phase: 'verified' | 'cutOver' | 'completed') {
+    while ((await this.getMigration())?.status?.apps?.[phase] !== this.apps.length) await sleep(100);
+  }
+
+  /** From applying the Migration until every app is Verified. */
+  copy(spec?: object) {
+    return seconds(() => this.cluster.apply(this.manifest(spec)).then(() => this.untilAll('verified')));
+  }
+
+  async request(client: KubeClient, apps: string[], state: string) {
+    await inParallel(
+      apps,
+      async (app) =>
+        void (await client.patch(
+          APP_MIGRATIONS,
+          { namespace: app, name: appMigrationName(this.migration, app) },
+          { spec: { state } },
+        )),
+    );
+  }
+
+  moveAll(client: KubeClient, state: string, phase: Parameters<Fleet['untilAll']>[0]) {
+    return seconds(() => this.request(client, this.apps, state).then(() => this.untilAll(phase)));
+  }
+}
+
+/** The built controller in a process of its own. Its figures come from /metrics and /proc. */
+export async function startMeasured(cluster: Cluster, ...flags: string[]) {
+  const addresses = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=0'];
+  const running = cluster.startCli(['controller', ...CONTROLLER_FLAGS, ...addresses, ...flags], {
+    env: { NODE_OPTIONS: process.env['BENCH_NODE_OPTIONS'] },
+  });
+  const { metricsUrl } = JSON.parse((await running.waitFor(/.*metricsUrl.*/))[0]);
+  const proc = (file: string) => readFileSync(`/proc/${running.child.pid}/${file}`, 'utf8');
+  return {
+    ...running,
+    peakMiB: () => Number(/VmHWM:\s+(\d+)/.exec(proc('status'))![1]) / 1024,
+    cpuSeconds: () =>
+      proc('stat')
+        .split(' ')
+        .slice(13, 15)
+        .reduce((sum, ticks) => sum + Number(ticks) / 100, 0),
+    /** Requests so far, other than watches, whose labels match. */
+    async requests(labels = /./) {
+      const lines = (await (await fetch(`${metricsUrl}/metrics`)).text()).split('\n');
+      const counted = lines.filter(
+        (line) =>
+          line.startsWith('shadowshift_api_requests_total') && !line.includes('"watch"') && labels.test(line),
+      );
+      return counted.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+    },
+  };
+}
