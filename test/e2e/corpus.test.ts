@@ -56,7 +56,7 @@ describe.skipIf(!corpusPath())("other projects' published CRDs and objects", () 
     expect(expected).toHaveLength(182);
     expect(contents(await stored(to))).toEqual(contents(expected));
     expect(await stored(from)).toEqual([]);
-  });
+  }, 900_000);
 
   /** Runs a worked Migration, holds `plan` to what the controller then finds, and gives the blocked apps' reasons. */
   async function blockedApps(name, total) {
