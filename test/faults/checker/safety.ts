@@ -1,0 +1,71 @@
+import type { Stored } from './api.ts';
+import type { Change } from './history.ts';
+import { isActive, type Ledger } from './ledger.ts';
+
+type Objects = Map<string, Stored>;
+type Moment = { change: Change; first: Stored; objects: Objects; ledger: Ledger; completing: boolean };
+
+const isChild = (key: string) => /^(volume|config)\//.test(key);
+const nameOf = (key: string) => key.split('/')[1]!;
+const otherSide = (key: string) => (key.startsWith('old/') ? ['new', 'route'] : ['old']).map((role) => `${role}/${nameOf(key)}`);
+
+function* twoActiveSides({ change: { key }, objects }: Moment) {
+  if (isChild(key) || !isActive(objects.get(key))) return;
+  for (const other of otherSide(key)) if (isActive(objects.get(other))) yield `two active sides: ${key} and ${other}`;
+}
+
+function* childDisturbed({ change: { key, type, object }, first }: Moment) {
+  if (!isChild(key)) return;
+  if (type === 'DELETED') yield `child deleted: ${key}`;
+  else if (object.metadata.generation !== first.metadata.generation) yield `child changed generation: ${key}`;
+  else if (object.metadata.ownerReferences?.length !== 1) yield `child without exactly one owner: ${key}`;
+}
+
+/** The garbage collector may be slow to notice, but from this moment it is free to delete. */
+function* ownerMissing({ objects, ledger }: Moment) {
+  const uids = new Set([...objects.values()].map(({ metadata }) => metadata.uid));
+  for (const [key, { metadata }] of objects) {
+    if (!ledger.deleted.has(key) && metadata.ownerReferences?.some(({ uid }) => !uids.has(uid)))
+      yield `owner missing: ${key}`;
+  }
+}
+
+function* extraCreateOrDelete({ change: { key, type, object, role }, first, ledger, completing }: Moment) {
+  if (ledger.deleted.has(key)) return;
+  if (object.metadata.uid !== first.metadata.uid) yield `extra create: ${key} was made again`;
+  if (isChild(key)) return;
+  if (role !== 'old' && !ledger.widgets.get(nameOf(key))?.includes(key)) yield `extra create: ${key}`;
+  if (type === 'DELETED' && !(role === 'old' && completing)) yield `extra delete: ${key}`;
+}
+
+/** An operator cleans up when it is shown a terminating object, and cannot if its finalizer is missing. */
+function* cleanUp({ change: { key, type, object, role }, objects, ledger }: Moment) {
+  if (isChild(key) || ledger.deleted.has(key)) return;
+  if (object.metadata.deletionTimestamp || (type === 'DELETED' && isActive(object)))
+    yield `clean-up triggered: ${key}`;
+  else if (role !== 'route' && isActive(objects.get(key)) && !object.metadata.finalizers?.length)
+    yield `active without its finalizer: ${key}`;
+}
+
+const RULES = [twoActiveSides, childDisturbed, ownerMissing, extraCreateOrDelete, cleanUp];
+
+/** Replays an app's history, and names each promise that was broken at any revision. */
+export function violations(changes: Change[], ledger: Ledger): string[] {
+  const objects: Objects = new Map();
+  const firsts: Objects = new Map();
+  const found = new Map<string, number>();
+  let completing = false;
+  for (const change of changes) {
+    const { key, type, object, revision } = change;
+    if (key === 'record') {
+      completing ||= object.spec?.['state'] === 'Completed';
+      continue;
+    }
+    if (!firsts.has(key)) firsts.set(key, object);
+    if (type === 'DELETED') objects.delete(key);
+    else objects.set(key, object);
+    const moment = { change, first: firsts.get(key)!, objects, ledger, completing };
+    for (const rule of RULES) for (const text of rule(moment)) if (!found.has(text)) found.set(text, revision);
+  }
+  return [...found].map(([text, revision]) => `${text} (revision ${revision})`);
+}

@@ -1,0 +1,26 @@
+import type { App, State } from './app.ts';
+import type { Rig } from './rig.ts';
+import type { Stage, Story } from './sweep.ts';
+
+/** A stage that starts with `act` and ends with the app at rest in `state`. */
+export function stage(name: string, state: State, act = (app: App): Promise<unknown> => app.request(state)): Stage {
+  return { name, act: ({ app }) => act(app), pending: ({ app }) => app.pending(state) };
+}
+
+export const COPY = stage('copy', 'Mirrored', (app) => app.enrol());
+export const CUTOVER = stage('cutover', 'CutOver');
+export const EDIT = stage('edit', 'CutOver', async ({ writer }) => {
+  await writer.insist('web', 'new', 'spec.size', 5);
+  await writer.insist('web', 'new', 'spec.host', 'b.example.com');
+  await writer.insist('web', 'new', 'status.phase', 'Resized');
+});
+export const FORWARD = stage('forward', 'CutOver', ({ writer }) => writer.insist('db', 'old', 'spec.size', 3));
+export const ROLLBACK = stage('rollback', 'Mirrored');
+export const COMPLETE = stage('complete', 'Completed');
+
+export const LIFECYCLE = [COPY, CUTOVER, EDIT, FORWARD, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE];
+
+/** A story for one app of the rig's own Migration. */
+export function appStory(rig: Rig, name: string, stages: Stage[]): Story {
+  return { name, stages, create: async (id) => [await rig.addApp(id)] };
+}

@@ -1,0 +1,178 @@
+import { expect } from 'vitest';
+import { eventually } from '../../support/wait.ts';
+import type { App } from './app.ts';
+import { isWrite, Points, subjectOf } from './points.ts';
+import type { Call, Proxy } from './proxy.ts';
+import type { Rig } from './rig.ts';
+import { tally } from './tally.ts';
+
+/** What one fault point is tried on: an app, or a Migration with its apps. Its id is part of all its names. */
+export type Subject = { id: string; apps: App[]; app: App };
+
+export type Stage = {
+  name: string;
+  act(subject: Subject): Promise<unknown>;
+  /** Why the stage is not over yet. */
+  pending(subject: Subject): string[] | Promise<string[]>;
+  /** Which of its writes to try. By default all. */
+  points?: RegExp;
+};
+
+export type Story = {
+  name: string;
+  create(id: string): Promise<App[]>;
+  stages: Stage[];
+  /** Checks of its own, and tidying up, once the checker has had its say. */
+  finish?(subject: Subject): unknown;
+  proxies?: Proxy[];
+};
+
+export type Fault = {
+  name: string;
+  /** Decides the fate of the chosen write. */
+  strike(call: Call, subject: Subject): Promise<unknown>;
+  /** Runs once every subject has been struck. Their later writes wait until it calls `resume`, or ends. */
+  meanwhile?(subjects: Subject[], resume: () => void): Promise<unknown>;
+  /** For a fault that throws a subject off the story: checks where it went, and brings it back. */
+  recover?(subject: Subject, stage: Stage): Promise<unknown>;
+  /** Runs when the stage is over, which it must then still be. */
+  afterwards?(): Promise<unknown>;
+};
+
+/** Per stage of a clean run: its writes, and the state that it ended in. */
+export type Recording = { story: Story; points: string[][]; outlines: object[][] };
+/** Per stage, the write at which one subject is struck. */
+type Plan = (string | undefined)[];
+
+const QUIET_MS = 1000;
+/** The writer keeps pace with the controller, and not with the clock, for this many writes after a fault. */
+const WRITER_STEPS = 4;
+const CLEAN_RUNS = 3;
+const ROUNDS = 4;
+
+class Trial {
+  readonly points = new Points();
+  state: 'waiting' | 'striking' | 'struck' = 'waiting';
+  writerSteps = WRITER_STEPS;
+  armed = true;
+  failure: unknown;
+
+  constructor(
+    readonly subject: Subject,
+    readonly point: string | undefined,
+  ) {}
+}
+
+async function untilOver(stage: Stage, subject: Subject, outlines?: object[]): Promise<void> {
+  await subject.app.until(async () => {
+    expect(await stage.pending(subject), `after ${stage.name}`).toEqual([]);
+    if (outlines) expect(subject.apps.map((app) => app.outline()), `after ${stage.name}`).toEqual(outlines);
+  });
+}
+
+/** Takes all subjects through one stage, and strikes each at its own write. */
+async function runStage(proxies: Proxy[], stage: Stage, trials: Trial[], fault?: Fault): Promise<void> {
+  let resume = () => {};
+  const resumed = new Promise<void>((resolve) => (resume = resolve));
+  if (!fault?.meanwhile) resume();
+  let lastCallAt = Date.now();
+  const onCall = async (call: Call) => {
+    const trial = trials.find(({ subject }) => subject.id === subjectOf(call));
+    if (trial?.state === 'waiting') lastCallAt = Date.now();
+    if (!trial || !isWrite(call)) return call.pass();
+    const { subject } = trial;
+    if (trial.state !== 'waiting') {
+      await resumed;
+      if (trial.writerSteps-- > 0) void subject.app.writer.step();
+    } else if (trial.points.add(call) === trial.point && trial.armed) {
+      trial.state = 'striking';
+      subject.app.diary.push(`${fault!.name} in ${stage.name} at ${trial.point}`);
+      await fault!.strike(call, subject).catch((error) => (trial.failure = error));
+      return void (trial.state = 'struck');
+    }
+    return call.pass();
+  };
+  for (const proxy of proxies) proxy.onCall = onCall;
+  try {
+    await Promise.all(trials.map(({ subject }) => stage.act(subject)));
+    // A subject that gets to the end without making its write is left for the next round.
+    for (const trial of trials) {
+      await trial.subject.app.until(async () => {
+        if (trial.state !== 'waiting') return trial.state === 'struck';
+        expect(await stage.pending(trial.subject), `in ${stage.name}`).toEqual([]);
+        return (fault !== undefined && trial.point === undefined) || Date.now() > lastCallAt + QUIET_MS;
+      });
+      if (trial.failure) throw trial.failure;
+    }
+    for (const trial of trials) trial.armed = false;
+    await eventually(() => trials.every(({ state }) => state !== 'striking'));
+    const struck = trials.filter(({ state }) => state === 'struck').map(({ subject }) => subject);
+    if (struck.length > 0) await fault?.meanwhile?.(struck, resume);
+    resume();
+    await Promise.all(struck.map(async (subject) => fault?.recover?.(subject, stage)));
+    for (const { subject } of trials) await untilOver(stage, subject);
+    if (struck.length > 0) await fault?.afterwards?.();
+  } finally {
+    resume();
+    for (const proxy of proxies) proxy.heal();
+  }
+}
+
+async function play(rig: Rig, story: Story, plans: Plan[], fault?: Fault, clean?: Recording) {
+  const subjects = await Promise.all(
+    plans.map(async (): Promise<Subject> => {
+      const id = rig.nextId();
+      const apps = await story.create(id);
+      return { id, apps, app: apps[0]! };
+    }),
+  );
+  const stages: { trials: Trial[]; outlines: object[] }[] = [];
+  for (const [index, stage] of story.stages.entries()) {
+    // A subject leaves the story one stage after its last fault.
+    const trials = subjects.flatMap((subject, at) =>
+      fault && !plans[at]!.slice(Math.max(0, index - 1)).some(Boolean) ? [] : new Trial(subject, plans[at]![index]),
+    );
+    const T0 = Date.now();
+    await runStage(story.proxies ?? [rig.proxy], stage, trials, fault);
+    for (const { subject } of trials) await untilOver(stage, subject, clean?.outlines[index]);
+    console.log('DEBUG', fault?.name, stage.name, trials.length, Date.now() - T0, trials.filter(t => t.point && t.state === 'waiting').map(t => t.point));
+    stages.push({ trials, outlines: subjects[0]!.apps.map((app) => app.outline()) });
+  }
+  for (const subject of subjects) {
+    for (const app of subject.apps) await app.verify();
+    await story.finish?.(subject);
+  }
+  return stages;
+}
+
+/** Plays the story without a fault. A write that only some clean runs make depends on timing, and is left out. */
+export async function record(rig: Rig, story: Story): Promise<Recording> {
+  const stages = await play(rig, story, Array.from({ length: CLEAN_RUNS }, () => []));
+  const points = stages.map(({ trials }, index) =>
+    trials[0]!.points.seen.filter(
+      (point) => trials.every((trial) => trial.points.seen.includes(point)) && (story.stages[index]!.points?.test(point) ?? true),
+    ),
+  );
+  return { story, points, outlines: stages.map(({ outlines }) => outlines) };
+}
+
+/**
+ * Tries `fault` at every recorded write, or at those of the stages named. Every stage ends at rest in the clean
+ * run's state, so the Nth subject can take the Nth write of each, and all subjects can share one crash.
+ */
+export async function sweep(rig: Rig, clean: Recording, fault: Fault, only?: string[]): Promise<void> {
+  const { stages } = clean.story;
+  const last = only ? stages.findLastIndex(({ name }) => only.includes(name)) : stages.length - 1;
+  const story = { ...clean.story, stages: stages.slice(0, last + 1) };
+  let untried = story.stages.map(({ name }, index) => (only?.includes(name) === false ? [] : clean.points[index]!));
+  const total = untried.flat().length;
+  expect(total).toBeGreaterThan(0);
+  for (let round = 0; round < ROUNDS && untried.flat().length > 0; round++) {
+    const length = Math.max(...untried.map((points) => points.length));
+    const plans = Array.from({ length }, (_, at) => untried.map((points) => points[at]));
+    const played = await play(rig, story, plans, fault, clean);
+    untried = played.map(({ trials }) => trials.flatMap(({ state, point }) => (state === 'waiting' && point) || []));
+  }
+  expect(untried.flat(), 'writes of the clean run that never came again').toEqual([]);
+  tally(`${story.name}: ${fault.name}`, total);
+}

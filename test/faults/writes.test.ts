@@ -1,0 +1,35 @@
+import { beforeAll, expect, test } from 'vitest';
+import { crash, lateArrival, lostReply, overtaken, refusal } from './rig/faults.ts';
+import { useRig } from './rig/rig.ts';
+import { appStory, LIFECYCLE } from './rig/stories.ts';
+import { record, type Recording, sweep } from './rig/sweep.ts';
+
+const rig = useRig();
+let clean: Recording;
+beforeAll(async () => {
+  clean = await record(rig, appStory(rig, 'lifecycle', LIFECYCLE));
+});
+
+test('the recording holds the writes on which the promises rest', () => {
+  expect(clean.points.flat()).toEqual(
+    expect.arrayContaining([
+      'POST new routes/web standby #1',
+      'PATCH widgets/web outgoing #1',
+      'PUT appmigrations/status CuttingOver Committed #1',
+      'PATCH volumes/db #1',
+      'PUT new widgets/db active finalizers #1',
+      'PUT appmigrations/status RollingBack Committed #1',
+      'DELETE widgets/web #1',
+    ]),
+  );
+});
+
+test.for([
+  crash(rig),
+  lostReply,
+  refusal(500, 'InternalError'),
+  refusal(409, 'Conflict'),
+  refusal(429, 'TooManyRequests'),
+  overtaken,
+  lateArrival(),
+])('at every write of an app: $name', (fault) => sweep(rig, clean, fault));
