@@ -14,6 +14,10 @@ export class Ledger {
   readonly widgets = new Map<string, string[]>();
   /** The keys of objects that a user deleted, and of those that should go with them. */
   readonly deleted = new Set<string>();
+  /** The fence was taken away, so a write may have reached a closed side. */
+  unfenced = false;
+  /** The targets are in another cluster, where children cannot follow. */
+  childrenStay = false;
 }
 
 /** As an operator sees it: it watches with the selector `!shadowshift.dev/standby`. */

@@ -8,7 +8,7 @@ function valueAt(objects: Objects, [key, ...path]: Place): unknown {
   return path.reduce<unknown>((node, step) => (node as Record<string, unknown> | undefined)?.[step], objects.get(key));
 }
 
-/** A conflict excuses a write only if both sides did write that field, and the value is still where it was put. */
+/** A conflict excuses a write only if both sides did write a field of that object, and the value is still where it was put. */
 function isReportedConflict(objects: Objects, ledger: Ledger, { side, places, value }: Acknowledged): boolean {
   const [key, ...path] = places.new;
   const findings = (objects.get('record')?.status?.['findings'] ?? []) as Finding[];
@@ -20,7 +20,7 @@ function isReportedConflict(objects: Objects, ledger: Ledger, { side, places, va
       (finding) =>
         finding.reason === 'Conflict' &&
         finding.object.endsWith(`/${key.split('/')[1]}`) &&
-        isContested(finding.path ?? path.join('.')),
+        (ledger.unfenced || isContested(finding.path ?? path.join('.'))),
     )
   );
 }
@@ -68,7 +68,7 @@ function* strayChildren(objects: Objects) {
 
 /** What is wrong with an app that should be at rest. Without a controller, the standby side is not `following`. */
 export function unrest(objects: Objects, ledger: Ledger, following = true): string[] {
-  return [...leftClosed(objects, ledger), ...lostWrites(objects, ledger, following), ...strayChildren(objects)];
+  return [...leftClosed(objects, ledger), ...lostWrites(objects, ledger, following), ...(ledger.childrenStay ? [] : strayChildren(objects))];
 }
 
 /** Differ from app to app, or record how a state was reached. */

@@ -44,6 +44,7 @@ export class App {
   async create({ routeChild = true } = {}): Promise<this> {
     for (const api of new Set([this.kinds.old.api, this.kinds.new.api]))
       await api.send('POST', pathOf(NAMESPACES), { metadata: { name: this.name } });
+    this.ledger.childrenStay = this.kinds.old.api !== this.kinds.new.api;
     const web = await this.addWidget('web', { size: 2, host: 'a.example.com' });
     const db = await this.addWidget('db', { size: 1 }, web);
     for (const name of ['web', 'db']) await this.writer.insist(name, 'old', 'status.phase', 'Running');
@@ -56,6 +57,13 @@ export class App {
   addWidget(name: string, spec: { size: number; host?: string }, owner?: Stored) {
     this.ledger.widgets.set(name, [`new/${name}`, ...(spec.host ? [`route/${name}`] : [])]);
     return this.add('old', name, owner, { spec: { ...spec, notes: { first: name } } }, [this.family.finalizer]);
+  }
+
+  /** Deletes a source, if the fence allows it. Its copies must then go too. */
+  async deleteWidget(name: string): Promise<void> {
+    const { api, path } = this.locate(`old/${name}`);
+    if (!(await api.attempt('DELETE', path))) return;
+    for (const key of [`old/${name}`, ...this.ledger.widgets.get(name)!]) this.ledger.deleted.add(key);
   }
 
   add(role: Role, name: string, owner?: Stored, content = {}, finalizers?: string[]) {
@@ -102,6 +110,18 @@ export class App {
     await this.rest(state);
   }
 
+  /** Whether the AppMigration has a finding with this reason. */
+  reports(reason: string): boolean {
+    return ((this.record?.status?.['findings'] ?? []) as { reason: string }[]).some((each) => each.reason === reason);
+  }
+
+  /** Waits until the app is at rest, or loses nothing and is blocked by a conflict. */
+  async restOrConflict(): Promise<void> {
+    await this.until(() => {
+      expect(this.reports('Conflict') ? unrest(this.objects, this.ledger) : this.pending()).toEqual([]);
+    });
+  }
+
   outline(): object {
     return outline(this.objects);
   }
@@ -112,6 +132,7 @@ export class App {
 
   async verify(): Promise<void> {
     expect(await this.violations(), this.story()).toEqual([]);
+    await this.until(() => expect(unrest(this.objects, this.ledger)).toEqual([]));
   }
 
   /** As `eventually`, and a failure tells what happened to the app. */

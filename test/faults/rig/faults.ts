@@ -1,6 +1,9 @@
-import { type Call, failure } from './proxy.ts';
+import { expect } from 'vitest';
+import type { ControlPlane } from '../../../controller/sandbox/control-plane.ts';
+import { eventually } from '../../support/wait.ts';
+import { type Call, failure, type Proxy } from './proxy.ts';
 import type { Rig } from './rig.ts';
-import type { Fault, Subject } from './sweep.ts';
+import type { Fault, Stage, Subject } from './sweep.ts';
 
 /** The write lands, the writer has its turn, and the controller is left waiting for the answer. */
 export async function landSilently(call: Call, { app }: Subject): Promise<void> {
@@ -30,32 +33,49 @@ export const overtaken: Fault = {
 };
 
 /** Holds the chosen writes back. `release` lets them go on, after `event` has happened to all subjects. */
-export function holding(name: string, event: (subjects: Subject[], release: () => Promise<unknown>) => Promise<unknown>): Fault {
+export function holding(name: string, event: (subjects: Subject[], release: () => Promise<unknown>, stage: Stage) => Promise<unknown>): Fault {
   const held: Call[] = [];
   return {
     name,
     strike: async (call) => held.push(call),
-    meanwhile: (subjects, resume) =>
+    meanwhile: (subjects, resume, stage) =>
       event(subjects, () => {
         resume();
         return Promise.all(held.splice(0).map((call) => call.pass().catch(call.drop)));
-      }),
+      }, stage),
   };
 }
 
 /** The controller is told nothing and carries on. The write arrives one whole stage later. */
 export function lateArrival(): Fault {
-  let [due, lost]: Call[][] = [[], []];
+  let due: Call[] = [];
+  let lost: Call[] = [];
   return {
     name: 'the write times out, and lands a stage later',
     async strike(call, { app }) {
-      lost!.push(call);
+      lost.push(call);
       await app.writer.round();
       call.drop();
     },
     async afterwards() {
-      await Promise.all(due!.map((call) => call.deliver()));
+      await Promise.all(due.map((call) => call.deliver()));
       [due, lost] = [lost, []];
     },
   };
+}
+
+/** Waits until every subject has got to the end of the stage. */
+export async function allThrough(subjects: Subject[], stage: Stage): Promise<void> {
+  for (const subject of subjects) await subject.app.until(async () => expect(await stage.pending(subject)).toEqual([]));
+}
+
+/** The API server behind `proxy` is killed while the writes are on their way, and stays away until it is missed. */
+export function outage(name: string, plane: ControlPlane, proxy: Proxy): Fault {
+  return holding(name, async (subjects, release) => {
+    await Promise.all(subjects.map(({ app }) => app.writer.round()));
+    const before = proxy.unreachable;
+    await Promise.all([release(), plane.stopApiServer()]);
+    await eventually(() => proxy.unreachable > before + 3 * subjects.length);
+    await plane.startApiServer();
+  });
 }

@@ -34,6 +34,8 @@ export class Proxy {
   onCall!: (call: Call) => Promise<void>;
   onEvent!: (watch: Watch, line: string) => void;
   readonly watches = new Set<Watch>();
+  /** Requests that found no API server. */
+  unreachable = 0;
   private readonly agent: Agent;
   private readonly http = createServer((incoming, reply) => {
     this.serve(incoming, reply).catch(() => reply.destroy());
@@ -68,6 +70,7 @@ export class Proxy {
     return new Promise<IncomingMessage>((resolve, reject) => {
       request(this.server + url, { method, headers, agent: this.agent }, resolve)
         .on('error', reject)
+.on('error', () => this.unreachable++)
         .end(body);
     });
   }

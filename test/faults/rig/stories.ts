@@ -18,7 +18,13 @@ export const FORWARD = stage('forward', 'CutOver', ({ writer }) => writer.insist
 export const ROLLBACK = stage('rollback', 'Mirrored');
 export const COMPLETE = stage('complete', 'Completed');
 
-export const LIFECYCLE = [COPY, CUTOVER, EDIT, FORWARD, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE];
+export const LIFECYCLE = [COPY, CUTOVER, EDIT, FORWARD, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE,
+  stage('last edit', 'Completed', ({ writer }) => writer.insist('db', 'new', 'spec.size', 4))];
+
+/** One write for each step of a handover: those left out run beside one that is kept, or store nothing. */
+const STEPS = /^(?!.*(dry-run|routes|configmaps|volumes\/db))/;
+export const THERE_AND_BACK = [COPY, { ...CUTOVER, points: STEPS }, { ...ROLLBACK, points: STEPS }];
+export const HANDOVERS = ['cutover', 'rollback'];
 
 /** A story for one app of the rig's own Migration. */
 export function appStory(rig: Rig, name: string, stages: Stage[]): Story {

@@ -32,11 +32,15 @@ export type Fault = {
   /** Decides the fate of the chosen write. */
   strike(call: Call, subject: Subject): Promise<unknown>;
   /** Runs once every subject has been struck. Their later writes wait until it calls `resume`, or ends. */
-  meanwhile?(subjects: Subject[], resume: () => void): Promise<unknown>;
+  meanwhile?(subjects: Subject[], resume: () => void, stage: Stage): Promise<unknown>;
   /** For a fault that throws a subject off the story: checks where it went, and brings it back. */
   recover?(subject: Subject, stage: Stage): Promise<unknown>;
   /** Runs when the stage is over, which it must then still be. */
   afterwards?(): Promise<unknown>;
+  /** Nothing is left of a subject to compare with the clean run. */
+  fatal?: boolean;
+  /** The fault does its own writing. */
+  withoutWriter?: boolean;
 };
 
 /** Per stage of a clean run: its writes, and the state that it ended in. */
@@ -83,7 +87,7 @@ async function runStage(proxies: Proxy[], stage: Stage, trials: Trial[], fault?:
     const { subject } = trial;
     if (trial.state !== 'waiting') {
       await resumed;
-      if (trial.writerSteps-- > 0) void subject.app.writer.step();
+      if (!fault?.withoutWriter && trial.writerSteps-- > 0) void subject.app.writer.step();
     } else if (trial.points.add(call) === trial.point && trial.armed) {
       trial.state = 'striking';
       subject.app.diary.push(`${fault!.name} in ${stage.name} at ${trial.point}`);
@@ -107,11 +111,11 @@ async function runStage(proxies: Proxy[], stage: Stage, trials: Trial[], fault?:
     for (const trial of trials) trial.armed = false;
     await eventually(() => trials.every(({ state }) => state !== 'striking'));
     const struck = trials.filter(({ state }) => state === 'struck').map(({ subject }) => subject);
-    if (struck.length > 0) await fault?.meanwhile?.(struck, resume);
+    if (struck.length > 0) await fault?.meanwhile?.(struck, resume, stage);
     resume();
     await Promise.all(struck.map(async (subject) => fault?.recover?.(subject, stage)));
-    for (const { subject } of trials) await untilOver(stage, subject);
-    if (struck.length > 0) await fault?.afterwards?.();
+    for (const { subject } of fault?.fatal ? [] : trials) await untilOver(stage, subject);
+    await fault?.afterwards?.();
   } finally {
     resume();
     for (const proxy of proxies) proxy.heal();
@@ -134,7 +138,9 @@ async function play(rig: Rig, story: Story, plans: Plan[], fault?: Fault, clean?
     );
     const T0 = Date.now();
     await runStage(story.proxies ?? [rig.proxy], stage, trials, fault);
-    for (const { subject } of trials) await untilOver(stage, subject, clean?.outlines[index]);
+    for (const { subject } of trials) {
+ if (!fault?.fatal || !trials.some(({ point }) => point)) await untilOver(stage, subject, clean?.outlines[index]);
+}
     console.log('DEBUG', fault?.name, stage.name, trials.length, Date.now() - T0, trials.filter(t => t.point && t.state === 'waiting').map(t => t.point));
     stages.push({ trials, outlines: subjects[0]!.apps.map((app) => app.outline()) });
   }
