@@ -26,7 +26,7 @@ function schemaDefault(schema: Json | undefined, path: FieldPath): Json | undefi
 }
 
 /** Whether a field that the source lacks was put there by the server, and not by a user or an operator. */
-function isDefaultOf({ kind, mark }: Target): Tolerance {
+export function isDefaultOf({ kind, mark }: Target): Tolerance {
   return (path, value) =>
     equal(schemaDefault(kind.resource.schema, path), value) ||
     (mark.defaults ?? []).some(([at, digest]) => equal(at, [...path]) && digest === leafDigest(value));

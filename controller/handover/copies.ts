@@ -7,10 +7,12 @@ import { isTerminating } from '../api/object.ts';
 import type { Json } from '../data/json.ts';
 import { digest, equal } from '../data/json.ts';
 import { formatPath } from '../data/path.ts';
+import type { Difference } from '../parity/compare.ts';
 import { compareStored, differences } from '../parity/compare.ts';
 import { contentOf } from '../transform/content.ts';
 import { translateGenerations } from '../transform/generation.ts';
 import type { Work } from './actions.ts';
+import { isDefaultOf } from './base.ts';
 import { demandMark, finalizersOf, inPlaceOf, nextMark, union } from './marking.ts';
 import { ownersOf, ownersOfCopy } from './owners.ts';
 import type { App, Expected, Target } from './view.ts';
@@ -53,10 +55,19 @@ export function nameTaken({ key, sources }: Expected): Finding {
   };
 }
 
+/** Where a copy differs from what the rules give, apart from the defaults that the server fills in. */
+function departures(target: Target, { output }: Expected): Difference[] {
+  const isDefault = isDefaultOf(target);
+  return differences(contentOf(output.object), contentOf(target.own)).filter(
+    ({ path, expected, actual }) =>
+      expected !== undefined || actual === undefined || !isDefault(path, actual),
+  );
+}
+
 /** A write that got past the fence, such as a /scale, is kept until somebody says otherwise. */
 function editsTo(target: Target, expected: Expected): Finding[] {
   if (generationOf(target.stored) <= (target.mark.generation ?? Infinity)) return [];
-  return differences(contentOf(expected.output.object), contentOf(target.own)).map((difference) => ({
+  return departures(target, expected).map((difference) => ({
     object: target.key,
     path: formatPath(difference.path),
     reason: 'Conflict',
@@ -75,9 +86,9 @@ function compareStatus(expected: Expected, target: Target): Finding[] {
 /** The copy as it should be, with the generation that this update will give it. */
 function updatedCopy(app: App, expected: Expected, target: Target, owners: OwnerReference[]): KubeObject {
   const { hasStatus } = expected.kind.resource;
-  const body = (object: KubeObject): Json => ({ ...contentOf(object), metadata: null });
+  // Too high a guess would hide the next edit that gets past the fence.
   const stays =
-    equal(body(expected.output.object), body(target.own)) &&
+    departures(target, expected).every(({ path }) => path[0] === 'metadata') &&
     (hasStatus || compareStatus(expected, target).length === 0);
   const generation = generationOf(target.stored) + (stays ? 0 : 1);
   const mark = nextMark(app, undefined, 'standby', {

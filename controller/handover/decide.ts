@@ -4,6 +4,7 @@ import { digest, equal } from '../data/json.ts';
 import type { Result } from '../kube/queue.ts';
 import type { Action } from './actions.ts';
 import { REFRESH, Work } from './actions.ts';
+import { forwardEdits } from './forwarding.ts';
 import { continueHandover, unrecordedHandover } from './handover.ts';
 import type { Next } from './intent.ts';
 import { pursue } from './intent.ts';
@@ -94,6 +95,12 @@ function leaveAsItIs(app: App, record: AppMigration, ended: Handover | undefined
     demandMark(work, member, { mark: member.mark, finalizers: [] });
   }
   if (work.busy) return onFreshReads(app, work.actions);
+  // After a release, nobody may ever come to forward the edits that old manifests have taken.
+  const edits = work.aside();
+  if (!app.namespaceTerminating) forwardEdits(app, edits, undefined);
+  if (edits.busy) return onFreshReads(app, edits.actions);
+  if (edits.findings.length > 0)
+    return conclude(app, record, { findings: edits.findings, ended }, ended ? AGAIN : DONE);
   if (ended === undefined && app.mode === 'settle') return { actions: [], result: DONE };
   const message = 'its namespace is being deleted';
   const findings: Finding[] = app.namespaceTerminating
@@ -141,8 +148,12 @@ function steady(app: App, record: AppMigration, ended?: Handover): Decision {
   if (ended === undefined) return carryOut(app, record, pursue(app, record, tending), standing);
   const waiting =
     ended.step === 'Aborted' ? { reason: 'Aborted', message: `Aborted: ${ended.message}` } : undefined;
+  // One more pass takes back the word "Aborted" where the app is already as it should be.
   const arrived =
-    record.spec.state === 'CutOver' && app.live.length === 0 && record.spec.resolve === undefined;
+    waiting === undefined &&
+    record.spec.state === 'CutOver' &&
+    app.live.length === 0 &&
+    record.spec.resolve === undefined;
   return conclude(app, record, { ...standing, ended, waiting }, arrived ? undefined : AGAIN);
 }
 
