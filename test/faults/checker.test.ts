@@ -17,7 +17,8 @@ const rig = useRig();
 async function runMutant(edits: [file: string, from: string | RegExp, to: string][]) {
   const folder = mkdtempSync(join(tmpdir(), 'shadowshift-mutant-'));
   onTestFinished(() => rig.kill().then(() => rmSync(folder, { recursive: true })));
-  for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(folder, name), { recursive: true });
+  for (const name of ['dist', 'package.json'])
+    cpSync(join(ROOT, name), join(folder, name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
   for (const [file, from, to] of edits) {
     const path = join(folder, 'dist', file);
@@ -31,17 +32,21 @@ async function runMutant(edits: [file: string, from: string | RegExp, to: string
 /** A cutover during which the old operator reports a status just before the commit. */
 async function cutOverWithLateWrite(app: App) {
   rig.proxy.onCall = async (call) => {
-    if (call.method === 'PUT' && describeWrite(call).endsWith('Committed')) await app.writer.write('web', 'old', 'status.late', 'yes');
+    if (call.method === 'PUT' && describeWrite(call).endsWith('Committed'))
+      await app.writer.write('web', 'old', 'status.late', 'yes');
     return call.pass();
   };
   await app.request('CutOver');
 }
 
-const verdictOn = async (app: App) => [...(await app.violations()), ...unrest(app.objects, app.ledger)].join('\n');
+const verdictOn = async (app: App) =>
+  [...(await app.violations()), ...unrest(app.objects, app.ledger)].join('\n');
 
 test('the checker imports nothing but Node and itself', () => {
   const folder = join(import.meta.dirname, 'checker');
-  const imports = readdirSync(folder).flatMap((file) => readFileSync(join(folder, file), 'utf8').match(/from '.*'/g) ?? []);
+  const imports = readdirSync(folder).flatMap(
+    (file) => readFileSync(join(folder, file), 'utf8').match(/from '.*'/g) ?? [],
+  );
   expect(imports.length).toBeGreaterThan(0);
   expect(imports.filter((line) => !/'(node:|\.\/)/.test(line))).toEqual([]);
 });
@@ -68,14 +73,20 @@ describe('given the history of a sound cutover', () => {
     const changes = rig.history.of(app.name);
     const last = changes.findLast((change) => change.key === key)!;
     const object = { ...last.object, metadata: { ...last.object.metadata, ...metadata } };
-    expect(violations([...changes, { ...last, type, object }], app.ledger).join()).toContain(`${violation}: ${key}`);
+    expect(violations([...changes, { ...last, type, object }], app.ledger).join()).toContain(
+      `${violation}: ${key}`,
+    );
   });
 
   test('it finds an app that was left closed', () => {
     const changes = rig.history.of(app.name);
-    const commit = changes.findIndex(({ object }) => JSON.stringify(object.status ?? {}).includes('Committed'));
+    const commit = changes.findIndex(({ object }) =>
+      JSON.stringify(object.status ?? {}).includes('Committed'),
+    );
     const objects = new Map(changes.slice(0, commit).map(({ key, object }) => [key, object]));
-    expect(unrest(objects, app.ledger)).toEqual(expect.arrayContaining(['left closed: new/web', 'left in a handover: old/web']));
+    expect(unrest(objects, app.ledger)).toEqual(
+      expect.arrayContaining(['left closed: new/web', 'left in a handover: old/web']),
+    );
   });
 });
 
@@ -92,7 +103,8 @@ test('it catches a build that deletes the source before re-parenting', async () 
   await cutOverWithLateWrite(app);
   await app.until(async () => {
     const verdict = await verdictOn(app);
-    for (const line of ['extra delete: old/db', 'owner missing: volume/db', 'child deleted: volume/db']) expect(verdict).toContain(line);
+    for (const line of ['extra delete: old/db', 'owner missing: volume/db', 'child deleted: volume/db'])
+      expect(verdict).toContain(line);
   });
 });
 
@@ -102,8 +114,14 @@ test('it catches a build with the fence off', async () => {
     ['fence/fence.js', 'isLive = ', 'isLive = async () => true; unused = '],
   ]);
   const [app] = (await rig.mirroredApps(1)) as [App];
-  await eventually(() => rig.api.send('PATCH', `${app.locate('new/db').path}?dryRun=All`, { spec: { replicas: 9 } }));
+  await eventually(() =>
+    rig.api.send('PATCH', `${app.locate('new/db').path}?dryRun=All`, { spec: { replicas: 9 } }),
+  );
   await cutOverWithLateWrite(app);
-  await app.until(() => app.record?.status?.['phase'] === 'CutOver' && app.objects.get('old/web')?.status?.['late'] === undefined);
+  await app.until(
+    () =>
+      app.record?.status?.['phase'] === 'CutOver' &&
+      app.objects.get('old/web')?.status?.['late'] === undefined,
+  );
   expect(await verdictOn(app)).toContain('write lost: old/web.status.late');
 });

@@ -26,7 +26,12 @@ test('release leaves one side active, open and complete, from each step of a han
     expect(stdout).toBe('');
     for (const { app } of subjects) {
       await app.until(() => expect(unrest(app.objects, app.ledger, false)).toEqual([]));
-      await app.writer.insist('web', isActive(app.objects.get('old/web')) ? 'old' : 'new', 'spec.notes.free', 'yes');
+      await app.writer.insist(
+        'web',
+        isActive(app.objects.get('old/web')) ? 'old' : 'new',
+        'spec.notes.free',
+        'yes',
+      );
     }
     await rig.restart();
     // The writer must not start before the fence is back.
@@ -34,7 +39,12 @@ test('release leaves one side active, open and complete, from each step of a han
     const forged = { metadata: { annotations: { 'shadowshift.dev/app': 'another' } } };
     await eventually(async () => !(await rig.api.attempt('PATCH', `${path}?dryRun=All`, forged)));
   };
-  return sweep(rig, clean, { name: 'SIGKILL, then shadowshift release', strike: landSilently, meanwhile }, HANDOVERS);
+  return sweep(
+    rig,
+    clean,
+    { name: 'SIGKILL, then shadowshift release', strike: landSilently, meanwhile },
+    HANDOVERS,
+  );
 });
 
 test('a controller that stalls while a second one does its work harms nothing when it goes on', () => {
@@ -45,8 +55,8 @@ test('a controller that stalls while a second one does its work harms nothing wh
     await Promise.all(subjects.map(({ app }) => app.writer.round()));
     await release();
   });
-  const afterwards = async () => second?.stop('SIGKILL');
-  onTestFinished(async () => void (await afterwards()));
+  const afterwards = async () => second && rig.kill(second);
+  onTestFinished(afterwards);
   return sweep(rig, clean, { ...fault, afterwards }, HANDOVERS);
 });
 
@@ -58,7 +68,10 @@ async function failOver(direction: string, fault: Fault) {
   const flags = ['--leader-elect'];
   await rig.restart({ flags });
   const standby = rig.spawnController({ ...direct(), flags });
-  onTestFinished(async () => void (await standby.stop()));
+  onTestFinished(async () => {
+    // Gracefully, so that it gives up the Lease.
+    await standby.stop();
+  });
   await standby.waitFor(/holds the Lease/);
   await sweep(rig, clean, fault, [direction]);
 }
@@ -73,7 +86,10 @@ test('a leader that is cut off exits, and its last writes harm nothing when they
     strike: async (call) => held.push(call),
     async meanwhile(subjects, _resume, stage) {
       rig.proxy.onCall = async (call) => call.drop();
-      expect(await rig.controller!.exited).toMatchObject({ code: 1, stderr: expect.stringContaining('lost the Lease') });
+      expect(await rig.controller!.exited).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('lost the Lease'),
+      });
       await allThrough(subjects, stage);
       await Promise.all(held.splice(0).map((call) => call.deliver()));
     },

@@ -19,20 +19,32 @@ const story: Story = {
   name: 'functions as operators',
   async create(id) {
     const app = await rig.addApp(id);
-    await eventually(() => ['web', 'db'].every((name) => JSON.stringify(app.objects.get(`old/${name}`)?.status).includes('Available')));
+    await eventually(() =>
+      ['web', 'db'].every((name) =>
+        JSON.stringify(app.objects.get(`old/${name}`)?.status).includes('Available'),
+      ),
+    );
     return [app];
   },
-  stages: [COPY, CUTOVER, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE].map((each) => ({ ...each, points })),
+  stages: [COPY, CUTOVER, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE].map((each) => ({
+    ...each,
+    points,
+  })),
   finish({ id }) {
     expect([cloud.changesOf(`${id}/web`), cloud.changesOf(`${id}/db`)]).toEqual([['create'], ['create']]);
   },
 };
 
 test('a database that functions manage is created once and never touched, whichever write the controller dies at', async () => {
-  for (const [{ apiVersion, kind }, field] of [[rig.family.old, 'size'], [rig.family.new, 'replicas']] as const) {
+  for (const [{ apiVersion, kind }, field] of [
+    [rig.family.old, 'size'],
+    [rig.family.new, 'replicas'],
+  ] as const) {
     const started = await cloud.startFunction(field);
     functions.push(started);
-    await rig.cluster.apply(registration(apiVersion, started.url, { typeRef: { apiVersion, kind }, pollSeconds: 60, verify: true }));
+    await rig.cluster.apply(
+      registration(apiVersion, started.url, { typeRef: { apiVersion, kind }, pollSeconds: 60, verify: true }),
+    );
   }
   await sweep(rig, await record(rig, story), crash(rig), ['cutover', 'rollback', 'complete']);
 });

@@ -3,7 +3,7 @@ import { eventually } from '../support/wait.ts';
 import { pathOf } from './checker/api.ts';
 import { isActive } from './checker/ledger.ts';
 import type { App } from './rig/app.ts';
-import { NAMESPACES } from './rig/family.ts';
+import { Family, MIGRATIONS, NAMESPACES } from './rig/family.ts';
 import { holding } from './rig/faults.ts';
 import { useRig } from './rig/rig.ts';
 import { HANDOVERS, THERE_AND_BACK } from './rig/stories.ts';
@@ -81,18 +81,21 @@ test.for(HANDOVERS)('a namespace that is deleted during a %s goes away', (direct
     await rig.api.send('DELETE', pathOf(NAMESPACES, undefined, app.name));
   };
   const recover = ({ app }: Subject) => app.until(() => expect([...app.objects.keys()]).toEqual([]));
-  const fault = justBefore(`the namespace is deleted in a ${direction}`, event, { recover, fatal: true });
+  const fault = justBefore(`the namespace is deleted in a ${direction}`, event, { recover, diverges: true });
   return sweep(rig, clean, fault, [direction]);
 });
 
 test('a deleted fence is put back, and an edit that got in meanwhile is carried or reported', async () => {
   const [witness] = await rig.mirroredApps(1);
   const isFenced = async () =>
-    !(await rig.api.attempt('PATCH', `${witness!.locate('new/db').path}?dryRun=All`, { spec: { replicas: 9 } }));
+    !(await rig.api.attempt('PATCH', `${witness!.locate('new/db').path}?dryRun=All`, {
+      spec: { replicas: 9 },
+    }));
   const bindings = '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings';
   const fault = holding('the fence is deleted', async (subjects, release, { name }) => {
     const { onCall } = rig.proxy;
-    rig.proxy.onCall = async (call) => (call.url.startsWith(bindings) && call.method === 'PATCH' ? call.drop() : onCall(call));
+    rig.proxy.onCall = async (call) =>
+      call.url.startsWith(bindings) && call.method === 'PATCH' ? call.drop() : onCall(call);
     await rig.api.send('DELETE', bindings);
     await eventually(async () => !(await isFenced()));
     for (const { app } of subjects) {
@@ -106,7 +109,93 @@ test('a deleted fence is put back, and an edit that got in meanwhile is carried 
   const recover: Fault['recover'] = async ({ app }, { name }) => {
     await app.restOrConflict();
     if (!app.reports('Conflict')) return;
-    await app.writer.insist('db', isActive(app.objects.get('old/db')) ? 'old' : 'new', `spec.notes.${name}`, 'unfenced');
+    await app.writer.insist(
+      'db',
+      isActive(app.objects.get('old/db')) ? 'old' : 'new',
+      `spec.notes.${name}`,
+      'unfenced',
+    );
   };
   await sweep(rig, clean, { ...fault, recover, withoutWriter: true }, HANDOVERS);
+});
+
+test('widgets and children that come and go during a handover end up on the active side, or gone', async () => {
+  const create = async (id: string) => {
+    const app = await rig.addApp(id);
+    await app.addWidget('spare', { size: 1, host: 'spare.example.com' });
+    return [app];
+  };
+  const event = async (app: App) => {
+    const name = `late${app.diary.length}`;
+    await app.deleteWidget('spare');
+    await app.addWidget(name, { size: 1 }, app.objects.get('old/web'));
+    for (const side of ['old', 'new'])
+      await app.add('volume', `${name}-${side}`, app.objects.get(`${side}/db`), { spec: { size: 1 } });
+  };
+  const recover: Fault['recover'] = async ({ app }, { name }) => {
+    const activeSources = () =>
+      [...app.objects].filter(([key, object]) => key.startsWith('old/') && isActive(object));
+    await app.until(() =>
+      expect([...app.pending(), ...(name === 'cutover' ? activeSources().map(([key]) => key) : [])]).toEqual(
+        [],
+      ),
+    );
+  };
+  const stages = THERE_AND_BACK.map((stage) => ({
+    ...stage,
+    points: /^(?!.*(dry-run|routes))(.*appmigrations\/|PATCH.*spare)/,
+  }));
+  const recording = await record(rig, { name: 'mid-flight', stages, create });
+  await sweep(
+    rig,
+    recording,
+    justBefore('objects come and go', event, { recover, diverges: true }),
+    HANDOVERS,
+  );
+});
+
+test('an edit to the Migration aborts what has not committed, and the handover is made again', () => {
+  let timeoutSeconds = 3600;
+  const fault = holding('the Migration is edited', async (_subjects, release) => {
+    const path = pathOf(MIGRATIONS, undefined, rig.family.name);
+    const { metadata } = await rig.api.send('PATCH', path, {
+      spec: { handover: { timeoutSeconds: --timeoutSeconds } },
+    });
+    await eventually(
+      async () => (await rig.api.send('GET', path)).status?.['observedGeneration'] === metadata.generation,
+    );
+    await release();
+  });
+  return sweep(rig, clean, fault, HANDOVERS);
+});
+
+test('a Migration that is deleted during handovers waits for the apps that committed, and leaves no copy', async () => {
+  const family = new Family('doomed');
+  await rig.addKinds(family);
+  await rig.migrate(family);
+  const apps: App[] = [];
+  const create = async (id: string) => {
+    const app = await rig.addApp(id, family);
+    apps.push(app);
+    return [app];
+  };
+  const fault = holding('the Migration is deleted', async (_subjects, release) => {
+    const path = pathOf(MIGRATIONS, undefined, family.name);
+    await rig.api.send('DELETE', path);
+    await release();
+    for (const app of apps) {
+      for (const key of ['new/web', 'new/db', 'route/web']) app.ledger.deleted.add(key);
+      await app.until(() => app.record === undefined || app.record.status?.['phase'] === 'CutOver');
+      if (app.record) await app.request('Mirrored');
+    }
+    await eventually(async () => !(await rig.api.attempt('GET', path)));
+    for (const app of apps)
+      await app.until(() =>
+        expect([...app.objects.keys()].filter((key) => /^(new|route|record)/.test(key))).toEqual([]),
+      );
+    await rig.migrate(family);
+  });
+  const recover: Fault['recover'] = ({ app }) => app.rest('Mirrored');
+  const recording = await record(rig, { name: 'mid-flight', stages: THERE_AND_BACK, create });
+  await sweep(rig, recording, { ...fault, recover, diverges: true }, ['cutover']);
 });

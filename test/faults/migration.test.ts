@@ -9,7 +9,12 @@ import { useRig } from './rig/rig.ts';
 import { stumble } from './rig/stumble.ts';
 
 const rig = useRig();
-const families = { brief: new Family('brief'), waves: new Family('waves'), gone: new Family('gone'), home: new Family('home') };
+const families = {
+  brief: new Family('brief'),
+  waves: new Family('waves'),
+  gone: new Family('gone'),
+  home: new Family('home'),
+};
 const unwatch = new Map<Family, () => void>();
 beforeAll(async () => {
   for (const family of Object.values(families)) unwatch.set(family, await rig.addKinds(family));
@@ -20,7 +25,10 @@ const launch = () => rig.spawnController();
 const migrationPath = (name: string) => pathOf(MIGRATIONS, undefined, name);
 
 async function policiesOf({ name }: Family) {
-  const { items } = await rig.api.send<Listing>('GET', '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies');
+  const { items } = await rig.api.send<Listing>(
+    'GET',
+    '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies',
+  );
   return items.map(({ metadata }) => metadata.name).filter((each) => each.startsWith(name));
 }
 
@@ -63,27 +71,46 @@ test('a rollout keeps its order, and rolls a failing app back, though the contro
     gateIntervalSeconds: 1,
     gateTimeoutSeconds: 3600,
   };
-  await rig.cluster.apply({ apiVersion: MIGRATIONS.apiVersion, kind: 'MigrationPolicy', metadata: { name: 'canary' }, spec });
+  await rig.cluster.apply({
+    apiVersion: MIGRATIONS.apiVersion,
+    kind: 'MigrationPolicy',
+    metadata: { name: 'canary' },
+    spec,
+  });
   await rig.api.send('PATCH', migrationPath(family.name), { spec: { policy: 'canary' } });
   const rolloutIs = (expected: object) => async () => {
-    expect((await rig.api.send('GET', migrationPath(family.name))).status?.['rollout']).toMatchObject(expected);
+    expect((await rig.api.send('GET', migrationPath(family.name))).status?.['rollout']).toMatchObject(
+      expected,
+    );
     return true;
   };
 
   const soaking = rolloutIs({ waves: [{ state: 'Done' }, { state: 'Soaking' }, { state: 'Pending' }] });
   await stumble(rig, { name: 'between waves', launch, done: soaking, points: /PATCH appmigrations|Pending/ });
   await failing.writer.insist('web', 'new', 'spec.size', 13);
-  const halted = rolloutIs({ phase: 'Halted', failureCount: 1, failures: [{ app: failing.name, outcome: 'RolledBack' }] });
+  const halted = rolloutIs({
+    phase: 'Halted',
+    failureCount: 1,
+    failures: [{ app: failing.name, outcome: 'RolledBack' }],
+  });
   const course = { name: 'an automatic rollback', launch, done: halted, check: () => failing.writer.step() };
-  const struck = await stumble(rig, { ...course, points: /appmigrations|Pending|widgets\/web (outgoing|unmarked)|volumes\/web/ });
+  const struck = await stumble(rig, {
+    ...course,
+    points: /appmigrations|Pending|widgets\/web (outgoing|unmarked)|volumes\/web/,
+  });
   expect(struck).toContainEqual(expect.stringContaining('RollingBack Committed'));
 
   await rig.restart();
   await Promise.all([first.rest('CutOver'), failing.rest('Mirrored'), last.rest('Mirrored')]);
   for (const app of apps) await app.verify();
-  const when = (app: App, phase: string) => rig.history.of(app.name).find(({ object }) => object.status?.['phase'] === phase)?.revision;
+  const when = (app: App, phase: string) =>
+    rig.history.of(app.name).find(({ object }) => object.status?.['phase'] === phase)?.revision;
   expect(when(failing, 'CuttingOver')).toBeGreaterThan(when(first, 'CutOver')!);
-  expect([failing.record?.spec?.['hold'], when(first, 'RollingBack'), when(last, 'CuttingOver')]).toEqual([true, undefined, undefined]);
+  expect([failing.record?.spec?.['hold'], when(first, 'RollingBack'), when(last, 'CuttingOver')]).toEqual([
+    true,
+    undefined,
+    undefined,
+  ]);
 });
 
 /** Completes an app of `family`, and gives a way to run a command that is killed after each of its writes. */
@@ -94,7 +121,11 @@ async function completed(family: Family) {
   await app.move('Completed');
   await app.verify();
   unwatch.get(family)!();
-  const backup = (args: string[]) => ['--yes', '--save', join(rig.cluster.plane.folder, `${args.slice(0, 2).join('-')}.yaml`)];
+  const backup = (args: string[]) => [
+    '--yes',
+    '--save',
+    join(rig.cluster.plane.folder, `${args.slice(0, 2).join('-')}.yaml`),
+  ];
   const interrupt = (name: string, args: string[], check: () => unknown) =>
     stumble(rig, { name, launch: () => rig.run([...args, ...backup(args)]), check });
   return { app, interrupt };
@@ -102,9 +133,20 @@ async function completed(family: Family) {
 
 /** The UIDs and content of an app's objects in the API group of `apiVersion`, and of their children. */
 async function holdings(app: App, apiVersion: string) {
-  const kinds = [{ ...app.family.new, apiVersion }, { ...app.family.route, apiVersion }, app.kinds.volume.kind];
+  const kinds = [
+    { ...app.family.new, apiVersion },
+    { ...app.family.route, apiVersion },
+    app.kinds.volume.kind,
+  ];
   const lists = await Promise.all(kinds.map((kind) => rig.api.send<Listing>('GET', pathOf(kind, app.name))));
-  return lists.flatMap(({ items }) => items.map(({ metadata: { uid, generation, ownerReferences }, spec }) => ({ uid, generation, ownerReferences, spec })));
+  return lists.flatMap(({ items }) =>
+    items.map(({ metadata: { uid, generation, ownerReferences }, spec }) => ({
+      uid,
+      generation,
+      ownerReferences,
+      spec,
+    })),
+  );
 }
 
 test('retire can be run again after an interruption at any write', async () => {
@@ -125,13 +167,22 @@ test('return, and the retirement of the shadow group, can be run again after an 
   const { app, interrupt } = await completed(family);
   const home = family.old.apiVersion.replace('/v1', '/v2');
   const file = join(rig.cluster.plane.folder, 'v2.yaml');
-  writeFileSync(file, family.newCrds(home).map((crd) => JSON.stringify(crd)).join('\n---\n'));
+  writeFileSync(
+    file,
+    family
+      .newCrds(home)
+      .map((crd) => JSON.stringify(crd))
+      .join('\n---\n'),
+  );
   const inShadow = await holdings(app, family.new.apiVersion);
   await interrupt('return', ['return', family.name, '-f', file], async () =>
     expect(await holdings(app, family.new.apiVersion)).toEqual(inShadow),
   );
   const crd = await rig.api.send('GET', `${CRDS}/${family.oldCrd.metadata.name}`);
-  expect(crd).toMatchObject({ spec: { versions: [{ name: 'v2', served: true }] }, status: { storedVersions: ['v2'] } });
+  expect(crd).toMatchObject({
+    spec: { versions: [{ name: 'v2', served: true }] },
+    status: { storedVersions: ['v2'] },
+  });
 
   await eventually(async () => (await holdings(app, home)).length === inShadow.length);
   for (const command of [['cutover'], ['complete', '--yes']])
@@ -139,7 +190,10 @@ test('return, and the retirement of the shadow group, can be run again after an 
   const atHome = await holdings(app, home);
   expect(atHome.map(({ spec }) => spec)).toEqual(inShadow.map(({ spec }) => spec));
   expect(atHome.slice(-2).map(({ uid }) => uid)).toEqual(inShadow.slice(-2).map(({ uid }) => uid));
-  await interrupt('retire of the shadow group', ['retire', 'home-return'], async () => expect(await holdings(app, home)).toEqual(atHome));
-  for (const { metadata } of family.newCrds()) expect(await rig.api.attempt('GET', `${CRDS}/${metadata.name}`)).toBeUndefined();
+  await interrupt('retire of the shadow group', ['retire', 'home-return'], async () =>
+    expect(await holdings(app, home)).toEqual(atHome),
+  );
+  for (const { metadata } of family.newCrds())
+    expect(await rig.api.attempt('GET', `${CRDS}/${metadata.name}`)).toBeUndefined();
   await eventually(async () => expect(await policiesOf(family)).toEqual([]));
 });

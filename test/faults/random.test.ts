@@ -27,7 +27,8 @@ const MOVES: Record<string, (app: App, turn: number) => Promise<unknown>> = {
     if (name) await app.deleteWidget(name);
   },
   child: (app, turn) => {
-    const owner = ['new/db', 'old/db'].map((key) => app.objects.get(key)).find(isActive) ?? app.objects.get('old/db');
+    const owner =
+      ['new/db', 'old/db'].map((key) => app.objects.get(key)).find(isActive) ?? app.objects.get('old/db');
     return app.add('volume', `v${turn}`, owner, { spec: { size: 1 } });
   },
   cutOver: (app) => app.request('CutOver'),
@@ -59,7 +60,9 @@ function harass(proxy: Proxy, seed: number) {
 /** Each move waits for a few of the controller's writes, so that it lands inside a handover on any machine. */
 async function play(app: App, seed: number) {
   const move = fc.tuple(fc.constantFrom(...Object.keys(MOVES)), fc.nat(6));
-  for (const [turn, [name, changes]] of fc.sample(fc.noBias(move), { seed, numRuns: MOVES_PER_APP }).entries()) {
+  for (const [turn, [name, changes]] of fc
+    .sample(fc.noBias(move), { seed, numRuns: MOVES_PER_APP })
+    .entries()) {
     app.diary.push(name);
     await MOVES[name]!(app, turn);
     const until = rig.history.of(app.name).length + changes;
@@ -88,7 +91,7 @@ test(`random edits, creates, deletes and requests lose nothing under random faul
 test(`the same holds with two controllers at once (seed ${SEED})`, async () => {
   const { proxy, kubeconfig } = await rig.addProxy();
   const second = rig.spawnController({ kubeconfig });
-  onTestFinished(async () => void (await second.stop('SIGKILL')));
+  onTestFinished(() => rig.kill(second));
   await second.waitFor(/controller started/);
   const counts = [harass(rig.proxy, SEED + 1), harass(proxy, SEED + 2)] as const;
   await playAll(SEED + 1);

@@ -16,7 +16,9 @@ let clean: Recording;
 /** A cluster of its own in the first one's etcd, so that revisions still put both histories in one order. */
 async function prepare(rig: Rig) {
   const { plane } = rig.cluster;
-  target = new ControlPlane(plane.binaries, { apiServerFlags: ['--etcd-prefix=/target', '--watch-cache=false'] });
+  target = new ControlPlane(plane.binaries, {
+    apiServerFlags: ['--etcd-prefix=/target', '--watch-cache=false'],
+  });
   target['startEtcd'] = async () => void (target['etcdUrl'] = plane['etcdUrl']);
   await target.start();
   rig.targetApi = rig.connect(target);
@@ -26,7 +28,13 @@ async function prepare(rig: Rig) {
   await rig.cluster.apply({ apiVersion: 'v1', kind: 'Secret', metadata: kubeconfigSecretRef, stringData });
 }
 
-const rig = useRig({ family: new Family('shared', { targetCluster: { kubeconfigSecretRef }, childKinds: [{ apiVersion: 'v1', kind: 'ConfigMap' }] }), prepare });
+const rig = useRig({
+  family: new Family('shared', {
+    targetCluster: { kubeconfigSecretRef },
+    childKinds: [{ apiVersion: 'v1', kind: 'ConfigMap' }],
+  }),
+  prepare,
+});
 beforeAll(async () => {
   const story = appStory(rig, 'second cluster', THERE_AND_BACK);
   clean = await record(rig, { ...story, proxies: [rig.proxy, targetProxy] });

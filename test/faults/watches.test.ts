@@ -14,7 +14,8 @@ const GONE = JSON.stringify({ type: 'ERROR', object: JSON.parse(failure(410, 'Ex
 /** Keeps the events of matching watches from the controller, and returns them. */
 function withhold(pattern: RegExp) {
   const withheld: [Watch, string][] = [];
-  rig.proxy.onEvent = (watch, line) => (pattern.test(watch.url) ? void withheld.push([watch, line]) : watch.send(line));
+  rig.proxy.onEvent = (watch, line) =>
+    pattern.test(watch.url) ? void withheld.push([watch, line]) : watch.send(line);
   return withheld;
 }
 
@@ -93,7 +94,8 @@ test('a list that expires on its second page is not taken for the whole', async 
   const expired = new Set<string>();
   await rig.kill();
   rig.proxy.onCall = async (call) => {
-    if (call.method !== 'GET' || !/\/(widgets|routes|volumes|appmigrations)\?/.test(call.url)) return call.pass();
+    if (call.method !== 'GET' || !/\/(widgets|routes|volumes|appmigrations)\?/.test(call.url))
+      return call.pass();
     const [path] = call.url.split('?') as [string];
     if (call.url.includes('continue=') && !expired.has(path)) {
       expired.add(path);
@@ -115,7 +117,7 @@ test('a list that expires on its second page is not taken for the whole', async 
 test('a watch that goes silent is opened again', async () => {
   const [app] = (await rig.mirroredApps(1)) as [App];
   const silent = new Set(rig.proxy.watches);
-  rig.proxy.onEvent = (watch, line) => void (silent.has(watch) || watch.send(line));
+  rig.proxy.onEvent = (watch, line) => silent.has(watch) || watch.send(line);
   await app.writer.round();
   await app.request('CutOver');
   // The controller allows a watch 90 s of silence, since bookmarks come once a minute.

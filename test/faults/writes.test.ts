@@ -1,10 +1,11 @@
 import { beforeAll, expect, test } from 'vitest';
+import { Family, WITH_DRAIN } from './rig/family.ts';
 import { crash, lateArrival, lostReply, overtaken, refusal } from './rig/faults.ts';
 import { useRig } from './rig/rig.ts';
 import { appStory, LIFECYCLE } from './rig/stories.ts';
 import { record, type Recording, sweep } from './rig/sweep.ts';
 
-const rig = useRig();
+const rig = useRig({ family: new Family('shared', WITH_DRAIN) });
 let clean: Recording;
 beforeAll(async () => {
   clean = await record(rig, appStory(rig, 'lifecycle', LIFECYCLE));
@@ -14,6 +15,7 @@ test('the recording holds the writes on which the promises rest', () => {
   expect(clean.points.flat()).toEqual(
     expect.arrayContaining([
       'POST new routes/web standby #1',
+      'PATCH widgets/web draining #1',
       'PATCH widgets/web outgoing #1',
       'PUT appmigrations/status CuttingOver Committed #1',
       'PATCH volumes/db #1',
@@ -24,7 +26,7 @@ test('the recording holds the writes on which the promises rest', () => {
   );
 });
 
-test.for([
+const FAULTS = [
   crash(rig),
   lostReply,
   refusal(500, 'InternalError'),
@@ -32,4 +34,5 @@ test.for([
   refusal(429, 'TooManyRequests'),
   overtaken,
   lateArrival(),
-])('at every write of an app: $name', (fault) => sweep(rig, clean, fault));
+];
+for (const fault of FAULTS) test(`at every write of an app: ${fault.name}`, () => sweep(rig, clean, fault));

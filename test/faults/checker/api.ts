@@ -26,7 +26,14 @@ export type Kind = { apiVersion: string; kind: string; plural: string };
 
 export function pathOf({ apiVersion, plural }: Kind, namespace?: string, name?: string): string {
   const root = apiVersion.includes('/') ? 'apis' : 'api';
-  return ['', root, apiVersion, ...(namespace ? ['namespaces', namespace] : []), plural, ...(name ? [name] : [])].join('/');
+  return [
+    '',
+    root,
+    apiVersion,
+    ...(namespace ? ['namespaces', namespace] : []),
+    plural,
+    ...(name ? [name] : []),
+  ].join('/');
 }
 
 /** The checker's own way to the API server, so that a bug in the controller's client cannot hide itself. */

@@ -17,7 +17,8 @@ export class History {
 
   /** Call before the kind has any object that matters. */
   async watch(watched: Watched): Promise<() => void> {
-    const { metadata } = await watched.api.send<Listing>('GET', `${pathOf(watched.kind)}?limit=1`);
+    // From the server's cache, which for a new kind may begin later than a list from etcd.
+    const { metadata } = await watched.api.send<Listing>('GET', `${pathOf(watched.kind)}?resourceVersion=0`);
     const cursor = { version: metadata.resourceVersion, wanted: true };
     void (async () => {
       while (!this.stopped && cursor.wanted) await this.follow(watched, cursor).catch(() => sleep(200));
@@ -55,11 +56,17 @@ export class History {
       const { items, metadata } = await api.send<Listing>('GET', pathOf(kind, namespace));
       const listedAt = Number(metadata.resourceVersion);
       horizon = Math.min(horizon, listedAt);
-      const listed = items.map((item) => item.metadata.resourceVersion).sort().join();
+      const listed = items
+        .map((item) => item.metadata.resourceVersion)
+        .sort()
+        .join();
       const watched = () => {
         const changes = this.of(namespace).filter((each) => each.role === role && each.revision <= listedAt);
         const last = [...new Map(changes.map((change) => [change.key, change])).values()];
-        return last.flatMap(({ type, revision }) => (type === 'DELETED' ? [] : `${revision}`)).sort().join();
+        return last
+          .flatMap(({ type, revision }) => (type === 'DELETED' ? [] : `${revision}`))
+          .sort()
+          .join();
       };
       for (const deadline = Date.now() + 60_000; watched() !== listed; await sleep(50)) {
         if (Date.now() > deadline) throw new Error(`the watch of ${kind.plural} never caught up`);
@@ -69,7 +76,10 @@ export class History {
   }
 
   private async follow({ api, kind, role }: Watched, cursor: { version: string }): Promise<void> {
-    const reply = await api.open('GET', `${pathOf(kind)}?watch=1&allowWatchBookmarks=1&resourceVersion=${cursor.version}`);
+    const reply = await api.open(
+      'GET',
+      `${pathOf(kind)}?watch=1&allowWatchBookmarks=1&resourceVersion=${cursor.version}`,
+    );
     if (reply.statusCode !== 200) throw new Error(`watch refused with ${reply.resume().statusCode}`);
     for await (const line of createInterface({ input: reply })) {
       const { type, object } = JSON.parse(line);

@@ -5,15 +5,26 @@ type Objects = Map<string, Stored>;
 type Finding = { reason: string; object: string; path?: string };
 
 function valueAt(objects: Objects, [key, ...path]: Place): unknown {
-  return path.reduce<unknown>((node, step) => (node as Record<string, unknown> | undefined)?.[step], objects.get(key));
+  return path.reduce<unknown>(
+    (node, step) => (node as Record<string, unknown> | undefined)?.[step],
+    objects.get(key),
+  );
 }
 
 /** A conflict excuses a write only if both sides did write a field of that object, and the value is still where it was put. */
-function isReportedConflict(objects: Objects, ledger: Ledger, { side, places, value }: Acknowledged): boolean {
+function isReportedConflict(
+  objects: Objects,
+  ledger: Ledger,
+  { side, places, value }: Acknowledged,
+): boolean {
   const [key, ...path] = places.new;
   const findings = (objects.get('record')?.status?.['findings'] ?? []) as Finding[];
   const isContested = (field: string) =>
-    new Set(ledger.writes.filter((each) => each.places.new.join('.') === `${key}.${field}`).map((each) => each.side)).size > 1;
+    new Set(
+      ledger.writes
+        .filter((each) => each.places.new.join('.') === `${key}.${field}`)
+        .map((each) => each.side),
+    ).size > 1;
   return (
     valueAt(objects, places[side]) === value &&
     findings.some(
@@ -35,7 +46,10 @@ function* lostWrites(objects: Objects, ledger: Ledger, following: boolean) {
     const lacks = (side: Side) => valueAt(objects, write.places[side]) !== write.value;
     const what = `${write.places[write.side].join('.')} (revision ${write.revision})`;
     if (lacks(active)) yield `write lost: ${what}`;
-    else if (following && (lacks('new') || (part === 'status' && markOf(objects.get(source)) === 'forwarding' && lacks('old'))))
+    else if (
+      following &&
+      (lacks('new') || (part === 'status' && markOf(objects.get(source)) === 'forwarding' && lacks('old')))
+    )
       yield `write not mirrored: ${what}`;
   }
 }
@@ -68,7 +82,11 @@ function* strayChildren(objects: Objects) {
 
 /** What is wrong with an app that should be at rest. Without a controller, the standby side is not `following`. */
 export function unrest(objects: Objects, ledger: Ledger, following = true): string[] {
-  return [...leftClosed(objects, ledger), ...lostWrites(objects, ledger, following), ...(ledger.childrenStay ? [] : strayChildren(objects))];
+  return [
+    ...leftClosed(objects, ledger),
+    ...lostWrites(objects, ledger, following),
+    ...(ledger.childrenStay ? [] : strayChildren(objects)),
+  ];
 }
 
 /** Differ from app to app, or record how a state was reached. */
@@ -89,7 +107,10 @@ export function outline(objects: Objects): object {
           labels: general(metadata.labels),
           annotations: general(metadata.annotations),
           finalizers: metadata.finalizers,
-          owners: metadata.ownerReferences?.map(({ uid, apiVersion: _, ...owner }) => ({ ...owner, is: keyOf.get(uid) })),
+          owners: metadata.ownerReferences?.map(({ uid, ...owner }) => ({
+            ...owner,
+            is: keyOf.get(uid),
+          })),
           spec: general(spec),
           status: general(status),
         },

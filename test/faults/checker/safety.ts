@@ -7,15 +7,17 @@ type Moment = { change: Change; first: Stored; objects: Objects; ledger: Ledger;
 
 const isChild = (key: string) => /^(volume|config)\//.test(key);
 const nameOf = (key: string) => key.split('/')[1]!;
-const otherSide = (key: string) => (key.startsWith('old/') ? ['new', 'route'] : ['old']).map((role) => `${role}/${nameOf(key)}`);
+const otherSide = (key: string) =>
+  (key.startsWith('old/') ? ['new', 'route'] : ['old']).map((role) => `${role}/${nameOf(key)}`);
 
 function* twoActiveSides({ change: { key }, objects }: Moment) {
   if (isChild(key) || !isActive(objects.get(key))) return;
-  for (const other of otherSide(key)) if (isActive(objects.get(other))) yield `two active sides: ${key} and ${other}`;
+  for (const other of otherSide(key))
+    if (isActive(objects.get(other))) yield `two active sides: ${key} and ${other}`;
 }
 
-function* childDisturbed({ change: { key, type, object }, first }: Moment) {
-  if (!isChild(key)) return;
+function* childDisturbed({ change: { key, type, object }, first, ledger }: Moment) {
+  if (!isChild(key) || ledger.deleted.has(key)) return;
   if (type === 'DELETED') yield `child deleted: ${key}`;
   else if (object.metadata.generation !== first.metadata.generation) yield `child changed generation: ${key}`;
   else if (object.metadata.ownerReferences?.length !== 1) yield `child without exactly one owner: ${key}`;
@@ -65,7 +67,8 @@ export function violations(changes: Change[], ledger: Ledger): string[] {
     if (type === 'DELETED') objects.delete(key);
     else objects.set(key, object);
     const moment = { change, first: firsts.get(key)!, objects, ledger, completing };
-    for (const rule of RULES) for (const text of rule(moment)) if (!found.has(text)) found.set(text, revision);
+    for (const rule of RULES)
+      for (const text of rule(moment)) if (!found.has(text)) found.set(text, revision);
   }
   return [...found].map(([text, revision]) => `${text} (revision ${revision})`);
 }

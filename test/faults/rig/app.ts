@@ -56,7 +56,9 @@ export class App {
 
   addWidget(name: string, spec: { size: number; host?: string }, owner?: Stored) {
     this.ledger.widgets.set(name, [`new/${name}`, ...(spec.host ? [`route/${name}`] : [])]);
-    return this.add('old', name, owner, { spec: { ...spec, notes: { first: name } } }, [this.family.finalizer]);
+    return this.add('old', name, owner, { spec: { ...spec, notes: { first: name } } }, [
+      this.family.finalizer,
+    ]);
   }
 
   /** Deletes a source, if the fence allows it. Its copies must then go too. */
@@ -69,10 +71,21 @@ export class App {
   add(role: Role, name: string, owner?: Stored, content = {}, finalizers?: string[]) {
     const { api, kind } = this.kinds[role];
     const ownerReferences = owner && [
-      { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.metadata.name, uid: owner.metadata.uid, controller: true },
+      {
+        apiVersion: owner.apiVersion,
+        kind: owner.kind,
+        name: owner.metadata.name,
+        uid: owner.metadata.uid,
+        controller: true,
+      },
     ];
     const metadata = { name, finalizers, ownerReferences };
-    return api.send('POST', pathOf(kind, this.name), { apiVersion: kind.apiVersion, kind: kind.kind, metadata, ...content });
+    return api.send('POST', pathOf(kind, this.name), {
+      apiVersion: kind.apiVersion,
+      kind: kind.kind,
+      metadata,
+      ...content,
+    });
   }
 
   /** Brings the namespace under the Migration. */
@@ -89,16 +102,27 @@ export class App {
       return api.send('PATCH', path, { spec: { state, ...more } });
     });
     const revision = Number(metadata.resourceVersion);
-    await eventually(() => this.history.of(this.name).some((each) => each.key === 'record' && each.revision >= revision));
+    await eventually(() =>
+      this.history.of(this.name).some((each) => each.key === 'record' && each.revision >= revision),
+    );
   }
 
   /** Why the app is not at rest in `state`, or by default in the state that its AppMigration asks for. */
   pending(state = this.record?.spec?.['state']): string[] {
     const { metadata, spec, status } = this.record ?? {};
     const ready = (status?.['conditions'] as Condition[] | undefined)?.find(({ type }) => type === 'Ready');
-    const arrived = spec?.['state'] === state && status?.['observedGeneration'] === metadata?.generation && ready?.status === 'True';
-    const reasons = arrived ? [] : [`not ${String(state)} but ${String(status?.['phase'])}: ${ready?.message}`];
-    return [...reasons, ...(this.writer.busy ? ['the writer is busy'] : []), ...unrest(this.objects, this.ledger)];
+    const arrived =
+      spec?.['state'] === state &&
+      status?.['observedGeneration'] === metadata?.generation &&
+      ready?.status === 'True';
+    const reasons = arrived
+      ? []
+      : [`not ${String(state)} but ${String(status?.['phase'])}: ${ready?.message}`];
+    return [
+      ...reasons,
+      ...(this.writer.busy ? ['the writer is busy'] : []),
+      ...unrest(this.objects, this.ledger),
+    ];
   }
 
   async rest(state?: State): Promise<void> {
@@ -112,7 +136,9 @@ export class App {
 
   /** Whether the AppMigration has a finding with this reason. */
   reports(reason: string): boolean {
-    return ((this.record?.status?.['findings'] ?? []) as { reason: string }[]).some((each) => each.reason === reason);
+    return ((this.record?.status?.['findings'] ?? []) as { reason: string }[]).some(
+      (each) => each.reason === reason,
+    );
   }
 
   /** Waits until the app is at rest, or loses nothing and is blocked by a conflict. */
@@ -131,7 +157,8 @@ export class App {
   }
 
   async verify(): Promise<void> {
-    expect(await this.violations(), this.story()).toEqual([]);
+    const broken = await this.violations();
+    expect(broken, [...broken, this.story()].join('\n')).toEqual([]);
     await this.until(() => expect(unrest(this.objects, this.ledger)).toEqual([]));
   }
 
@@ -147,7 +174,8 @@ export class App {
   private story(): string {
     const lines = this.history.of(this.name).map(({ revision, type, key, object }) => {
       const step = (object.status?.['handover'] as { step: string } | undefined)?.step;
-      const facts = key === 'record' ? [object.spec?.['state'], object.status?.['phase'], step] : [markOf(object)];
+      const facts =
+        key === 'record' ? [object.spec?.['state'], object.status?.['phase'], step] : [markOf(object)];
       return [revision, key, type === 'MODIFIED' ? '' : type, ...facts].filter(Boolean).join(' ');
     });
     return [`${this.name} met: ${this.diary.join('; ')}`, ...lines.slice(-40)].join('\n');

@@ -1,7 +1,11 @@
 import { crd } from '../../support/widgets.ts';
 import type { Kind } from '../checker/api.ts';
 
-const kind = (apiVersion: string, name: string): Kind => ({ apiVersion, kind: name, plural: `${name.toLowerCase()}s` });
+const kind = (apiVersion: string, name: string): Kind => ({
+  apiVersion,
+  kind: name,
+  plural: `${name.toLowerCase()}s`,
+});
 
 export const VOLUMES = kind('storage.example.com/v1', 'Volume');
 export const CONFIG_MAPS = kind('v1', 'ConfigMap');
@@ -16,6 +20,10 @@ const notes = { type: 'object', additionalProperties: text };
 export function crdOf(of: Kind, fields: object = { size: integer }) {
   return crd({ ...of, namespaced: true }, fields);
 }
+
+/** A handover that is held while other apps catch up must not time out. */
+const HANDOVER = { drainSeconds: 0, timeoutSeconds: 3600 };
+export const WITH_DRAIN = { handover: { ...HANDOVER, drainSeconds: 1 } };
 
 /** One Migration in API groups of its own. An old Widget becomes a new Widget, and a Route too if it has a host. */
 export class Family {
@@ -66,8 +74,7 @@ export class Family {
         rename: { finalizers: { 'example.com/old': 'example.com/new' } },
         apps: { namespaceSelector: { matchLabels: { migrate: this.name } } },
         operators: { source: { standby: 'Label' }, target: { standby: 'Label' } },
-        // A handover that is held while other apps catch up must not time out.
-        handover: { drainSeconds: 0, timeoutSeconds: 3600 },
+        handover: HANDOVER,
         childKinds: [type(VOLUMES), type(CONFIG_MAPS)],
         ...this.spec,
       },

@@ -33,16 +33,23 @@ export const overtaken: Fault = {
 };
 
 /** Holds the chosen writes back. `release` lets them go on, after `event` has happened to all subjects. */
-export function holding(name: string, event: (subjects: Subject[], release: () => Promise<unknown>, stage: Stage) => Promise<unknown>): Fault {
+export function holding(
+  name: string,
+  event: (subjects: Subject[], release: () => Promise<unknown>, stage: Stage) => Promise<unknown>,
+): Fault {
   const held: Call[] = [];
   return {
     name,
     strike: async (call) => held.push(call),
     meanwhile: (subjects, resume, stage) =>
-      event(subjects, () => {
-        resume();
-        return Promise.all(held.splice(0).map((call) => call.pass().catch(call.drop)));
-      }, stage),
+      event(
+        subjects,
+        () => {
+          resume();
+          return Promise.all(held.splice(0).map((call) => call.pass().catch(call.drop)));
+        },
+        stage,
+      ),
   };
 }
 
@@ -66,7 +73,8 @@ export function lateArrival(): Fault {
 
 /** Waits until every subject has got to the end of the stage. */
 export async function allThrough(subjects: Subject[], stage: Stage): Promise<void> {
-  for (const subject of subjects) await subject.app.until(async () => expect(await stage.pending(subject)).toEqual([]));
+  for (const subject of subjects)
+    await subject.app.until(async () => expect(await stage.pending(subject)).toEqual([]));
 }
 
 /** The API server behind `proxy` is killed while the writes are on their way, and stays away until it is missed. */

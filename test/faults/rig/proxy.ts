@@ -13,18 +13,25 @@ export type Call = {
   url: string;
   body: string;
   /** Sends it to the API server, whether or not the client still waits. */
-  deliver(): Promise<Answer>;
+  deliver: () => Promise<Answer>;
   answer(answer: Answer): void;
   /** Delivers it and answers, unless the client has gone. */
-  pass(): Promise<void>;
+  pass: () => Promise<void>;
   /** Closes the connection with no answer. */
-  drop(): void;
+  drop: () => void;
 };
 
 export type Watch = { url: string; send(line: string): void; end(): void };
 
 export function failure(code: number, reason: string): Answer {
-  const status = { kind: 'Status', apiVersion: 'v1', status: 'Failure', code, reason, message: `injected ${reason}` };
+  const status = {
+    kind: 'Status',
+    apiVersion: 'v1',
+    status: 'Failure',
+    code,
+    reason,
+    message: `injected ${reason}`,
+  };
   const headers = { 'content-type': 'application/json', ...(code === 429 && { 'retry-after': '1' }) };
   return { code, headers, body: JSON.stringify(status) };
 }
@@ -70,7 +77,7 @@ export class Proxy {
     return new Promise<IncomingMessage>((resolve, reject) => {
       request(this.server + url, { method, headers, agent: this.agent }, resolve)
         .on('error', reject)
-.on('error', () => this.unreachable++)
+        .on('error', () => this.unreachable++)
         .end(body);
     });
   }
@@ -97,7 +104,7 @@ export class Proxy {
   private async stream(url: string, answer: IncomingMessage, reply: ServerResponse): Promise<void> {
     const watch: Watch = {
       url,
-      send: (line) => void (reply.writableEnded || reply.write(`${line}\n`)),
+      send: (line) => reply.writableEnded || reply.write(`${line}\n`),
       end: () => void reply.end(),
     };
     if (reply.destroyed) return void answer.destroy();

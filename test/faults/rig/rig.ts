@@ -14,7 +14,8 @@ import { Proxy } from './proxy.ts';
 /** The fence lets this user through, so it stands for any write that gets past. */
 const COLLECTOR = 'system:kube-controller-manager';
 /** Wide open, because a sweep holds many apps in mid-handover at once. */
-const FLAGS = '--metrics-bind-address=0 --health-probe-bind-address=0 --kube-api-qps=0 --concurrency=32 --max-handovers=64';
+const FLAGS =
+  '--metrics-bind-address=0 --health-probe-bind-address=0 --kube-api-qps=0 --concurrency=32 --max-handovers=64';
 
 export type ControllerOptions = { kubeconfig?: string; flags?: string[]; program?: string };
 
@@ -46,7 +47,8 @@ export class Rig {
     ({ proxy: this.proxy, kubeconfig: this.kubeconfig } = await this.addProxy());
     expect(await cluster.cli(['install'])).toMatchObject({ code: 0 });
     await cluster.apply(crdOf(VOLUMES));
-    for (const role of ['volume', 'config', 'record'] as const) await this.history.watch(this.kindsOf(this.family)[role]);
+    for (const role of ['volume', 'config', 'record'] as const)
+      await eventually(() => this.history.watch(this.kindsOf(this.family)[role]));
     this.history.subscribe((change) => this.finalize(change));
     await this.addKinds(this.family);
     const { apiVersion, kind } = this.family.old;
@@ -88,12 +90,16 @@ export class Rig {
 
   async migrate(family = this.family): Promise<void> {
     await this.cluster.apply(family.migration);
-    await eventually(async () => expect(await this.condition(family, 'Ready')).toMatchObject({ status: 'True' }));
+    await eventually(async () =>
+      expect(await this.condition(family, 'Ready')).toMatchObject({ status: 'True' }),
+    );
   }
 
   async condition({ name }: Family, type: string) {
     const { status } = await this.api.send('GET', pathOf(MIGRATIONS, undefined, name));
-    return (status?.['conditions'] as { type: string; status: string }[] | undefined)?.find((each) => each.type === type);
+    return (status?.['conditions'] as { type: string; status: string }[] | undefined)?.find(
+      (each) => each.type === type,
+    );
   }
 
   /** An app that is not yet under its Migration. */
@@ -125,9 +131,8 @@ export class Rig {
     return this.run(['controller', ...FLAGS.split(' '), ...(options.flags ?? [])], options);
   }
 
-  async kill(): Promise<void> {
-    await this.controller?.stop('SIGKILL');
-    this.controller = undefined;
+  async kill(controller = this.controller): Promise<void> {
+    await controller?.stop('SIGKILL');
   }
 
   async restart(options?: ControllerOptions): Promise<void> {
@@ -137,7 +142,14 @@ export class Rig {
   }
 
   private kindsOf(family: Family): Record<Role, Watched> {
-    const kinds = { old: family.old, new: family.new, route: family.route, volume: VOLUMES, config: CONFIG_MAPS, record: RECORDS };
+    const kinds = {
+      old: family.old,
+      new: family.new,
+      route: family.route,
+      volume: VOLUMES,
+      config: CONFIG_MAPS,
+      record: RECORDS,
+    };
     const entries = Object.entries(kinds).map(([role, kind]) => {
       return [role, { role, kind, api: role === 'new' || role === 'route' ? this.targetApi : this.api }];
     });
@@ -162,7 +174,10 @@ type RigOptions = ControlPlaneOptions & {
 
 /** A rig for one test file, with a controller running the family's Migration. */
 export function useRig({ family = new Family('shared'), prepare, ...options }: RigOptions = {}): Rig {
-  const rig = new Rig(useCluster({ users: [{ name: COLLECTOR, groups: ['system:masters'] }], ...options }), family);
+  const rig = new Rig(
+    useCluster({ users: [{ name: COLLECTOR, groups: ['system:masters'] }], ...options }),
+    family,
+  );
   beforeAll(async () => {
     await prepare?.(rig);
     await rig.open();
@@ -172,7 +187,9 @@ export function useRig({ family = new Family('shared'), prepare, ...options }: R
   afterEach(async ({ task }) => {
     rig.proxy.heal();
     if (task.result?.state !== 'fail') return;
-    console.error(`The controller's log ends with:\n${rig.controller?.stdout().slice(-2000)}${rig.controller?.stderr()}`);
+    console.error(
+      `The controller's log ends with:\n${rig.controller?.stdout().slice(-2000) ?? ''}${rig.controller?.stderr() ?? ''}`,
+    );
     await rig.restart();
   });
   afterAll(() => rig.close());

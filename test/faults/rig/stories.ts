@@ -3,7 +3,11 @@ import type { Rig } from './rig.ts';
 import type { Stage, Story } from './sweep.ts';
 
 /** A stage that starts with `act` and ends with the app at rest in `state`. */
-export function stage(name: string, state: State, act = (app: App): Promise<unknown> => app.request(state)): Stage {
+export function stage(
+  name: string,
+  state: State,
+  act = (app: App): Promise<unknown> => app.request(state),
+): Stage {
   return { name, act: ({ app }) => act(app), pending: ({ app }) => app.pending(state) };
 }
 
@@ -14,12 +18,22 @@ export const EDIT = stage('edit', 'CutOver', async ({ writer }) => {
   await writer.insist('web', 'new', 'spec.host', 'b.example.com');
   await writer.insist('web', 'new', 'status.phase', 'Resized');
 });
-export const FORWARD = stage('forward', 'CutOver', ({ writer }) => writer.insist('db', 'old', 'spec.size', 3));
+export const FORWARD = stage('forward', 'CutOver', ({ writer }) =>
+  writer.insist('db', 'old', 'spec.size', 3),
+);
 export const ROLLBACK = stage('rollback', 'Mirrored');
 export const COMPLETE = stage('complete', 'Completed');
 
-export const LIFECYCLE = [COPY, CUTOVER, EDIT, FORWARD, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE,
-  stage('last edit', 'Completed', ({ writer }) => writer.insist('db', 'new', 'spec.size', 4))];
+export const LIFECYCLE = [
+  COPY,
+  CUTOVER,
+  EDIT,
+  FORWARD,
+  ROLLBACK,
+  stage('second cutover', 'CutOver'),
+  COMPLETE,
+  stage('last edit', 'Completed', ({ writer }) => writer.insist('db', 'new', 'spec.size', 4)),
+];
 
 /** One write for each step of a handover: those left out run beside one that is kept, or store nothing. */
 const STEPS = /^(?!.*(dry-run|routes|configmaps|volumes\/db))/;

@@ -26,7 +26,7 @@ const MAX_KILLS_PER_WRITE = 4;
  */
 export async function stumble(rig: Rig, course: Course, proxy = rig.proxy): Promise<string[]> {
   const struck: string[] = [];
-  for (let killed = true; killed; ) {
+  for (let killed = true; killed;) {
     const { metadata } = await rig.api.send<Listing>('GET', `${pathOf(NAMESPACES)}?limit=1`);
     let turn = Promise.resolve();
     const run = { killed: false, code: undefined as number | null | undefined };
@@ -38,8 +38,11 @@ export async function stumble(rig: Rig, course: Course, proxy = rig.proxy): Prom
         const answer = await call.deliver();
         const write = describeWrite(call);
         const revision = Number(JSON.parse(answer.body.toString()).metadata?.resourceVersion);
-        const changed = answer.code < 300 && (call.method === 'DELETE' || revision > Number(metadata.resourceVersion));
-        const isDue = struck.filter((each) => each === write).length < MAX_KILLS_PER_WRITE && course.points?.test(write) !== false;
+        const changed =
+          answer.code < 300 && (call.method === 'DELETE' || revision > Number(metadata.resourceVersion));
+        const isDue =
+          struck.filter((each) => each === write).length < MAX_KILLS_PER_WRITE &&
+          course.points?.test(write) !== false;
         if (!changed || !isDue) return call.answer(answer);
         struck.push(write);
         run.killed = true;
@@ -47,7 +50,9 @@ export async function stumble(rig: Rig, course: Course, proxy = rig.proxy): Prom
     };
     const running = course.launch();
     void running.exited.then(({ code }) => (run.code = code));
-    await eventually(() => run.killed || run.code !== undefined || (course.done?.() ?? false), { intervalMs: 100 });
+    await eventually(() => run.killed || run.code !== undefined || (course.done?.() ?? false), {
+      intervalMs: 100,
+    });
     await turn;
     ({ killed } = run);
     if (!killed && (run.code !== undefined || !course.done))

@@ -37,8 +37,8 @@ export type Fault = {
   recover?(subject: Subject, stage: Stage): Promise<unknown>;
   /** Runs when the stage is over, which it must then still be. */
   afterwards?(): Promise<unknown>;
-  /** Nothing is left of a subject to compare with the clean run. */
-  fatal?: boolean;
+  /** The subject no longer resembles the clean run, so `recover` alone says when it is at rest. */
+  diverges?: boolean;
   /** The fault does its own writing. */
   withoutWriter?: boolean;
 };
@@ -70,7 +70,11 @@ class Trial {
 async function untilOver(stage: Stage, subject: Subject, outlines?: object[]): Promise<void> {
   await subject.app.until(async () => {
     expect(await stage.pending(subject), `after ${stage.name}`).toEqual([]);
-    if (outlines) expect(subject.apps.map((app) => app.outline()), `after ${stage.name}`).toEqual(outlines);
+    if (outlines)
+      expect(
+        subject.apps.map((app) => app.outline()),
+        `after ${stage.name}`,
+      ).toEqual(outlines);
   });
 }
 
@@ -114,7 +118,7 @@ async function runStage(proxies: Proxy[], stage: Stage, trials: Trial[], fault?:
     if (struck.length > 0) await fault?.meanwhile?.(struck, resume, stage);
     resume();
     await Promise.all(struck.map(async (subject) => fault?.recover?.(subject, stage)));
-    for (const { subject } of fault?.fatal ? [] : trials) await untilOver(stage, subject);
+    for (const { subject } of fault?.diverges ? [] : trials) await untilOver(stage, subject);
     await fault?.afterwards?.();
   } finally {
     resume();
@@ -134,14 +138,15 @@ async function play(rig: Rig, story: Story, plans: Plan[], fault?: Fault, clean?
   for (const [index, stage] of story.stages.entries()) {
     // A subject leaves the story one stage after its last fault.
     const trials = subjects.flatMap((subject, at) =>
-      fault && !plans[at]!.slice(Math.max(0, index - 1)).some(Boolean) ? [] : new Trial(subject, plans[at]![index]),
+      fault && !plans[at]!.slice(Math.max(0, index - 1)).some(Boolean)
+        ? []
+        : new Trial(subject, plans[at]![index]),
     );
-    const T0 = Date.now();
     await runStage(story.proxies ?? [rig.proxy], stage, trials, fault);
     for (const { subject } of trials) {
- if (!fault?.fatal || !trials.some(({ point }) => point)) await untilOver(stage, subject, clean?.outlines[index]);
-}
-    console.log('DEBUG', fault?.name, stage.name, trials.length, Date.now() - T0, trials.filter(t => t.point && t.state === 'waiting').map(t => t.point));
+      if (!fault?.diverges || !trials.some(({ point }) => point))
+        await untilOver(stage, subject, clean?.outlines[index]);
+    }
     stages.push({ trials, outlines: subjects[0]!.apps.map((app) => app.outline()) });
   }
   for (const subject of subjects) {
@@ -153,10 +158,16 @@ async function play(rig: Rig, story: Story, plans: Plan[], fault?: Fault, clean?
 
 /** Plays the story without a fault. A write that only some clean runs make depends on timing, and is left out. */
 export async function record(rig: Rig, story: Story): Promise<Recording> {
-  const stages = await play(rig, story, Array.from({ length: CLEAN_RUNS }, () => []));
+  const stages = await play(
+    rig,
+    story,
+    Array.from({ length: CLEAN_RUNS }, () => []),
+  );
   const points = stages.map(({ trials }, index) =>
     trials[0]!.points.seen.filter(
-      (point) => trials.every((trial) => trial.points.seen.includes(point)) && (story.stages[index]!.points?.test(point) ?? true),
+      (point) =>
+        trials.every((trial) => trial.points.seen.includes(point)) &&
+        (story.stages[index]!.points?.test(point) ?? true),
     ),
   );
   return { story, points, outlines: stages.map(({ outlines }) => outlines) };
@@ -170,14 +181,18 @@ export async function sweep(rig: Rig, clean: Recording, fault: Fault, only?: str
   const { stages } = clean.story;
   const last = only ? stages.findLastIndex(({ name }) => only.includes(name)) : stages.length - 1;
   const story = { ...clean.story, stages: stages.slice(0, last + 1) };
-  let untried = story.stages.map(({ name }, index) => (only?.includes(name) === false ? [] : clean.points[index]!));
+  let untried = story.stages.map(({ name }, index) =>
+    only?.includes(name) === false ? [] : clean.points[index]!,
+  );
   const total = untried.flat().length;
   expect(total).toBeGreaterThan(0);
   for (let round = 0; round < ROUNDS && untried.flat().length > 0; round++) {
     const length = Math.max(...untried.map((points) => points.length));
     const plans = Array.from({ length }, (_, at) => untried.map((points) => points[at]));
     const played = await play(rig, story, plans, fault, clean);
-    untried = played.map(({ trials }) => trials.flatMap(({ state, point }) => (state === 'waiting' && point) || []));
+    untried = played.map(({ trials }) =>
+      trials.flatMap(({ state, point }) => (state === 'waiting' && point) || []),
+    );
   }
   expect(untried.flat(), 'writes of the clean run that never came again').toEqual([]);
   tally(`${story.name}: ${fault.name}`, total);

@@ -5,7 +5,10 @@ import type { App } from './app.ts';
 function placesOf(name: string, field: string): Record<Side, Place> {
   const path = field.split('.');
   const renamed = field === 'spec.size' ? ['spec', 'replicas'] : path;
-  return { old: [`old/${name}`, ...path], new: [`${field === 'spec.host' ? 'route' : 'new'}/${name}`, ...renamed] };
+  return {
+    old: [`old/${name}`, ...path],
+    new: [`${field === 'spec.host' ? 'route' : 'new'}/${name}`, ...renamed],
+  };
 }
 
 /** Each write adds a key of its own under one of these, so that none can hide the loss of another. */
@@ -45,7 +48,9 @@ export class Writer {
   async step(): Promise<void> {
     const turn = this.turn++;
     const [name, prefix] = NOTES[turn % NOTES.length]!;
-    await Promise.all((['old', 'new'] as const).map((side) => this.write(name, side, `${prefix}${turn}${side}`, side)));
+    await Promise.all(
+      (['old', 'new'] as const).map((side) => this.write(name, side, `${prefix}${turn}${side}`, side)),
+    );
   }
 
   /** Every kind of note, and a touch to each child, so that any write decided before now is out of date. */
