@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { parse as tokenize } from 'lossless-json';
 
 /** Integers that a double cannot hold are bigints; every other number is a number. */
@@ -106,5 +106,5 @@ export function canonicalJson(value: Json | undefined): string {
 }
 
 export function digest(value: Json | undefined, length = 16): string {
-  return createHash('sha256').update(canonicalJson(value)).digest('hex').slice(0, length);
+  return hash('sha256', canonicalJson(value)).slice(0, length);
 }

@@ -139,9 +139,9 @@ export function markPolicy(input: FenceInput): { objects: KubeObject[]; hash: st
     },
     matchConditions: named({
       // A person may share the controller's user, so the field manager is part of its identity.
-      'not-the-controller': `!(request.userInfo.username == ${literal(input.username)}
-        && has(request.options.fieldManager) && request.options.fieldManager == ${literal(FIELD_MANAGER)})`,
-      marked: `${keys}.exists(k, k in ${OLD_NOTES} || k in ${NEW_NOTES})`,
+      'marked-and-not-the-controller': `!(request.userInfo.username == ${literal(input.username)}
+        && has(request.options.fieldManager) && request.options.fieldManager == ${literal(FIELD_MANAGER)})
+        && ${keys}.exists(k, k in ${OLD_NOTES} || k in ${NEW_NOTES})`,
     }),
     variables: variables(input),
     validations: validations(input),

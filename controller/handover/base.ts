@@ -57,8 +57,14 @@ export function firstBaseOf(app: App, target: Target): Partial<Mark> {
   return { ...baseOf(app, expected), defaults: defaults.length > 0 ? defaults : undefined };
 }
 
-export function isEdited(target: Target): boolean {
-  return !matches(target.mark.base, contentOf(target.own), isDefaultOf(target));
+export function isEdited(target: Target, expected: Expected | undefined): boolean {
+  const [content, isDefault] = [contentOf(target.own), isDefaultOf(target)];
+  if (expected === undefined || expected.sent !== target.mark.sent)
+    return !matches(target.mark.base, content, isDefault);
+  // The base is then the expected content itself, and comparing values is far cheaper than digests.
+  return differences(contentOf(expected.output.object), content).some(
+    ({ path, expected: value, actual }) => value !== undefined || !isDefault(path, actual),
+  );
 }
 
 /** The target's content with the source's edits since the last sync, and where the two collide. */
@@ -67,6 +73,7 @@ export function mergedContent(
   target: Target,
   winner: Side | undefined,
 ): { merged: JsonObject; conflicts: Finding[] } {
+  if (expected.sent === target.mark.sent) return { merged: contentOf(target.own), conflicts: [] };
   const options = { winner: winner ?? 'Target', isDefault: isDefaultOf(target) };
   const { merged, conflicts } = mergeEdits(
     target.mark.base,

@@ -55,7 +55,7 @@ export class MigrationCache {
       namespaces.subscribe(({ name, object }) => this.#onNamespace(name.name, object)),
     );
     for (const { side, resource } of this.#setup.kinds) {
-      const store = new Store(clients[side], resource, { onHealth });
+      const store = new Store(clients[side], resource, { onHealth, compress: true });
       this.#stores.set(`${side} ${groupKind(resource)}`, store);
       store.subscribe(({ name, object }) =>
         this.#onObject(side, objectKey({ ...resource, metadata: name }), object),

@@ -9,6 +9,7 @@ import { coalesce } from '../kube/coalesce.ts';
 import { findResource, listableResources } from '../kube/discovery.ts';
 import { isNotFound } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
+import { FLAT } from '../kube/packer.ts';
 import { isNewer } from '../kube/store.ts';
 import { ownersOf } from './owners.ts';
 import type { Setup } from './setup.ts';
@@ -130,7 +131,7 @@ export class ChildIndex {
     const held = this.#entries.get(key);
     if (held !== undefined && !isNewer(version, held.version)) return;
     if (!this.#isOwned(object)) return this.forget(key);
-    const text = Buffer.from(JSON.stringify(slim(object))).toString();
+    const text = FLAT.pack(JSON.stringify(slim(object)));
     if (held?.text === text) {
       held.version = version;
       return;

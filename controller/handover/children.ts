@@ -2,7 +2,7 @@ import type { Finding } from '../api/finding.ts';
 import type { KubeObject } from '../api/object.ts';
 import { groupKind, isTerminating, objectKey } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
-import { digest, equal } from '../data/json.ts';
+import { equal } from '../data/json.ts';
 import { summarize } from '../data/text.ts';
 import type { Output } from '../transform/types.ts';
 import type { ObjectAction, Work } from './actions.ts';
@@ -109,7 +109,7 @@ export function childMoves(app: App, leaving: readonly Member[]): { moves: Move[
       return reference;
     });
     if (equal(owners, ownersOf(child))) continue;
-    const id = `repoint ${child.metadata.uid} ${digest(owners)}`;
+    const id = `repoint ${child.metadata.uid} ${owners.map(({ uid }) => uid).join()}`;
     result.moves.push({ type: 'repoint', id, child, owners: distinct(owners) });
   }
   return result;

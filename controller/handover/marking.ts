@@ -1,7 +1,6 @@
 import type { Mark, MarkState } from '../api/marks.ts';
 import { withMark } from '../api/marks.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.ts';
-import { digest } from '../data/json.ts';
 import type { ObjectAction, Work } from './actions.ts';
 import type { App, Member } from './view.ts';
 
@@ -36,8 +35,7 @@ export function markAction(member: Member, change: MarkChange): MarkAction {
   const { mark, finalizers = finalizersOf(member), managedFields } = change;
   const marked = mark === undefined ? member.own : withMark(member.own, mark, member.kind.operator);
   const object = { ...marked, metadata: { ...marked.metadata, finalizers, managedFields } };
-  const wanted = digest([object.metadata.annotations ?? null, finalizers, managedFields !== undefined]);
-  const id = `mark ${member.uid} ${wanted}`;
+  const id = `mark ${member.uid} ${JSON.stringify([mark, finalizers, managedFields !== undefined])}`;
   return { type: 'mark', id, kind: member.kind, before: member.stored, object };
 }
 

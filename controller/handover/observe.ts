@@ -71,14 +71,17 @@ export function observeCached(observer: Observer): Observation {
   };
 }
 
-/** An app that is a whole namespace is listed, which also finds what the watch has yet to report. */
+/** An app that is a whole namespace is read with one list for each kind that it has. */
 async function listNamespace(
   { app, reader, setup, cache, clients }: Observer,
   side: Side,
 ): Promise<Map<string, KubeObject>> {
   const listed = new Map<string, KubeObject>();
   if (setup.spec.apps.groupBy !== 'Namespace' || !cache.hasNamespace(app)) return listed;
-  const kinds = setup.kinds.filter((kind) => kind.side === side && kind.resource.namespaced);
+  const present = new Set(cache.keysOf(side, app).map((key) => parseObjectKey(key).groupKind));
+  const kinds = [...present]
+    .flatMap((kind) => setup.kindOf(side, kind) ?? [])
+    .filter(({ resource }) => resource.namespaced);
   await inParallel(kinds, async (kind) => {
     const { items } = await clients[side].list(kind.resource, { namespace: namespaceOfApp(app), ...URGENT });
     for (const item of items) {

@@ -60,7 +60,7 @@ export function wayBack(app: App, work: Work, source: Source, resolve: Side | un
   let anyEdited = false;
   for (const target of liveTargetsOf(app, source)) {
     const expected = app.expected.get(target.key);
-    const edited = isEdited(target);
+    const edited = isEdited(target, expected);
     if (expected?.sources.includes(source)) {
       // Edits to the old manifest that were never forwarded must survive the rollback as well.
       const { merged, conflicts } = mergedContent(expected, target, resolve);

@@ -1,13 +1,21 @@
 import type { CustomResource, KubeObject, Resource, TypeRef } from '../api/object.ts';
 import { groupKind, groupOf, versionOf } from '../api/object.ts';
-import type { JsonObject } from '../data/json.ts';
+import { UserError } from '../data/errors.ts';
+import type { Json, JsonObject } from '../data/json.ts';
 import type { KubeClient } from './client.ts';
 import { isNotFound } from './errors.ts';
 import { apiPath } from './paths.ts';
 import { CRDS } from './resources.ts';
 
-type ApiResource = { name: string; kind: string; namespaced: boolean; verbs?: string[] };
-type ApiGroup = { versions: { groupVersion: string }[]; preferredVersion?: { groupVersion: string } };
+type ApiResource = { name: string; kind: string; namespaced: boolean };
+type DiscoveredGroup = {
+  metadata: { name?: string };
+  versions?: {
+    version: string;
+    freshness?: string;
+    resources?: { resource: string; responseKind?: { kind: string }; scope: string; verbs?: string[] }[];
+  }[];
+};
 type CrdSpec = {
   group: string;
   scope: string;
@@ -20,16 +28,18 @@ type CrdSpec = {
   }[];
 };
 
+/** All groups in one reply, where plain discovery takes a request for each. */
+const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json';
 const EVENT_KINDS = new Set(['Event', 'Event.events.k8s.io']);
 
-/** The kinds of one group version that support all of `verbs`; none if it is not served. */
-async function resourcesAt(client: KubeClient, apiVersion: string, verbs: string[]): Promise<Resource[]> {
+/** The kinds of one group version; none if it is not served. */
+async function resourcesAt(client: KubeClient, apiVersion: string): Promise<Resource[]> {
   try {
     const reply = (await client.request({ method: 'GET', path: apiPath(apiVersion) })) as {
       resources?: ApiResource[];
     };
     return (reply.resources ?? [])
-      .filter((entry) => !entry.name.includes('/') && verbs.every((verb) => entry.verbs?.includes(verb)))
+      .filter((entry) => !entry.name.includes('/'))
       .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
   } catch (error) {
     if (isNotFound(error)) return [];
@@ -44,23 +54,37 @@ async function resourcesAt(client: KubeClient, apiVersion: string, verbs: string
 export async function listableResources(
   client: KubeClient,
 ): Promise<{ resources: Resource[]; failed: string[] }> {
-  const { groups } = (await client.request({ method: 'GET', path: '/apis' })) as { groups: ApiGroup[] };
-  const ordered = groups.flatMap((group) => [group.preferredVersion ?? [], group.versions].flat());
-  const apiVersions = [...new Set(['v1', ...ordered.map((version) => version.groupVersion)])];
-  const answers = await Promise.allSettled(
-    apiVersions.map((apiVersion) => resourcesAt(client, apiVersion, ['list', 'watch'])),
-  );
+  const read = (path: string): Promise<Json> => client.request({ method: 'GET', path, accept: AGGREGATED });
+  const documents = (await Promise.all([read('/api'), read('/apis')])) as { items?: DiscoveredGroup[] }[];
   const byKind = new Map<string, Resource>();
-  for (const resource of answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []))) {
-    const key = groupKind(resource);
-    if (!byKind.has(key) && !EVENT_KINDS.has(key)) byKind.set(key, resource);
+  const failed: string[] = [];
+  for (const { items } of documents) {
+    if (items === undefined)
+      throw new UserError(`${client.server} is too old: shadowshift needs Kubernetes 1.30 or later`);
+    // A group lists its versions in order of preference.
+    for (const { metadata, versions = [] } of items) {
+      for (const { version, freshness, resources = [] } of versions) {
+        const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
+        if (freshness === 'Stale') failed.push(apiVersion);
+        for (const { resource: plural, responseKind, scope, verbs } of resources) {
+          const resource = {
+            apiVersion,
+            kind: responseKind?.kind ?? '',
+            plural,
+            namespaced: scope === 'Namespaced',
+          };
+          const key = groupKind(resource);
+          const isListable = verbs?.includes('list') && verbs.includes('watch');
+          if (isListable && !byKind.has(key) && !EVENT_KINDS.has(key)) byKind.set(key, resource);
+        }
+      }
+    }
   }
-  const failed = apiVersions.filter((_, index) => answers[index]?.status === 'rejected');
   return { resources: [...byKind.values()], failed };
 }
 
 export async function findResource(client: KubeClient, type: TypeRef): Promise<Resource | undefined> {
-  return (await resourcesAt(client, type.apiVersion, [])).find((resource) => resource.kind === type.kind);
+  return (await resourcesAt(client, type.apiVersion)).find((resource) => resource.kind === type.kind);
 }
 
 /** What a CRD says about one of its versions, if it serves that version. */

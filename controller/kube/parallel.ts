@@ -4,7 +4,7 @@
  */
 export async function inParallel<T>(
   items: readonly T[],
-  task: (item: T) => Promise<void>,
+  task: (item: T) => Promise<unknown>,
   limit = 16,
 ): Promise<void> {
   const remaining = items.values();

@@ -3,10 +3,15 @@ import { parseJson, stringifyJson } from '../data/json.ts';
 import type { KubeClient } from './client.ts';
 import type { Deleted, InformerOptions } from './informer.ts';
 import { Informer } from './informer.ts';
+import type { Packer } from './packer.ts';
+import { compressing, FLAT } from './packer.ts';
 import { nameKey, parseNameKey } from './paths.ts';
 
 export type Change<T> = { name: ObjectName; object: T | undefined; own: boolean };
-export type StoreOptions = Omit<InformerOptions, 'onUpsert' | 'onDelete' | 'onCaughtUp'>;
+export type StoreOptions = Omit<InformerOptions, 'onUpsert' | 'onDelete' | 'onCaughtUp'> & {
+  /** For kinds with very many objects: less than half the memory, for tens of microseconds a read or write. */
+  compress?: boolean;
+};
 
 type Entry = { text: string; version: string };
 type Tombstone = { uid: string | undefined; version: string };
@@ -20,6 +25,7 @@ export function isNewer(version: string, than: string): boolean {
 export class Store<T extends KubeObject = KubeObject> {
   readonly #informer: Informer;
   readonly #options: StoreOptions;
+  readonly #packer: Packer;
   readonly #entries = new Map<string, Entry>();
   /** Forgotten objects whose delete the watch has yet to report. */
   readonly #tombstones = new Map<string, Tombstone>();
@@ -29,6 +35,7 @@ export class Store<T extends KubeObject = KubeObject> {
 
   constructor(client: KubeClient, resource: Resource, options: StoreOptions = {}) {
     this.#options = options;
+    this.#packer = options.compress ? compressing() : FLAT;
     this.#informer = new Informer(client, resource, {
       ...options,
       onUpsert: (object) => this.#put(object as T, false),
@@ -59,11 +66,11 @@ export class Store<T extends KubeObject = KubeObject> {
 
   get(name: ObjectName): T | undefined {
     const entry = this.#entries.get(nameKey(name));
-    return entry && (parseJson(entry.text) as T);
+    return entry && (parseJson(this.#packer.unpack(entry.text)) as T);
   }
 
   *values(): Iterable<T> {
-    for (const { text } of this.#entries.values()) yield parseJson(text) as T;
+    for (const { text } of this.#entries.values()) yield parseJson(this.#packer.unpack(text)) as T;
   }
 
   /** Listeners share the object that they are given, and must not change it. */
@@ -102,8 +109,7 @@ export class Store<T extends KubeObject = KubeObject> {
     if (own) this.#unconfirmed.add(key);
     const { managedFields: _, ...metadata } = object.metadata;
     const lean = { ...object, metadata };
-    // The detour through a buffer flattens the string, which the JSON writer builds in pieces.
-    this.#entries.set(key, { text: Buffer.from(stringifyJson(lean)).toString(), version });
+    this.#entries.set(key, { text: this.#packer.pack(stringifyJson(lean)), version });
     this.#notify({ name: { name, namespace }, object: lean, own });
   }
 

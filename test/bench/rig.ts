@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { APP_MIGRATIONS, appMigrationName } from '../../controller/api/app-migration.ts';
@@ -32,13 +33,11 @@ export function report(title: string, rows: Record<string, string | number>): vo
   process.stdout.write(`\n${title}\n${lines.join('\n')}\n`);
 }
 
-/** About 1 KB of JSON with its status. */
+/** About 1 KB of JSON with its status. The values are random, or the cache would compress them to nothing. */
 export const specOf = (field: string) => ({
   [field]: 3,
   image: 'registry.example.com/team/widget:1.24.3',
-  notes: Object.fromEntries(
-    range(16).map((index) => [`setting-${index}`, `value-${index}-of-a-typical-configuration`]),
-  ),
+  notes: Object.fromEntries(range(16).map((index) => [`setting-${index}`, randomBytes(16).toString('hex')])),
 });
 export const STATUS = {
   observedGeneration: 1,
@@ -64,15 +63,17 @@ export class Fleet extends Widgets {
     this.names = this.apps.flatMap((app) => range(objectsPerApp).map((index) => `${app}/${name}-${index}`));
   }
 
-  async populate(client: KubeClient, spec: object = specOf('size')) {
+  async populate(client: KubeClient, spec?: object) {
     await this.cluster.apply(this.crds);
-    await inParallel(
-      this.apps,
-      async (name) =>
-        void (await client.apply(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } })),
+    await inParallel(this.apps, (name) =>
+      client.apply(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }),
     );
     const create = async (name: string) => {
-      const source = await createWithStatus(client, this.old, this.old.manifest(name, { ...spec }));
+      const source = await createWithStatus(
+        client,
+        this.old,
+        this.old.manifest(name, { ...(spec ?? specOf('size')) }),
+      );
       await client.create(CONFIG_MAPS, {
         apiVersion: 'v1',
         kind: 'ConfigMap',
@@ -93,14 +94,12 @@ export class Fleet extends Widgets {
   }
 
   async request(client: KubeClient, apps: string[], state: string) {
-    await inParallel(
-      apps,
-      async (app) =>
-        void (await client.patch(
-          APP_MIGRATIONS,
-          { namespace: app, name: appMigrationName(this.migration, app) },
-          { spec: { state } },
-        )),
+    await inParallel(apps, (app) =>
+      client.patch(
+        APP_MIGRATIONS,
+        { namespace: app, name: appMigrationName(this.migration, app) },
+        { spec: { state } },
+      ),
     );
   }
 

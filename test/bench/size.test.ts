@@ -19,7 +19,7 @@ describe.each([500, 5000])('scale: %i apps', (apps) => {
     const fleet = await new Fleet(cluster, 'scale', sized(apps)).populate(client);
     const first = await startMeasured(cluster);
     const copy = await fleet.copy();
-    const peak = first.peakMiB();
+    const [peak, copyCpu] = [first.peakMiB(), first.cpuSeconds()];
     await first.stop();
 
     const controller = await startMeasured(cluster);
@@ -51,6 +51,7 @@ describe.each([500, 5000])('scale: %i apps', (apps) => {
     report(`${fleet.names.length} sources in ${fleet.apps.length} apps`, {
       'verified copy: s': copy,
       '  ms per object': (1000 * copy) / fleet.names.length,
+      '  controller CPU: ms per object': (1000 * copyCpu) / fleet.names.length,
       '  peak RSS: MiB': peak,
       'restart until all are verified again: s': restart,
       '  peak RSS: MiB ': restartPeak,

@@ -48,8 +48,7 @@ test('throughput beside the floor and the kubectl pipeline', async (context) => 
       await seconds(() =>
         inParallel(
           fleet.names,
-          async (name) =>
-            void (await createWithStatus(client, bare, bare.manifest(name, specOf('replicas')))),
+          (name) => createWithStatus(client, bare, bare.manifest(name, specOf('replicas'))),
           IN_FLIGHT,
         ),
       ),
@@ -106,9 +105,8 @@ test('time closed beside three bare rounds of patches', async () => {
   await install(client, DEFAULT_NAMESPACE);
   const fleet = await new Fleet(cluster, 'closed', sized(200)).populate(client);
   const bare = await emptyKind('patched');
-  await inParallel(
-    fleet.names,
-    async (name) => void (await createWithStatus(client, bare, bare.manifest(name, specOf('replicas')))),
+  await inParallel(fleet.names, (name) =>
+    createWithStatus(client, bare, bare.manifest(name, specOf('replicas'))),
   );
   const controller = await startMeasured(cluster, '--log-level=debug');
   await fleet.copy();

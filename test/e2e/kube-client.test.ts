@@ -163,10 +163,28 @@ describe('discovery', () => {
   });
 
   test('lists each kind once, and names a group that failed', async () => {
-    const relay = await startRelay(cluster);
-    relay.fail(/apis\/apps\/v1$/, ({ refuse }) => refuse(503));
-    const { resources, failed } = await listableResources(await relay.connect());
-    expect(failed).toEqual(['apps/v1']);
+    const [absent] = await cluster.apply({
+      apiVersion: 'apiregistration.k8s.io/v1',
+      kind: 'APIService',
+      metadata: { name: 'v1.absent.example.com' },
+      spec: {
+        group: 'absent.example.com',
+        version: 'v1',
+        groupPriorityMinimum: 1,
+        versionPriority: 1,
+        service: { namespace: 'default', name: 'absent' },
+      },
+    });
+    onTestFinished(() =>
+      cluster.client.delete(
+        { ...absent!, plural: 'apiservices', namespaced: false },
+        { name: absent!.metadata.name },
+      ),
+    );
+    await eventually(async () =>
+      expect((await listableResources(cluster.client)).failed).toEqual(['absent.example.com/v1']),
+    );
+    const { resources } = await listableResources(cluster.client);
     expect(resources).toEqual(expect.arrayContaining([NOTES, CONFIG_MAPS]));
     expect(resources.filter(({ kind }) => /^(Event|HorizontalPodAutoscaler)$/.test(kind))).toMatchObject([
       { apiVersion: 'autoscaling/v2' },

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { Option } from 'commander';
 import { DEFAULT_NAMESPACE } from '../../api/object.ts';
@@ -32,6 +33,8 @@ async function run(flags: Flags, command: Command): Promise<void> {
     import('pino'),
     import('../../manager/manager.ts'),
   ]);
+  // The heap is mostly cache. Left alone, V8 lets it grow to four times that before it collects.
+  setFlagsFromString('--heap-growing-percent=40');
   const formatters = { level: (level: string) => ({ level }) };
   const log = pino({
     level: flags.logLevel,
