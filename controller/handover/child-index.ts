@@ -149,6 +149,12 @@ export class ChildIndex {
     this.#link(key, JSON.parse(held.text) as KubeObject, 'delete');
   }
 
+  /** For a child that is known to be gone. A successor of the same name is spared. */
+  forgetIfSame(child: KubeObject): void {
+    const key = objectKey(child);
+    if (this.#entries.get(key)?.text.includes(`"uid":"${child.metadata.uid}"`)) this.forget(key);
+  }
+
   /** From the watches. */
   cached(owners: readonly KubeObject[]): KubeObject[] {
     const keys = new Set(owners.flatMap(({ metadata }) => this.#byOwner.get(metadata.uid ?? '')));

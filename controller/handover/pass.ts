@@ -5,9 +5,8 @@ import type { Finding } from '../api/finding.ts';
 import type { KubeObject } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
-import { equal } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, hasCode, isConflict, isNotFound, isTransient } from '../kube/errors.ts';
+import { isConflict, isNotFound } from '../kube/errors.ts';
 import { inParallel } from '../kube/parallel.ts';
 import type { Result } from '../kube/queue.ts';
 import { explainRefusal, lostValues } from '../parity/rejection.ts';
@@ -18,10 +17,12 @@ import type { Move } from './children.ts';
 import { decide, reportFailure } from './decide.ts';
 import type { Observation, Observer } from './observe.ts';
 import { observeCached, observeFresh } from './observe.ts';
+import { isStored, writeRecord } from './record-writes.ts';
+import { repoint } from './repoint.ts';
 import type { Setup } from './setup.ts';
 import type { Mode, Snapshot } from './snapshot.ts';
 import type { Write } from './writes.ts';
-import { couldBeCreated, explain, send, Stale } from './writes.ts';
+import { couldBeCreated, explain, refusalOf, send, Stale } from './writes.ts';
 
 /** What a pass needs from the runner of its Migration. */
 export type PassHost = {
@@ -47,7 +48,6 @@ export type PassHost = {
 class Parked extends Error {}
 
 const MAX_STALE_ROUNDS = 10;
-const MAX_CHILD_CONFLICTS = 20;
 /** What a pass keeps when it starts over on new reads. */
 const SURVIVES = /^(admit|drain )/;
 
@@ -63,7 +63,6 @@ export class Pass {
   readonly #conversions = new Map<string, KubeObject>();
   readonly #attempts = new Map<string, Finding[]>();
   #seen: Observation;
-  #namespaceGone = false;
   #staleRounds = 0;
 
   /** A `patient` pass takes a failed request for a blip and throws. Otherwise it reports it as a finding. */
@@ -132,7 +131,9 @@ export class Pass {
       startedAt: this.#startedAt,
       now: Date.now(),
       nextHandoverId: this.#nextHandoverId,
-      namespaceTerminating: this.#namespaceGone || (isInside && cache.isTerminating(namespace)),
+      namespaceTerminating:
+        (this.#seen.record !== undefined && !isStored(this.#seen.record)) ||
+        (isInside && cache.isTerminating(namespace)),
       conversions: this.#conversions,
       attempts: this.#attempts,
     };
@@ -149,8 +150,10 @@ export class Pass {
     const observed = await observeFresh(this.#observer, this.#seen, scan);
     this.#seen = {
       ...observed,
-      record: observed.record ?? (record?.metadata.uid === undefined ? record : undefined),
+      record: observed.record ?? (isStored(record) ? undefined : record),
     };
+    // The children just read are not those of a full scan, so a delete must ask for one again.
+    if (!scan) this.#attempts.delete('scan');
   }
 
   #performAll(actions: readonly Action[]): Promise<void> {
@@ -169,25 +172,15 @@ export class Pass {
       case 'delete':
         return this.#write(action);
       case 'repoint':
-        return this.#repoint(action)
-          .catch((error: unknown) => explainRefusal(this.#refusal(error), action.child))
-          .catch(this.#unknown(objectKey(action.child)));
+        return this.#repoint(action).catch(this.#unknown(objectKey(action.child)));
       case 'createRecord':
       case 'deleteRecord':
       case 'amend':
       case 'report':
-        return this.#record(action).then(() => []);
+        return this.#record(action);
       default:
         return this.#read(action);
     }
-  }
-
-  /** Lets through only the server's considered "no". */
-  #refusal(error: unknown): ApiError {
-    if (isConflict(error)) throw new Stale();
-    if (!(error instanceof ApiError) || error.code === 401) throw error;
-    if (isTransient(error) && !error.message.includes('request is too large')) throw error;
-    return error;
   }
 
   #unknown(object: string): (error: unknown) => Finding[] {
@@ -239,7 +232,7 @@ export class Pass {
           },
         ];
       }
-      const refusal = this.#refusal(error);
+      const refusal = refusalOf(error);
       if (
         write.type === 'update' &&
         write.route &&
@@ -252,112 +245,37 @@ export class Pass {
     }
   }
 
-  /** A child may be busy, so a conflict is retried here, for as long as the decision behind it stands. */
-  async #repoint({ child, owners, dryRun }: Move): Promise<Finding[]> {
+  async #repoint(move: Move): Promise<Finding[]> {
     const { cache } = this.#host;
+    const { child } = move;
     const index = cache.children.of.Source;
-    const resource = index.resourceOf(child);
-    const { uid = '' } = child.metadata;
-    let current: KubeObject | undefined = child;
-    for (let conflicts = 0; conflicts < MAX_CHILD_CONFLICTS; conflicts++) {
-      const metadata = {
-        resourceVersion: dryRun ? undefined : current.metadata.resourceVersion,
-        ownerReferences: owners,
-      };
-      try {
-        const stored = await this.#client.patch(
-          resource,
-          child.metadata,
-          { metadata },
-          { urgent: true, dryRun },
-        );
-        if (dryRun) return [];
-        this.#seen.children.set(uid, stored);
-        cache.rememberChild(this.#app, stored);
-        return [];
-      } catch (error) {
-        if (!isConflict(error) && !isNotFound(error)) throw error;
-      }
-      current = await this.#client.get(resource, child.metadata, { metadataOnly: true, urgent: true });
-      if (current?.metadata.uid !== uid) {
-        this.#seen.children.delete(uid);
-        if (current === undefined) index.forget(objectKey(child));
-        return [];
-      }
-      if (
-        !equal(current.metadata.ownerReferences, child.metadata.ownerReferences) ||
-        !(await this.#recordStands())
-      )
-        break;
-    }
-    if (index.has(current)) index.consider(current);
-    throw new Stale();
-  }
-
-  async #recordStands(): Promise<boolean> {
-    const { metadata } = this.#seen.record ?? {};
-    const stored =
-      metadata && (await this.#client.get(APP_MIGRATIONS, metadata, { metadataOnly: true, urgent: true }));
-    return stored?.metadata.resourceVersion === metadata?.resourceVersion;
-  }
-
-  async #record(action: RecordAction): Promise<void> {
-    const before = this.#seen.record;
     try {
-      this.#seen.record = await this.#storeRecord(action, before);
-    } catch (error) {
-      const hasNoHome =
-        isNotFound(error) ||
-        (hasCode(error, 403) && error.causes.some(({ reason }) => reason === 'NamespaceTerminating'));
-      if (
-        action.type !== 'createRecord' ||
-        !hasNoHome ||
-        action.record.metadata.namespace === this.#host.setup.controllerNamespace
-      ) {
-        throw isConflict(error) || (isNotFound(error) && action.type !== 'createRecord')
-          ? new Stale()
-          : error;
+      const stored = await repoint(this.#client, index.resourceOf(child), move, this.#seen.record);
+      if (stored === undefined) {
+        this.#seen.children.delete(child.metadata.uid ?? '');
+        index.forgetIfSame(child);
+      } else if (!move.dryRun) {
+        this.#seen.children.set(child.metadata.uid ?? '', stored);
+        cache.rememberChild(this.#app, stored);
       }
-      // A handover in a dying namespace must still be settled, so this pass keeps the record in memory.
-      this.#namespaceGone = true;
-      this.#seen.record = action.record;
+      return [];
+    } catch (error) {
+      if (error instanceof Stale && error.current) cache.rememberChild(this.#app, error.current);
+      return explainRefusal(refusalOf(error), child);
     }
-    const after = this.#seen.record;
-    if (after?.metadata.uid !== undefined) {
-      this.#host.cache.rememberRecord(this.#app, after);
-      if (action.type === 'report') this.#host.noteStatus(after, before?.status);
-    } else if (before?.metadata.uid !== undefined) this.#host.cache.forgetRecord(this.#app, before);
   }
 
-  async #storeRecord(
-    action: RecordAction,
-    record: AppMigration | undefined,
-  ): Promise<AppMigration | undefined> {
-    const options = { urgent: this.#urgent };
-    if (action.type === 'createRecord')
-      return this.#client.create<AppMigration>(APP_MIGRATIONS, action.record, options);
-    if (record === undefined) return undefined;
-    if (action.type === 'deleteRecord') {
-      await this.#client.delete(APP_MIGRATIONS, record.metadata);
-      return undefined;
-    }
-    const { resourceVersion, uid } = record.metadata;
-    if (action.type === 'amend') {
-      return this.#client.patch<AppMigration>(
-        APP_MIGRATIONS,
-        record.metadata,
-        { metadata: { resourceVersion }, spec: action.spec },
-        options,
-      );
-    }
-    const reported = {
-      ...record,
-      metadata: { ...record.metadata, managedFields: undefined },
-      status: action.status,
-    };
-    return uid === undefined
-      ? reported
-      : this.#client.update<AppMigration>(APP_MIGRATIONS, reported, { ...options, subresource: 'status' });
+  async #record(action: RecordAction): Promise<Finding[]> {
+    const { cache, setup } = this.#host;
+    const before = this.#seen.record;
+    const options = { urgent: this.#urgent, controllerNamespace: setup.controllerNamespace };
+    const after = await writeRecord(this.#client, action, before, options);
+    this.#seen.record = after;
+    if (isStored(after)) {
+      cache.rememberRecord(this.#app, after);
+      if (action.type === 'report') this.#host.noteStatus(after, before?.status);
+    } else if (isStored(before)) cache.forgetRecord(this.#app, before);
+    return [];
   }
 
   async #read(action: ReadAction): Promise<Finding[]> {

@@ -2,6 +2,7 @@ import { MARK_PREFIX } from '../api/marks.ts';
 import type { KubeObject, StringMap } from '../api/object.ts';
 import type { Json, JsonObject } from '../data/json.ts';
 import { equal, getOwn, isObject, keysOf } from '../data/json.ts';
+import { hasCode } from '../kube/errors.ts';
 
 const MAPS = ['labels', 'annotations'] as const;
 
@@ -66,4 +67,9 @@ export function contendedPatch(before: KubeObject, after: KubeObject): Json[] {
     ...marks.map(([key, value]) => ({ op: 'test', path: pointer(['metadata', 'annotations', key]), value })),
     ...guardedChanges(editable(before), editable(after), []),
   ];
+}
+
+/** The server reports a JSON patch whose test fails as a 422 that names no field. */
+export function isFailedTest(error: unknown): boolean {
+  return hasCode(error, 422) && error.causes.length === 0;
 }

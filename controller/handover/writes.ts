@@ -2,17 +2,32 @@ import type { Finding } from '../api/finding.ts';
 import { withoutMarks } from '../api/marks.ts';
 import type { KubeObject } from '../api/object.ts';
 import type { KubeClient, WriteOptions } from '../kube/client.ts';
-import type { ApiError } from '../kube/errors.ts';
-import { hasCode, isConflict, isTransient } from '../kube/errors.ts';
+import { ApiError, isConflict, isTransient } from '../kube/errors.ts';
 import { compareStored } from '../parity/compare.ts';
 import { explainRefusal, isAboutUnknownFields, lostValues } from '../parity/rejection.ts';
 import type { ObjectAction } from './actions.ts';
-import { contendedPatch, metadataPatch } from './patches.ts';
+import { contendedPatch, isFailedTest, metadataPatch } from './patches.ts';
 
 export type Write = Exclude<ObjectAction, { type: 'repoint' }>;
 
 /** The decision rested on an object that has changed since. */
-export class Stale extends Error {}
+export class Stale extends Error {
+  /** The object as it is now, if that is known. */
+  readonly current: KubeObject | undefined;
+
+  constructor(current?: KubeObject) {
+    super('an object changed while it was being worked on');
+    this.current = current;
+  }
+}
+
+/** The server's considered "no". Whatever else went wrong is thrown on. */
+export function refusalOf(error: unknown): ApiError {
+  if (isConflict(error)) throw new Stale();
+  if (!(error instanceof ApiError) || error.code === 401) throw error;
+  if (isTransient(error) && !error.message.includes('request is too large')) throw error;
+  return error;
+}
 
 async function sendGuarded(
   client: KubeClient,
@@ -54,12 +69,10 @@ export async function send(
     return await sendGuarded(client, write, options);
   } catch (error) {
     if (!isConflict(error) || contended === undefined) throw error;
-    // A failed test is a 422 that names no field. It is the same conflict, only narrower.
+    // A failed test is the same conflict, only narrower.
     return client
       .patch(kind.resource, object.metadata, contendedPatch(contended, object), options)
-      .catch((next: unknown) =>
-        Promise.reject(hasCode(next, 422) && next.causes.length === 0 ? error : next),
-      );
+      .catch((next: unknown) => Promise.reject(isFailedTest(next) ? error : next));
   }
 }
 

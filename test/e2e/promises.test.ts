@@ -10,6 +10,7 @@ import {
   CRDS,
   EVENTS,
   NAMESPACES,
+  SECRETS,
 } from '../../controller/kube/resources.ts';
 import { admit } from '../support/admission.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -149,7 +150,7 @@ test.each([
   },
 );
 
-test('3. children of any kind keep their UID and generation, and so do their Pods', async () => {
+test('3. children of any kind, however busy, keep their UID and generation, and so do their Pods', async () => {
   const source = await widgets.old.create('kids/web', { size: 1 });
   const labels = { app: 'web' };
   const metadata = { name: 'web', namespace: 'kids', ownerReferences: [ownerOf(source)] };
@@ -180,7 +181,15 @@ test('3. children of any kind keep their UID and generation, and so do their Pod
     ]),
   ];
   const before = await state();
+  let isBusy = true;
+  onTestFinished(() => void (isBusy = false));
+  const writer = (async () => {
+    for (let count = 0; isBusy; count++)
+      await cluster.client.patch(SECRETS, metadata, { stringData: { count: String(count) } });
+  })();
   for (const next of ['CutOver', 'Mirrored', 'Completed'] as const) await widgets.move('kids', next);
+  isBusy = false;
+  await writer;
   await cluster.proveGarbageCollector({ apiVersion: 'v1', kind: 'Secret' });
   expect(await state()).toEqual(before);
   for (const child of children)
