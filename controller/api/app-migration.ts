@@ -22,7 +22,9 @@ export const PHASES = [
 export type Phase = (typeof PHASES)[number];
 
 const side = z.enum(['Source', 'Target']);
-const direction = z.enum(['Cutover', 'Rollback']);
+const direction = z
+  .enum(['Cutover', 'Rollback'])
+  .describe('Cutover goes to the new API, and Rollback to the old.');
 const findings = z.array(finding) as z.ZodType<Finding[]>;
 const names = z.array(z.string()).optional();
 const immutable = rule('self == oldSelf', 'this field is immutable');
@@ -55,7 +57,7 @@ const handover = z.object({
   id: z.string().describe('Also stamped on the objects that the handover marks.'),
   direction,
   step: z.enum(['Closing', 'Committed', 'Aborted']).describe('After Committed it only goes forward.'),
-  startedAt: z.string(),
+  startedAt: z.string().describe('When the intent was recorded. The timeout counts from here.'),
   migrationGeneration: generation,
   message: z.string().optional().describe('Why it was aborted.'),
 });
@@ -69,7 +71,14 @@ const status = z.object({
   active: side.optional().describe('The side that the last finished handover left active.'),
   conditions: conditions.optional().describe('Ready, Verified, CutOver and Reversible.'),
   objects: z
-    .array(z.object({ kind: z.string(), side, total: count, blocked: count }))
+    .array(
+      z.object({
+        kind: z.string().describe('KIND.GROUP.'),
+        side: side.describe('Source is the old API.'),
+        total: count.describe('Objects of this kind.'),
+        blocked: count.describe('Those that a finding names.'),
+      }),
+    )
     .optional()
     .describe("The app's objects by kind (KIND.GROUP), and how many of them have findings."),
   children: count.optional().describe('How many other objects the app owns.'),
@@ -81,11 +90,11 @@ const status = z.object({
   lastHandover: z
     .object({
       direction,
-      result: z.enum(['Succeeded', 'Aborted']),
-      finishedAt: z.string(),
+      result: z.enum(['Succeeded', 'Aborted']).describe('After Aborted the app is as it was before.'),
+      finishedAt: z.string().describe('When it ended.'),
       generation: generation.describe('The generation of this object when it finished.'),
       aborts: count.describe('Aborts in a row; each doubles the wait before the next attempt.'),
-      message: z.string().optional(),
+      message: z.string().optional().describe('Why it was aborted.'),
     })
     .optional()
     .describe('How the last handover ended.'),
@@ -101,7 +110,13 @@ const status = z.object({
     .optional()
     .describe('Read by the admission policies, for requests that carry no mark.'),
   timeline: z
-    .array(z.object({ at: z.string(), phase: z.enum(PHASES), reason: z.string() }))
+    .array(
+      z.object({
+        at: z.string().describe('When.'),
+        phase: z.enum(PHASES).describe('The phase entered.'),
+        reason: z.string().describe('One word for the cause.'),
+      }),
+    )
     .optional()
     .describe('The last 10 changes of phase, oldest first.'),
 });

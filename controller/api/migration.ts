@@ -95,13 +95,21 @@ export const migrationSpec = z.strictObject({
   suspend: z.boolean().default(false).describe('Stops the policy. Mirroring and manual requests go on.'),
 });
 
-const typeRefs = z.array(z.object({ apiVersion: z.string(), kind: z.string() }));
+const typeRefs = z.array(
+  z.object({ apiVersion: z.string().describe('Group and version.'), kind: z.string().describe('The kind.') }),
+);
 
 const migrationStatus = z.object({
   observedGeneration: common.generation.optional(),
   conditions: conditions.optional().describe('Ready, Reconciling, Stalled and FenceLive.'),
   apps: z
-    .object({ total: count, verified: count, cutOver: count, completed: count, blocked: count })
+    .object({
+      total: count.describe('All apps.'),
+      verified: count.describe('On the old API, with equal copies.'),
+      cutOver: count.describe('On the new API, with their originals kept.'),
+      completed: count.describe('On the new API for good.'),
+      blocked: count.describe('With findings, on either API.'),
+    })
     .optional()
     .describe('Apps by phase. Those that are copying or in a handover count only in the total.'),
   controllerNamespace: z.string().optional().describe('Where apps without a namespace of their own live.'),
@@ -109,7 +117,10 @@ const migrationStatus = z.object({
   sourceKinds: typeRefs.optional().describe('Every old kind that this Migration has taken on.'),
   targetKinds: typeRefs.optional().describe('Every new kind that this Migration has written to.'),
   accepted: z
-    .object({ generation: common.generation, spec: z.string() })
+    .object({
+      generation: common.generation,
+      spec: z.string().describe('The spec, without policy and suspend.'),
+    })
     .optional()
     .describe('The last valid spec, as JSON. Apps keep running on it while a later edit is invalid.'),
   rollout: rolloutStatus.optional().describe("The policy's progress."),

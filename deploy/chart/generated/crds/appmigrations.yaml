@@ -192,18 +192,22 @@ spec:
                     properties:
                       kind:
                         type: string
+                        description: KIND.GROUP.
                       side:
                         type: string
                         enum:
                           - Source
                           - Target
+                        description: Source is the old API.
                       total:
                         type: integer
                         minimum: 0
+                        description: Objects of this kind.
                         format: int32
                       blocked:
                         type: integer
                         minimum: 0
+                        description: Those that a finding names.
                         format: int32
                 children:
                   description: How many other objects the app owns.
@@ -302,6 +306,7 @@ spec:
                       enum:
                         - Cutover
                         - Rollback
+                      description: Cutover goes to the new API, and Rollback to the old.
                     step:
                       type: string
                       enum:
@@ -311,6 +316,7 @@ spec:
                       description: After Committed it only goes forward.
                     startedAt:
                       type: string
+                      description: When the intent was recorded. The timeout counts from here.
                     migrationGeneration:
                       type: integer
                       minimum: 0
@@ -334,13 +340,16 @@ spec:
                       enum:
                         - Cutover
                         - Rollback
+                      description: Cutover goes to the new API, and Rollback to the old.
                     result:
                       type: string
                       enum:
                         - Succeeded
                         - Aborted
+                      description: After Aborted the app is as it was before.
                     finishedAt:
                       type: string
+                      description: When it ended.
                     generation:
                       type: integer
                       minimum: 0
@@ -352,6 +361,7 @@ spec:
                       description: Aborts in a row; each doubles the wait before the next attempt.
                       format: int32
                     message:
+                      description: Why it was aborted.
                       type: string
                 completing:
                   description: True from the point of no return on.
@@ -393,6 +403,7 @@ spec:
                     properties:
                       at:
                         type: string
+                        description: When.
                       phase:
                         type: string
                         enum:
@@ -404,8 +415,10 @@ spec:
                           - Completing
                           - Completed
                           - Blocked
+                        description: The phase entered.
                       reason:
                         type: string
+                        description: One word for the cause.
           x-kubernetes-validations:
             - rule: self.spec.state == oldSelf.spec.state || self.spec.state == 'Completed' || !(has(oldSelf.status) && has(oldSelf.status.completing) && oldSelf.status.completing)
               message: the originals of this app are deleted, so it cannot leave Completed

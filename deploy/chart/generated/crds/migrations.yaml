@@ -736,22 +736,27 @@ spec:
                     total:
                       type: integer
                       minimum: 0
+                      description: All apps.
                       format: int32
                     verified:
                       type: integer
                       minimum: 0
+                      description: On the old API, with equal copies.
                       format: int32
                     cutOver:
                       type: integer
                       minimum: 0
+                      description: On the new API, with their originals kept.
                       format: int32
                     completed:
                       type: integer
                       minimum: 0
+                      description: On the new API for good.
                       format: int32
                     blocked:
                       type: integer
                       minimum: 0
+                      description: With findings, on either API.
                       format: int32
                 controllerNamespace:
                   description: Where apps without a namespace of their own live.
@@ -770,8 +775,10 @@ spec:
                     properties:
                       apiVersion:
                         type: string
+                        description: Group and version.
                       kind:
                         type: string
+                        description: The kind.
                 targetKinds:
                   description: Every new kind that this Migration has written to.
                   type: array
@@ -783,8 +790,10 @@ spec:
                     properties:
                       apiVersion:
                         type: string
+                        description: Group and version.
                       kind:
                         type: string
+                        description: The kind.
                 accepted:
                   description: The last valid spec, as JSON. Apps keep running on it while a later edit is invalid.
                   type: object
@@ -799,6 +808,7 @@ spec:
                       format: int64
                     spec:
                       type: string
+                      description: The spec, without policy and suspend.
                 rollout:
                   description: The policy's progress.
                   type: object
