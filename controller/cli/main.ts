@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { messageOf } from '../data/errors.ts';
 import { printable } from '../data/text.ts';
+import { normalizeArguments } from './arguments.ts';
 import { buildProgram } from './program.ts';
 
 // A reader such as `head` may close the pipe early; that is no error of ours.
@@ -10,10 +11,10 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 
 try {
-  const [first, second] = process.argv.slice(2);
+  const args = normalizeArguments(process.argv.slice(2));
+  const [first, second] = args;
   const program = await buildProgram((name) => name === (first === 'help' ? second : first));
-  // kubectl users write -n=shop, where commander would keep the equals sign.
-  await program.parseAsync(process.argv.map((arg) => arg.replace(/^(-[a-z])=(?=.)/, '$1')));
+  await program.parseAsync(args, { from: 'user' });
 } catch (error) {
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);
   if (process.env['SHADOWSHIFT_DEBUG']) console.error(error);

@@ -117,6 +117,19 @@ function verdictOf(followed: FollowedApps, goal: Goal, { asked, at }: Asked): [V
   ];
 }
 
+/** Ctrl-C looks like a cancellation, and it is none. */
+function warnOnInterrupt(migration: string): () => void {
+  const warn = (): void => {
+    say(
+      `\nStopped waiting. What was already requested still goes ahead; see shadowshift status ${migration}`,
+      process.stderr,
+    );
+    process.kill(process.pid, 'SIGINT');
+  };
+  process.once('SIGINT', warn);
+  return () => process.off('SIGINT', warn);
+}
+
 async function pursue(
   client: KubeClient,
   request: Request,
@@ -133,6 +146,7 @@ async function pursue(
     records.map(({ spec }) => [spec.app, { type: 'waiting', why: '' }]),
   );
   const pending = new Map<string, Asked>();
+  const stopWarning = warnOnInterrupt(migration);
   await inParallel(records, async (record) => {
     const why = refused?.get(record.spec.app);
     const result: Asked | Verdict =
@@ -155,6 +169,7 @@ async function pursue(
     if (pending.size > 0) await sleep(POLL_MS + pending.size / 5);
   } while (pending.size > 0 && Date.now() < deadline);
   progress.finish();
+  stopWarning();
   return verdicts;
 }
 
