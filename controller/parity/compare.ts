@@ -23,7 +23,7 @@ function judge({ path, expected, actual }: Difference, route: Route): Verdict | 
     const message =
       expected === null
         ? 'the server removes null here'
-        : "the target's schema has no place for this field, so its value would be lost";
+        : "the target's schema has no place for this field, so its value would be lost unless a move step gives it one";
     return { reason: 'FieldPruned', message, fix: fixWith(`drop: ${rulePath}`) };
   }
   if (expected !== undefined && expected !== null) {

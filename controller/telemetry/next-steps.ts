@@ -1,7 +1,7 @@
 import type { AppMigration, Phase } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
-import { qualifiedName } from '../api/object.ts';
+import { isTerminating, qualifiedName } from '../api/object.ts';
 import { firstLegOf } from '../api/retirement.ts';
 import type { MigrationRecords } from './records.ts';
 import { isIrreversible, oldManifestAt, phaseOf, stallOf } from './records.ts';
@@ -97,6 +97,9 @@ export function nextForMigration({ migration, apps }: MigrationRecords): NextSte
     steps.push(step('Cut over a verified app', 'cutover', [name, verified]));
   if (!rollout && all('CutOver', 'Completed')) {
     steps.push(step('Delete the originals (cannot be undone)', 'complete', [name], '--all'));
+  }
+  if (isTerminating(migration) && apps.some(({ status }) => status?.active === 'Target' && !status.completing)) {
+    steps.unshift(step('Let the deletion go on with every app on the old API', 'rollback', [name], '--all'));
   }
   return steps;
 }
