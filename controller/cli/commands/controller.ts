@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { Option } from 'commander';
 import { DEFAULT_NAMESPACE } from '../../api/object.ts';
 import { UserError } from '../../data/errors.ts';
 import { DEFAULTS } from '../../manager/defaults.ts';
+import { limitHeapGrowth } from '../../manager/heap.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { withConnection } from '../connection.ts';
 import { wholeNumber } from '../numbers.ts';
@@ -33,8 +33,7 @@ async function run(flags: Flags, command: Command): Promise<void> {
     import('pino'),
     import('../../manager/manager.ts'),
   ]);
-  // The heap is mostly cache. Left alone, V8 lets it grow to four times that before it collects.
-  setFlagsFromString('--heap-growing-percent=40');
+  limitHeapGrowth();
   const formatters = { level: (level: string) => ({ level }) };
   const log = pino({
     level: flags.logLevel,
