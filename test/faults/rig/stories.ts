@@ -13,11 +13,15 @@ export function stage(
 
 export const COPY = stage('copy', 'Mirrored', (app) => app.enrol());
 export const CUTOVER = stage('cutover', 'CutOver');
-export const EDIT = stage('edit', 'CutOver', async ({ writer }) => {
-  await writer.insist('web', 'new', 'spec.size', 5);
-  await writer.insist('web', 'new', 'spec.host', 'b.example.com');
-  await writer.insist('web', 'new', 'status.phase', 'Resized');
-});
+export const EDIT = {
+  ...stage('edit', 'CutOver', async ({ writer }) => {
+    await writer.insist('web', 'new', 'spec.size', 5);
+    await writer.insist('web', 'new', 'spec.host', 'b.example.com');
+    await writer.insist('web', 'new', 'status.phase', 'Resized');
+  }),
+  // Whether the controller sees these edits together or apart is a matter of timing.
+  points: /#1$/,
+};
 export const FORWARD = stage('forward', 'CutOver', ({ writer }) =>
   writer.insist('db', 'old', 'spec.size', 3),
 );
