@@ -140,6 +140,11 @@ export class Runner implements PassHost {
     for (const app of this.#troubled.keys()) this.#enqueue(app, 'other');
   }
 
+  /** Whether every kind has been listed. */
+  get isStarted(): boolean {
+    return this.#queue !== undefined;
+  }
+
   /** Whether every app has been looked at under the present rules. */
   get caughtUp(): boolean {
     return this.#queue !== undefined && this.#unvisited.size === 0;

@@ -56,6 +56,8 @@ export function setFinalizer(client: KubeClient, migration: Migration, present: 
 /** Keeps one Migration going: its resolved spec, its fence, the runner of its apps, and its status. */
 export class Keeper {
   runner: Runner | undefined;
+  /** Whether a reconcile has ended, so that a missing runner is no longer just a matter of time. */
+  hasTried = false;
   readonly #context: KeeperContext;
   readonly #cluster: TargetCluster;
   #resolution: Resolution = {};

@@ -3,6 +3,7 @@ import type { AppMigration } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import type { Engine, Runner } from '../handover/runner.ts';
+import { sleep } from '../kube/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Result } from '../kube/queue.ts';
 import { WorkQueue } from '../kube/queue.ts';
@@ -23,6 +24,8 @@ export type SupervisorOptions = {
 
 /** Many apps change at once, and the Migration's status need not follow each. */
 const SETTLE_MS = 250;
+const START_WAIT_MS = 30_000;
+const START_POLL_MS = 100;
 
 /** The Migration reconciler: gives each Migration a Keeper, and tells it when the cluster changes. */
 export class Supervisor {
@@ -68,11 +71,15 @@ export class Supervisor {
   }
 
   /** An app's objects in full, read afresh. Throws when they are unknown. */
-  inspect({ spec }: AppMigration): ReturnType<Runner['inspect']> {
+  async inspect({ spec }: AppMigration): ReturnType<Runner['inspect']> {
+    // Without this wait, a restart would make every soaking app's gates fail as "unknown".
+    const { closed } = this.#context.client;
+    const deadline = Date.now() + START_WAIT_MS;
+    while (this.#isStarting(spec.migration) && Date.now() < deadline && !closed.aborted)
+      await sleep(START_POLL_MS, closed);
     const runner = this.#keepers.get(spec.migration)?.runner;
-    return (
-      runner?.inspect(spec.app) ?? Promise.reject(new UserError(`Migration ${spec.migration} is not running`))
-    );
+    if (runner === undefined) throw new UserError(`Migration ${spec.migration} is not running`);
+    return runner.inspect(spec.app);
   }
 
   /** Lets the handovers in flight finish, and starts no other work. */
@@ -81,6 +88,12 @@ export class Supervisor {
     await this.#queue.stop();
     await Promise.all([...this.#keepers.values()].map((keeper) => keeper.close()));
     for (const timer of this.#nudges.values()) clearTimeout(timer);
+  }
+
+  #isStarting(name: string): boolean {
+    if (this.#context.migrations.get({ name }) === undefined) return false;
+    const keeper = this.#keepers.get(name);
+    return keeper?.hasTried !== true || keeper.runner?.isStarted === false;
   }
 
   #nudge(name: string | undefined): void {
@@ -108,7 +121,7 @@ export class Supervisor {
     const migration = this.#context.migrations.get({ name });
     const keeper = this.#keepers.get(name) ?? new Keeper(name, this.#context);
     this.#keepers.set(name, keeper);
-    if (migration !== undefined) return keeper.reconcile(migration);
+    if (migration !== undefined) return keeper.reconcile(migration).finally(() => (keeper.hasTried = true));
     this.#keepers.delete(name);
     await keeper.close();
     return { type: 'done' };
