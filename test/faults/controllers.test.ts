@@ -18,13 +18,13 @@ beforeAll(async () => {
 const direct = () => ({ kubeconfig: rig.cluster.kubeconfig });
 
 test('release leaves one side active, open and complete, from each step of a handover', () => {
-  const meanwhile: Fault['meanwhile'] = async (subjects) => {
+  const meanwhile: Fault['meanwhile'] = async (apps) => {
     await rig.kill();
     const result = await rig.run(['release', rig.family.name], direct()).exited;
     expect(result, result.stderr).toMatchObject({ code: 0 });
     const { stdout } = await rig.cluster.kubectl(['get', 'validatingadmissionpolicies', '-o', 'name']);
     expect(stdout).toBe('');
-    for (const { app } of subjects) {
+    for (const app of apps) {
       await app.until(() => expect(unrest(app.objects, app.ledger, false)).toEqual([]));
       await app.writer.insist(
         'web',
@@ -35,7 +35,7 @@ test('release leaves one side active, open and complete, from each step of a han
     }
     await rig.restart();
     // The writer must not start before the fence is back.
-    const { path } = subjects[0]!.app.locate('new/db');
+    const { path } = apps[0]!.locate('new/db');
     const forged = { metadata: { annotations: { 'shadowshift.dev/app': 'another' } } };
     await eventually(async () => !(await rig.api.attempt('PATCH', `${path}?dryRun=All`, forged)));
   };
@@ -49,10 +49,10 @@ test('release leaves one side active, open and complete, from each step of a han
 
 test('a controller that stalls while a second one does its work harms nothing when it goes on', () => {
   let second: Running | undefined;
-  const fault = holding('a second controller overtakes', async (subjects, release, stage) => {
+  const fault = holding('a second controller overtakes', async (apps, release, stage) => {
     second = rig.spawnController(direct());
-    await allThrough(subjects, stage);
-    await Promise.all(subjects.map(({ app }) => app.writer.round()));
+    await allThrough(apps, stage);
+    await Promise.all(apps.map((app) => app.writer.round()));
     await release();
   });
   const afterwards = async () => second && rig.kill(second);
@@ -84,13 +84,13 @@ test('a leader that is cut off exits, and its last writes harm nothing when they
   return failOver('rollback', {
     name: 'the leader is cut off',
     strike: async (call) => held.push(call),
-    async meanwhile(subjects, _resume, stage) {
+    async meanwhile(apps, _resume, stage) {
       rig.proxy.onCall = async (call) => call.drop();
       expect(await rig.controller!.exited).toMatchObject({
         code: 1,
         stdout: expect.stringContaining('lost the Lease'),
       });
-      await allThrough(subjects, stage);
+      await allThrough(apps, stage);
       await Promise.all(held.splice(0).map((call) => call.deliver()));
     },
   });

@@ -7,7 +7,7 @@ import { useRig } from './rig/rig.ts';
 import { COMPLETE, COPY, CUTOVER, ROLLBACK, stage } from './rig/stories.ts';
 import { record, type Story, sweep } from './rig/sweep.ts';
 
-const rig = useRig({ family: new Family('shared', {}, 'shadowshift.dev/function') });
+const rig = useRig({ family: new Family('shared', {}, 'functions.shadowshift.dev/cleanup') });
 const cloud = new FakeCloud();
 const functions: FakeFunction[] = [];
 afterAll(() => functions.forEach((each) => each.close()));
@@ -24,13 +24,13 @@ const story: Story = {
         JSON.stringify(app.objects.get(`old/${name}`)?.status).includes('Available'),
       ),
     );
-    return [app];
+    return app;
   },
   stages: [COPY, CUTOVER, ROLLBACK, stage('second cutover', 'CutOver'), COMPLETE].map((each) => ({
     ...each,
     points,
   })),
-  finish({ id }) {
+  finish({ name: id }) {
     expect([cloud.changesOf(`${id}/web`), cloud.changesOf(`${id}/db`)]).toEqual([['create'], ['create']]);
   },
 };

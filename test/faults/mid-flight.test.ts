@@ -7,19 +7,19 @@ import { Family, MIGRATIONS, NAMESPACES } from './rig/family.ts';
 import { holding } from './rig/faults.ts';
 import { useRig } from './rig/rig.ts';
 import { HANDOVERS, THERE_AND_BACK } from './rig/stories.ts';
-import { type Fault, record, type Recording, type Subject, sweep } from './rig/sweep.ts';
+import { type Fault, record, type Recording, sweep } from './rig/sweep.ts';
 
 const rig = useRig();
 let clean: Recording;
 beforeAll(async () => {
   // The Route has no child here, so that deleting it rightly takes nothing along.
-  const create = async (id: string) => [await rig.addApp(id, rig.family, { routeChild: false })];
+  const create = (id: string) => rig.addApp(id, rig.family, { routeChild: false });
   clean = await record(rig, { name: 'mid-flight', stages: THERE_AND_BACK, create });
 });
 
 /** `event` happens to the app just before the chosen write is let through. */
 function justBefore(name: string, event: (app: App) => Promise<unknown>, rest: Partial<Fault>): Fault {
-  const strike: Fault['strike'] = async (call, { app }) => {
+  const strike: Fault['strike'] = async (call, app) => {
     await app.writer.round();
     await event(app);
     await call.pass();
@@ -30,9 +30,9 @@ function justBefore(name: string, event: (app: App) => Promise<unknown>, rest: P
 const opposite = (app: App) => (app.record?.spec?.['state'] === 'Mirrored' ? 'CutOver' : 'Mirrored');
 
 test('a handover whose request is taken back ends on the side that was asked for last', () => {
-  const recover: Fault['recover'] = async (subject, stage) => {
-    await subject.app.rest();
-    await stage.act(subject);
+  const recover: Fault['recover'] = async (app, stage) => {
+    await app.rest();
+    await stage.act(app);
   };
   const fault = justBefore('the request is taken back', (app) => app.request(opposite(app)), { recover });
   return sweep(rig, clean, fault, HANDOVERS);
@@ -47,13 +47,12 @@ test('a deleted AppMigration is made again, held, and never turns a commit back'
     lost.set(app, { uid: metadata.uid, state: spec?.['state'], committed });
     await api.send('DELETE', path);
   };
-  const recover: Fault['recover'] = async (subject, stage) => {
-    const { app } = subject;
+  const recover: Fault['recover'] = async (app, stage) => {
     const { uid, state, committed } = lost.get(app)!;
     await app.until(() => app.record !== undefined && app.record.metadata.uid !== uid);
     await app.rest();
     expect(app.record?.spec, app.diary.join()).toMatchObject({ hold: true, ...(committed && { state }) });
-    await stage.act(subject);
+    await stage.act(app);
   };
   return sweep(rig, clean, justBefore('the AppMigration is deleted', event, { recover }), HANDOVERS);
 });
@@ -65,12 +64,11 @@ test('a target that is deleted past the fence takes nothing with it, and a rollb
     await rig.collector.send('DELETE', app.locate('route/web').path);
     await app.until(() => app.objects.get('route/web')?.metadata.uid !== uid);
   };
-  const recover: Fault['recover'] = async (subject, stage) => {
-    const { app } = subject;
+  const recover: Fault['recover'] = async (app, stage) => {
     await app.until(() => app.reports('TargetDeleted') || expect(app.pending()).toEqual([]));
     await app.move('Mirrored');
     await app.until(() => app.objects.has('route/web'));
-    await stage.act(subject);
+    await stage.act(app);
   };
   return sweep(rig, clean, justBefore('a target is deleted', event, { recover }), HANDOVERS);
 });
@@ -80,7 +78,7 @@ test.for(HANDOVERS)('a namespace that is deleted during a %s goes away', (direct
     for (const key of app.objects.keys()) app.ledger.deleted.add(key);
     await rig.api.send('DELETE', pathOf(NAMESPACES, undefined, app.name));
   };
-  const recover = ({ app }: Subject) => app.until(() => expect([...app.objects.keys()]).toEqual([]));
+  const recover = (app: App) => app.until(() => expect([...app.objects.keys()]).toEqual([]));
   const fault = justBefore(`the namespace is deleted in a ${direction}`, event, { recover, diverges: true });
   return sweep(rig, clean, fault, [direction]);
 });
@@ -92,13 +90,13 @@ test('a deleted fence is put back, and an edit that got in meanwhile is carried 
       spec: { replicas: 9 },
     }));
   const bindings = '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings';
-  const fault = holding('the fence is deleted', async (subjects, release, { name }) => {
+  const fault = holding('the fence is deleted', async (apps, release, { name }) => {
     const { onCall } = rig.proxy;
     rig.proxy.onCall = async (call) =>
       call.url.startsWith(bindings) && call.method === 'PATCH' ? call.drop() : onCall(call);
     await rig.api.send('DELETE', bindings);
     await eventually(async () => !(await isFenced()));
-    for (const { app } of subjects) {
+    for (const app of apps) {
       app.ledger.unfenced = true;
       await app.writer.insist('db', name === 'cutover' ? 'old' : 'new', `spec.notes.${name}`, 'unfenced');
     }
@@ -106,7 +104,7 @@ test('a deleted fence is put back, and an edit that got in meanwhile is carried 
     rig.proxy.onCall = onCall;
     await eventually(isFenced);
   });
-  const recover: Fault['recover'] = async ({ app }, { name }) => {
+  const recover: Fault['recover'] = async (app, { name }) => {
     await app.restOrConflict();
     if (!app.reports('Conflict')) return;
     await app.writer.insist(
@@ -123,7 +121,7 @@ test('widgets and children that come and go during a handover end up on the acti
   const create = async (id: string) => {
     const app = await rig.addApp(id);
     await app.addWidget('spare', { size: 1, host: 'spare.example.com' });
-    return [app];
+    return app;
   };
   const event = async (app: App) => {
     const name = `late${app.diary.length}`;
@@ -132,7 +130,7 @@ test('widgets and children that come and go during a handover end up on the acti
     for (const side of ['old', 'new'])
       await app.add('volume', `${name}-${side}`, app.objects.get(`${side}/db`), { spec: { size: 1 } });
   };
-  const recover: Fault['recover'] = async ({ app }, { name }) => {
+  const recover: Fault['recover'] = async (app, { name }) => {
     const activeSources = () =>
       [...app.objects].filter(([key, object]) => key.startsWith('old/') && isActive(object));
     await app.until(() =>
@@ -156,7 +154,7 @@ test('widgets and children that come and go during a handover end up on the acti
 
 test('an edit to the Migration aborts what has not committed, and the handover is made again', () => {
   let timeoutSeconds = 3600;
-  const fault = holding('the Migration is edited', async (_subjects, release) => {
+  const fault = holding('the Migration is edited', async (_apps, release) => {
     const path = pathOf(MIGRATIONS, undefined, rig.family.name);
     const { metadata } = await rig.api.send('PATCH', path, {
       spec: { handover: { timeoutSeconds: --timeoutSeconds } },
@@ -177,9 +175,9 @@ test('a Migration that is deleted during handovers waits for the apps that commi
   const create = async (id: string) => {
     const app = await rig.addApp(id, family);
     apps.push(app);
-    return [app];
+    return app;
   };
-  const fault = holding('the Migration is deleted', async (_subjects, release) => {
+  const fault = holding('the Migration is deleted', async (_apps, release) => {
     const path = pathOf(MIGRATIONS, undefined, family.name);
     await rig.api.send('DELETE', path);
     await release();
@@ -195,7 +193,7 @@ test('a Migration that is deleted during handovers waits for the apps that commi
       );
     await rig.migrate(family);
   });
-  const recover: Fault['recover'] = ({ app }) => app.rest('Mirrored');
+  const recover: Fault['recover'] = (app) => app.rest('Mirrored');
   const recording = await record(rig, { name: 'mid-flight', stages: THERE_AND_BACK, create });
   await sweep(rig, recording, { ...fault, recover, diverges: true }, ['cutover']);
 });

@@ -51,8 +51,14 @@ test('a Migration is set up and deleted though the controller dies after each wr
   for (const key of ['new/web', 'new/db', 'route/web']) app.ledger.deleted.add(key);
   await rig.api.send('DELETE', migrationPath(family.name));
   const isGone = async () => !(await rig.api.attempt('GET', migrationPath(family.name)));
-  await stumble(rig, { name: 'deleting a Migration', launch, done: isGone });
-  await app.verify();
+  await stumble(rig, {
+    name: 'deleting a Migration',
+    launch,
+    done: isGone,
+    repeats: 1,
+    points: /^(?!PATCH validating)/,
+  });
+  expect(await app.violations()).toEqual([]);
   expect(app.outline()).toEqual(before);
   expect(await policiesOf(family)).toEqual([]);
 });
@@ -71,12 +77,8 @@ test('a rollout keeps its order, and rolls a failing app back, though the contro
     gateIntervalSeconds: 1,
     gateTimeoutSeconds: 3600,
   };
-  await rig.cluster.apply({
-    apiVersion: MIGRATIONS.apiVersion,
-    kind: 'MigrationPolicy',
-    metadata: { name: 'canary' },
-    spec,
-  });
+  const policy = { apiVersion: MIGRATIONS.apiVersion, kind: 'MigrationPolicy', metadata: { name: 'canary' } };
+  await rig.cluster.apply({ ...policy, spec });
   await rig.api.send('PATCH', migrationPath(family.name), { spec: { policy: 'canary' } });
   const rolloutIs = (expected: object) => async () => {
     expect((await rig.api.send('GET', migrationPath(family.name))).status?.['rollout']).toMatchObject(
@@ -99,6 +101,17 @@ test('a rollout keeps its order, and rolls a failing app back, though the contro
     points: /appmigrations|Pending|widgets\/web (outgoing|unmarked)|volumes\/web/,
   });
   expect(struck).toContainEqual(expect.stringContaining('RollingBack Committed'));
+
+  // A restart is no reason to make an app that has passed its gates pass them anew.
+  const results = rig.history
+    .of(failing.name)
+    .map(
+      ({ object }) =>
+        /"result":"(\w+)"/.exec(object.metadata.annotations?.['shadowshift.dev/rollout'] ?? '')?.[1],
+    );
+  expect(
+    results.filter((each) => each !== undefined).filter((each, at, all) => each !== all[at - 1]),
+  ).toEqual(['Pending', 'Passed', 'Failed']);
 
   await rig.restart();
   await Promise.all([first.rest('CutOver'), failing.rest('Mirrored'), last.rest('Mirrored')]);

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { isActive } from './checker/ledger.ts';
 import type { App } from './rig/app.ts';
-import { isWrite, subjectOf } from './rig/points.ts';
+import { isWrite, appOf } from './rig/points.ts';
 import { type Call, failure, type Proxy } from './rig/proxy.ts';
 import { useRig } from './rig/rig.ts';
 import { tally } from './rig/tally.ts';
@@ -49,7 +49,7 @@ function harass(proxy: Proxy, seed: number) {
   const dice = fc.sample(fc.noBias(fc.nat(FAULTS.length * 20 - 1)), { seed, numRuns: 5000 });
   const count = { calls: 0, faults: 0 };
   proxy.onCall = async (call) => {
-    const fault = subjectOf(call) ? FAULTS[dice[count.calls++ % dice.length]!] : undefined;
+    const fault = appOf(call) ? FAULTS[dice[count.calls++ % dice.length]!] : undefined;
     if (fault === undefined) return call.pass();
     count.faults += 1;
     await fault(call);

@@ -71,7 +71,7 @@ export class Family {
       metadata: { name: this.name },
       spec: {
         resources: [{ from: type(this.old), to: [widget, route] }],
-        rename: { finalizers: { 'example.com/old': 'example.com/new' } },
+        rename: { finalizers: { [this.finalizer]: this.finalizer.replace('old', 'new') } },
         apps: { namespaceSelector: { matchLabels: { migrate: this.name } } },
         operators: { source: { standby: 'Label' }, target: { standby: 'Label' } },
         handover: HANDOVER,

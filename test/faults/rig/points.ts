@@ -3,8 +3,8 @@ import type { Call } from './proxy.ts';
 const ID = /\bs\d+x/g;
 const PATH = /^\/(?:api|apis\/([^/]+))\/[^/]+\/(?:namespaces\/([^/]+)\/)?([^/?]+)(?:\/([^/?]+))?(\/[^?]+)?/;
 
-/** The id of the subject that a request is about. */
-export function subjectOf({ url, body }: Call): string | undefined {
+/** The id of the app that a request is about. */
+export function appOf({ url, body }: Call): string | undefined {
   return (url.match(ID) ?? body.match(ID))?.[0];
 }
 
@@ -30,7 +30,7 @@ export function describeWrite({ method, url, body }: Call): string {
   const side = group.endsWith('.shadow.dev') ? 'new ' : '';
   const object = resource === 'appmigrations' ? '' : `/${name ?? sent.metadata?.name}`;
   const words = [
-    namespace.replace(ID, '').slice(1),
+    namespace.replace(ID, ''),
     method,
     side + resource + object + subresource,
     url.includes('dryRun') && 'dry-run',
@@ -39,7 +39,7 @@ export function describeWrite({ method, url, body }: Call): string {
   return words.filter(Boolean).join(' ').replace(ID, 'ID');
 }
 
-/** Numbers the writes of one subject in one stage. */
+/** Numbers the writes of one app in one stage. */
 export class Points {
   readonly seen: string[] = [];
   private readonly counts = new Map<string, number>();

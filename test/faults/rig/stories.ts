@@ -8,7 +8,7 @@ export function stage(
   state: State,
   act = (app: App): Promise<unknown> => app.request(state),
 ): Stage {
-  return { name, act: ({ app }) => act(app), pending: ({ app }) => app.pending(state) };
+  return { name, act, pending: (app) => app.pending(state) };
 }
 
 export const COPY = stage('copy', 'Mirrored', (app) => app.enrol());
@@ -46,5 +46,5 @@ export const HANDOVERS = ['cutover', 'rollback'];
 
 /** A story for one app of the rig's own Migration. */
 export function appStory(rig: Rig, name: string, stages: Stage[]): Story {
-  return { name, stages, create: async (id) => [await rig.addApp(id)] };
+  return { name, stages, create: (id) => rig.addApp(id) };
 }

@@ -15,13 +15,12 @@ type Course = {
   /** Runs after each kill. */
   check?(): unknown;
   points?: RegExp;
+  /** How often writes of one description are struck. Some are made again on every start, so there must be a limit. */
+  repeats?: number;
 };
 
-/** A program that takes back a write and makes it again on every start would otherwise never finish. */
-const MAX_KILLS_PER_WRITE = 4;
-
 /**
- * For work that cannot be tried on many subjects at once: kills the program after each write that changed
+ * For work that cannot be tried on many apps at once: kills the program after each write that changed
  * something, before it hears the answer, and starts it again until it gets to the end. Returns those writes.
  */
 export async function stumble(rig: Rig, course: Course, proxy = rig.proxy): Promise<string[]> {
@@ -41,7 +40,7 @@ export async function stumble(rig: Rig, course: Course, proxy = rig.proxy): Prom
         const changed =
           answer.code < 300 && (call.method === 'DELETE' || revision > Number(metadata.resourceVersion));
         const isDue =
-          struck.filter((each) => each === write).length < MAX_KILLS_PER_WRITE &&
+          struck.filter((each) => each === write).length < (course.repeats ?? 4) &&
           course.points?.test(write) !== false;
         if (!changed || !isDue) return call.answer(answer);
         struck.push(write);

@@ -1,51 +1,48 @@
 import { expect } from 'vitest';
 import { eventually } from '../../support/wait.ts';
 import type { App } from './app.ts';
-import { isWrite, Points, subjectOf } from './points.ts';
+import { isWrite, Points, appOf } from './points.ts';
 import type { Call, Proxy } from './proxy.ts';
 import type { Rig } from './rig.ts';
 import { tally } from './tally.ts';
 
-/** What one fault point is tried on: an app, or a Migration with its apps. Its id is part of all its names. */
-export type Subject = { id: string; apps: App[]; app: App };
-
 export type Stage = {
   name: string;
-  act(subject: Subject): Promise<unknown>;
+  act(app: App): Promise<unknown>;
   /** Why the stage is not over yet. */
-  pending(subject: Subject): string[] | Promise<string[]>;
+  pending(app: App): string[];
   /** Which of its writes to try. By default all. */
   points?: RegExp;
 };
 
 export type Story = {
   name: string;
-  create(id: string): Promise<App[]>;
+  create(id: string): Promise<App>;
   stages: Stage[];
-  /** Checks of its own, and tidying up, once the checker has had its say. */
-  finish?(subject: Subject): unknown;
+  /** Checks of its own, once the checker has had its say. */
+  finish?(app: App): unknown;
   proxies?: Proxy[];
 };
 
 export type Fault = {
   name: string;
   /** Decides the fate of the chosen write. */
-  strike(call: Call, subject: Subject): Promise<unknown>;
-  /** Runs once every subject has been struck. Their later writes wait until it calls `resume`, or ends. */
-  meanwhile?(subjects: Subject[], resume: () => void, stage: Stage): Promise<unknown>;
-  /** For a fault that throws a subject off the story: checks where it went, and brings it back. */
-  recover?(subject: Subject, stage: Stage): Promise<unknown>;
+  strike(call: Call, app: App): Promise<unknown>;
+  /** Runs once every app has been struck. Their later writes wait until it calls `resume`, or ends. */
+  meanwhile?(apps: App[], resume: () => void, stage: Stage): Promise<unknown>;
+  /** For a fault that throws an app off the story: checks where it went, and brings it back. */
+  recover?(app: App, stage: Stage): Promise<unknown>;
   /** Runs when the stage is over, which it must then still be. */
   afterwards?(): Promise<unknown>;
-  /** The subject no longer resembles the clean run, so `recover` alone says when it is at rest. */
+  /** The app no longer resembles the clean run, so `recover` alone says when it is at rest. */
   diverges?: boolean;
   /** The fault does its own writing. */
   withoutWriter?: boolean;
 };
 
 /** Per stage of a clean run: its writes, and the state that it ended in. */
-export type Recording = { story: Story; points: string[][]; outlines: object[][] };
-/** Per stage, the write at which one subject is struck. */
+export type Recording = { story: Story; points: string[][]; outlines: object[] };
+/** Per stage, the write at which one app is struck. */
 type Plan = (string | undefined)[];
 
 const QUIET_MS = 1000;
@@ -62,63 +59,59 @@ class Trial {
   failure: unknown;
 
   constructor(
-    readonly subject: Subject,
+    readonly app: App,
     readonly point: string | undefined,
   ) {}
 }
 
-async function untilOver(stage: Stage, subject: Subject, outlines?: object[]): Promise<void> {
-  await subject.app.until(async () => {
-    expect(await stage.pending(subject), `after ${stage.name}`).toEqual([]);
-    if (outlines)
-      expect(
-        subject.apps.map((app) => app.outline()),
-        `after ${stage.name}`,
-      ).toEqual(outlines);
+async function untilOver(stage: Stage, app: App, outline?: object): Promise<void> {
+  await app.until(() => {
+    expect(stage.pending(app), `after ${stage.name}`).toEqual([]);
+    if (outline) expect(app.outline(), `after ${stage.name}`).toEqual(outline);
   });
 }
 
-/** Takes all subjects through one stage, and strikes each at its own write. */
+/** Takes all apps through one stage, and strikes each at its own write. */
 async function runStage(proxies: Proxy[], stage: Stage, trials: Trial[], fault?: Fault): Promise<void> {
   let resume = () => {};
   const resumed = new Promise<void>((resolve) => (resume = resolve));
   if (!fault?.meanwhile) resume();
   let lastCallAt = Date.now();
   const onCall = async (call: Call) => {
-    const trial = trials.find(({ subject }) => subject.id === subjectOf(call));
+    const trial = trials.find(({ app }) => app.name === appOf(call));
     if (trial?.state === 'waiting') lastCallAt = Date.now();
     if (!trial || !isWrite(call)) return call.pass();
-    const { subject } = trial;
+    const { app } = trial;
     if (trial.state !== 'waiting') {
       await resumed;
-      if (!fault?.withoutWriter && trial.writerSteps-- > 0) void subject.app.writer.step();
+      if (!fault?.withoutWriter && trial.writerSteps-- > 0) void app.writer.step();
     } else if (trial.points.add(call) === trial.point && trial.armed) {
       trial.state = 'striking';
-      subject.app.diary.push(`${fault!.name} in ${stage.name} at ${trial.point}`);
-      await fault!.strike(call, subject).catch((error) => (trial.failure = error));
+      app.diary.push(`${fault!.name} in ${stage.name} at ${trial.point}`);
+      await fault!.strike(call, app).catch((error) => (trial.failure = error));
       return void (trial.state = 'struck');
     }
     return call.pass();
   };
   for (const proxy of proxies) proxy.onCall = onCall;
   try {
-    await Promise.all(trials.map(({ subject }) => stage.act(subject)));
-    // A subject that gets to the end without making its write is left for the next round.
+    await Promise.all(trials.map(({ app }) => stage.act(app)));
+    // An app that gets to the end without making its write is left for the next round.
     for (const trial of trials) {
-      await trial.subject.app.until(async () => {
+      await trial.app.until(() => {
         if (trial.state !== 'waiting') return trial.state === 'struck';
-        expect(await stage.pending(trial.subject), `in ${stage.name}`).toEqual([]);
+        expect(stage.pending(trial.app), `in ${stage.name}`).toEqual([]);
         return (fault !== undefined && trial.point === undefined) || Date.now() > lastCallAt + QUIET_MS;
       });
       if (trial.failure) throw trial.failure;
     }
     for (const trial of trials) trial.armed = false;
     await eventually(() => trials.every(({ state }) => state !== 'striking'));
-    const struck = trials.filter(({ state }) => state === 'struck').map(({ subject }) => subject);
+    const struck = trials.filter(({ state }) => state === 'struck').map(({ app }) => app);
     if (struck.length > 0) await fault?.meanwhile?.(struck, resume, stage);
     resume();
-    await Promise.all(struck.map(async (subject) => fault?.recover?.(subject, stage)));
-    for (const { subject } of fault?.diverges ? [] : trials) await untilOver(stage, subject);
+    await Promise.all(struck.map(async (app) => fault?.recover?.(app, stage)));
+    for (const { app } of fault?.diverges ? [] : trials) await untilOver(stage, app);
     await fault?.afterwards?.();
   } finally {
     resume();
@@ -127,31 +120,25 @@ async function runStage(proxies: Proxy[], stage: Stage, trials: Trial[], fault?:
 }
 
 async function play(rig: Rig, story: Story, plans: Plan[], fault?: Fault, clean?: Recording) {
-  const subjects = await Promise.all(
-    plans.map(async (): Promise<Subject> => {
-      const id = rig.nextId();
-      const apps = await story.create(id);
-      return { id, apps, app: apps[0]! };
-    }),
-  );
-  const stages: { trials: Trial[]; outlines: object[] }[] = [];
+  const apps = await Promise.all(plans.map(() => story.create(rig.nextId())));
+  const stages: { trials: Trial[]; outline: object }[] = [];
   for (const [index, stage] of story.stages.entries()) {
-    // A subject leaves the story one stage after its last fault.
-    const trials = subjects.flatMap((subject, at) =>
+    // An app leaves the story one stage after its last fault.
+    const trials = apps.flatMap((app, at) =>
       fault && !plans[at]!.slice(Math.max(0, index - 1)).some(Boolean)
         ? []
-        : new Trial(subject, plans[at]![index]),
+        : new Trial(app, plans[at]![index]),
     );
     await runStage(story.proxies ?? [rig.proxy], stage, trials, fault);
-    for (const { subject } of trials) {
+    for (const { app } of trials) {
       if (!fault?.diverges || !trials.some(({ point }) => point))
-        await untilOver(stage, subject, clean?.outlines[index]);
+        await untilOver(stage, app, clean?.outlines[index]);
     }
-    stages.push({ trials, outlines: subjects[0]!.apps.map((app) => app.outline()) });
+    stages.push({ trials, outline: apps[0]!.outline() });
   }
-  for (const subject of subjects) {
-    for (const app of subject.apps) await app.verify();
-    await story.finish?.(subject);
+  for (const app of apps) {
+    await app.verify();
+    await story.finish?.(app);
   }
   return stages;
 }
@@ -170,12 +157,12 @@ export async function record(rig: Rig, story: Story): Promise<Recording> {
         (story.stages[index]!.points?.test(point) ?? true),
     ),
   );
-  return { story, points, outlines: stages.map(({ outlines }) => outlines) };
+  return { story, points, outlines: stages.map(({ outline }) => outline) };
 }
 
 /**
  * Tries `fault` at every recorded write, or at those of the stages named. Every stage ends at rest in the clean
- * run's state, so the Nth subject can take the Nth write of each, and all subjects can share one crash.
+ * run's state, so the Nth app can take the Nth write of each, and all apps can share one crash.
  */
 export async function sweep(rig: Rig, clean: Recording, fault: Fault, only?: string[]): Promise<void> {
   const { stages } = clean.story;
