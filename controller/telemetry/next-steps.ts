@@ -98,7 +98,10 @@ export function nextForMigration({ migration, apps }: MigrationRecords): NextSte
   if (!rollout && all('CutOver', 'Completed')) {
     steps.push(step('Delete the originals (cannot be undone)', 'complete', [name], '--all'));
   }
-  if (isTerminating(migration) && apps.some(({ status }) => status?.active === 'Target' && !status.completing)) {
+  if (
+    isTerminating(migration) &&
+    apps.some(({ status }) => status?.active === 'Target' && !status.completing)
+  ) {
     steps.unshift(step('Let the deletion go on with every app on the old API', 'rollback', [name], '--all'));
   }
   return steps;

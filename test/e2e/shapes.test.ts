@@ -39,14 +39,12 @@ test('a conversion webhook moves an app both ways, and while it is down the app 
       apiVersion: request.desiredAPIVersion,
       spec: { [to]: object.spec[from] },
     }));
-    reply
-      .writeHead(isUp ? 200 : 503)
-      .end(
-        JSON.stringify({
-          ...review,
-          response: { uid: request.uid, result: { status: 'Success' }, convertedObjects },
-        }),
-      );
+    reply.writeHead(isUp ? 200 : 503).end(
+      JSON.stringify({
+        ...review,
+        response: { uid: request.uid, result: { status: 'Success' }, convertedObjects },
+      }),
+    );
   });
   const webhook = { url: `http://127.0.0.1:${await listenForTest(server)}` };
   await hooked.old.create('hook/web', { size: 1 });
