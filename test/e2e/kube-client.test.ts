@@ -8,6 +8,7 @@ import { Store, type StoreOptions } from '../../controller/kube/store.ts';
 import { Election, type ElectionOptions } from '../../controller/manager/leader.ts';
 import { useCluster } from '../support/cluster.ts';
 import { type Passing, startRelay } from '../support/relay.ts';
+import { addDeadApi } from '../support/dead-api.ts';
 import { eventually } from '../support/wait.ts';
 
 const cluster = useCluster();
@@ -163,28 +164,9 @@ describe('discovery', () => {
   });
 
   test('lists each kind once, and names a group that failed', async () => {
-    const [absent] = await cluster.apply({
-      apiVersion: 'apiregistration.k8s.io/v1',
-      kind: 'APIService',
-      metadata: { name: 'v1.absent.example.com' },
-      spec: {
-        group: 'absent.example.com',
-        version: 'v1',
-        groupPriorityMinimum: 1,
-        versionPriority: 1,
-        service: { namespace: 'default', name: 'absent' },
-      },
-    });
-    onTestFinished(() =>
-      cluster.client.delete(
-        { ...absent!, plural: 'apiservices', namespaced: false },
-        { name: absent!.metadata.name },
-      ),
-    );
-    await eventually(async () =>
-      expect((await listableResources(cluster.client)).failed).toEqual(['absent.example.com/v1']),
-    );
-    const { resources } = await listableResources(cluster.client);
+    const dead = await addDeadApi(cluster);
+    const { resources, failed } = await listableResources(cluster.client);
+    expect(failed).toEqual([dead]);
     expect(resources).toEqual(expect.arrayContaining([NOTES, CONFIG_MAPS]));
     expect(resources.filter(({ kind }) => /^(Event|HorizontalPodAutoscaler)$/.test(kind))).toMatchObject([
       { apiVersion: 'autoscaling/v2' },

@@ -181,6 +181,7 @@ test('3. children of any kind, however busy, keep their UID and generation, and 
     ]),
   ];
   const before = await state();
+  await widgets.until('kids', { phase: 'Verified', children: 3 });
   let isBusy = true;
   onTestFinished(() => void (isBusy = false));
   const writer = (async () => {
@@ -343,6 +344,7 @@ describe("6. one app's trouble stays with that app, and ends with its cause", ()
   test('a child that may not be re-parented blocks before anything is closed', async () => {
     const source = await widgets.old.create('stuck/web', { size: 1 });
     await widgets.addChild(source, 'locked');
+    await widgets.until('stuck', { phase: 'Verified', children: 1 });
     await admit(cluster, CONFIG_MAPS, 'stuck', () => 'locked');
     await widgets.patch('stuck', { state: 'CutOver' });
     await widgets.blockedBy('stuck', { object: 'ConfigMap stuck/locked', reason: 'Rejected' });

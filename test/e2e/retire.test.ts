@@ -11,6 +11,7 @@ import { retire } from '../../controller/retire/retire.ts';
 import { returnHome } from '../../controller/retire/return.ts';
 import { Apps } from '../support/apps.ts';
 import { useCluster } from '../support/cluster.ts';
+import { addDeadApi } from '../support/dead-api.ts';
 import { useController } from '../support/controller.ts';
 import { run } from '../support/process.ts';
 import { type Passing, startRelay } from '../support/relay.ts';
@@ -93,12 +94,17 @@ describe('retire refuses, and loses nothing,', () => {
   test.for([
     ['a list', /GET \/apis\/apps\/v1\/deployments/, 'deployments.apps'],
     ['the list of old objects', /GET \/apis\/held.example.com\/v1\/widgets/, 'widgets.held.example.com'],
-    ['discovery', /GET \/apis\/batch\/v1$/, 'batch/v1'],
     ["the list of Helm's Secrets", /GET \/api\/v1\/secrets.*helm/, 'Helm'],
   ] as const)('when %s fails', async ([, request, subject]) => {
     const relay = await startRelay(cluster);
     relay.fail(request, ({ refuse }) => refuse(403), Infinity);
     expect(reasons(await retire(await relay.connect(), 'held', saving()))).toEqual([`Unknown ${subject}`]);
+    await expectAsBefore();
+  });
+
+  test('when an aggregated API does not answer', async () => {
+    const apiVersion = await addDeadApi(cluster);
+    expect(reasons(await retire(cluster.client, 'held', saving()))).toEqual([`Unknown ${apiVersion}`]);
     await expectAsBefore();
   });
 

@@ -36,7 +36,7 @@ async function createApp(app: string) {
   const source = await widgets.old.create(`${app}/web`, { size: 1 }, { finalizers: ['example.com/old'] });
   await widgets.old.create(`${app}/part`, { size: 1 }, { ownerReferences: [ownerOf(source)] });
   const child = await widgets.addChild(source, 'data');
-  await widgets.until(app, 'Verified');
+  await widgets.until(app, { phase: 'Verified', children: 1, objects: [{ total: 2 }, { total: 2 }] });
   return { source, child };
 }
 

@@ -124,7 +124,7 @@ export class Widgets extends Apps {
     });
     const newFields = {
       ...SHARED,
-      replicas: { ...integer, maximum: 100_000 },
+      replicas: { ...integer, minimum: 0, maximum: 100_000 },
       tier: text,
       mode: { ...text, default: 'auto' },
       ports: ports('number', { protocol: { ...text, default: 'TCP' } }),
