@@ -19,7 +19,7 @@ import type { Resolution } from './resolve.ts';
 import { isSameSetup, resolveMigration, watchesTheSame } from './resolve.ts';
 import { asStall, Stall } from './stall.ts';
 import type { MigrationState } from './status.ts';
-import { acceptance, progress } from './status.ts';
+import { acceptance, causesOf, progress } from './status.ts';
 import type { Tally } from './tally.ts';
 import type { RemoteOptions } from './target-cluster.ts';
 import { TargetCluster } from './target-cluster.ts';
@@ -251,34 +251,22 @@ export class Keeper {
     const { tally } = this.#context;
     const { runner } = this;
     const { setup, stall } = this.#resolution;
-    const state: MigrationState = {
+    const caughtUp = runner?.caughtUp ?? false;
+    const cache = caughtUp ? runner?.cache : undefined;
+    const causes = causesOf({
+      stall,
+      fenceMissing: setup !== undefined && !this.#fenceLive,
+      childrenUnknown: cache?.children.problem,
+      unreadable: this.#startFailure ?? cache?.problem,
+      unreported: runner?.unreported,
+      caughtUp,
+    });
+    return {
       counts: tally.counts(name),
       cutOver: tally.cutOver(name),
       fenceLive: this.#fenceLive,
-      stall,
+      ...causes,
     };
-    const unreadable = this.#startFailure ?? (runner?.caughtUp ? runner.cache.problem : undefined);
-    const children = runner?.caughtUp ? runner.cache.children.problem : undefined;
-    if (setup !== undefined && !this.#fenceLive) {
-      const remedy = 'check that the ValidatingAdmissionPolicy admission plugin is enabled';
-      state.stall ??= {
-        reason: 'FenceNotLive',
-        message: `The API server does not enforce the fence; ${remedy}`,
-      };
-    }
-    if (children !== undefined) {
-      const remedy =
-        "restore that API or the controller's access to it, or list the children's kinds in spec.childKinds";
-      state.stall ??= {
-        reason: 'ChildrenUnknown',
-        message: `No app is handed over while children are unknown: ${children}; ${remedy}`,
-      };
-    }
-    const unreported = runner?.unreported;
-    if (unreported !== undefined) state.pending = { reason: 'RecordMissing', message: unreported };
-    if (unreadable !== undefined) state.pending = { reason: 'Unreadable', message: unreadable };
-    if (!runner?.caughtUp) state.pending ??= { reason: 'Copying', message: 'Copying and verifying the apps' };
-    return state;
   }
 
   async #report(migration: Migration, status: MigrationStatus): Promise<Migration> {

@@ -20,6 +20,41 @@ export type MigrationState = {
   fenceLive: boolean;
 };
 
+type Health = {
+  stall: Cause | undefined;
+  fenceMissing: boolean;
+  childrenUnknown: string | undefined;
+  unreadable: string | undefined;
+  unreported: string | undefined;
+  caughtUp: boolean;
+};
+
+function stallOf({ stall, fenceMissing, childrenUnknown }: Health): Cause | undefined {
+  if (stall !== undefined) return stall;
+  if (fenceMissing) {
+    const remedy = 'check that the ValidatingAdmissionPolicy admission plugin is enabled';
+    return { reason: 'FenceNotLive', message: `The API server does not enforce the fence; ${remedy}` };
+  }
+  if (childrenUnknown === undefined) return undefined;
+  const remedy =
+    "restore that API or the controller's access to it, or list the children's kinds in spec.childKinds";
+  return {
+    reason: 'ChildrenUnknown',
+    message: `No app is handed over while children are unknown: ${childrenUnknown}; ${remedy}`,
+  };
+}
+
+function pendingOf({ unreadable, unreported, caughtUp }: Health): Cause | undefined {
+  if (unreadable !== undefined) return { reason: 'Unreadable', message: unreadable };
+  if (unreported !== undefined) return { reason: 'RecordMissing', message: unreported };
+  return caughtUp ? undefined : { reason: 'Copying', message: 'Copying and verifying the apps' };
+}
+
+/** The gravest trouble that needs a person, and the gravest that time may cure. */
+export function causesOf(health: Health): Pick<MigrationState, 'stall' | 'pending'> {
+  return { stall: stallOf(health), pending: pendingOf(health) };
+}
+
 /** Stored before any object is touched: it is how a later controller knows what to clean up. */
 export function acceptance(setup: Setup): MigrationStatus {
   const kinds = (side: string): TypeRef[] =>
