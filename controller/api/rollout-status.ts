@@ -27,35 +27,40 @@ export const failureReason = z.enum(Object.keys(FAILURE_REASONS) as [FailureReas
 
 // Only `value` and `detail` may quote users' data. Everything else is safe on an unauthenticated page.
 const wave = z.object({
-  name: z.string().optional(),
-  state: z.enum(WAVE_STATES),
+  name: z.string().optional().describe('From the policy.'),
+  state: z.enum(WAVE_STATES).describe('How far the wave is.'),
   size: count.describe('How many apps the wave moves. A forecast while it is Pending.'),
   moving: count.describe('Apps that are cutting over or have yet to pass their gates.'),
   passed: count.describe('Apps that are cut over and have passed their gates.'),
   failed: count.describe('Apps that failed. Others take their place.'),
-  soakSeconds: count,
-  approval: z.boolean(),
-  startedAt: z.string().optional(),
+  soakSeconds: count.describe('From the policy.'),
+  approval: z.boolean().describe('Whether it waits for approval after its soak.'),
+  startedAt: z.string().optional().describe('When it opened.'),
   movedAt: z.string().optional().describe('When its last app passed and the soak began.'),
-  finishedAt: z.string().optional(),
+  finishedAt: z.string().optional().describe('When it became Done.'),
 });
 
 const failure = z.object({
-  app: z.string(),
-  wave: count,
+  app: z.string().describe('The app.'),
+  wave: count.describe('Its wave, counted from 1.'),
   gate: z.string().optional().describe('Absent if the cutover itself failed.'),
-  reason: failureReason,
+  reason: failureReason.describe('How it failed.'),
   value: z.string().optional().describe('What the gate saw. It may quote field values.'),
-  at: z.string(),
+  at: z.string().describe('When it failed.'),
   outcome: z
     .enum(['RollingBack', 'RolledBack', 'Irreversible', 'RollbackBlocked', 'Kept'])
     .describe('Kept: someone has cut the app over again by hand.'),
 });
 
-const skipped = z.object({ app: z.string(), reason: z.enum(['Blocked', 'Held', 'NotReady']) });
+const skipped = z.object({
+  app: z.string().describe('The app.'),
+  reason: z.enum(['Blocked', 'Held', 'NotReady']).describe('Why it is passed over.'),
+});
 
 const waitingFor = z.object({
-  reason: z.enum(['Policy', 'Apps', 'Cutover', 'Gates', 'Rollback', 'Soak', 'Approval', 'Resume']),
+  reason: z
+    .enum(['Policy', 'Apps', 'Cutover', 'Gates', 'Rollback', 'Soak', 'Approval', 'Resume'])
+    .describe('What it waits for.'),
   message: z.string().describe('One line that names apps, gates and commands, but no values.'),
   detail: z.string().optional().describe('An error or what a gate saw. It may quote field values.'),
   until: z.string().optional().describe('When the soak ends.'),
@@ -66,14 +71,14 @@ export const rolloutStatus = z.object({
   policy: z.string().describe('The MigrationPolicy in use.'),
   policyGeneration: generation.optional(),
   observedGeneration: generation.optional().describe('The generation of the Migration that this reflects.'),
-  phase: z.enum(ROLLOUT_PHASES),
+  phase: z.enum(ROLLOUT_PHASES).describe('Where the rollout stands.'),
   wave: count.describe('The current wave, counted from 1; 0 before the first.'),
-  waves: z.array(wave),
+  waves: z.array(wave).describe('One entry for each wave of the policy.'),
   waitingFor: waitingFor.optional().describe('Absent once it has succeeded.'),
   halt: z
     .object({
-      reason: z.enum(['TooManyFailures', 'Irreversible', 'RollbackBlocked']),
-      message: z.string(),
+      reason: z.enum(['TooManyFailures', 'Irreversible', 'RollbackBlocked']).describe('Why it halted.'),
+      message: z.string().describe('The cause, for people.'),
       token: z.string().describe(`Set the annotation ${RESUME_ANNOTATION} to this to resume.`),
     })
     .optional()
@@ -81,9 +86,9 @@ export const rolloutStatus = z.object({
   resumes: count.describe('How many halts were resumed. Only failures since the last one count.'),
   resumedAt: z.string().optional().describe('When it last went on after a suspension.'),
   skipped: z.array(skipped).describe('Apps that the policy passes over for now: the first 20.'),
-  skippedCount: count,
+  skippedCount: count.describe('How many apps are passed over in all.'),
   failures: z.array(failure).describe('Apps that failed: the latest 20.'),
-  failureCount: count,
+  failureCount: count.describe('How many apps have failed in all.'),
   manualCount: count.describe(
     'Apps that were cut over by hand, or held since. The policy leaves them alone.',
   ),

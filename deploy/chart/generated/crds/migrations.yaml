@@ -846,6 +846,7 @@ spec:
                         - Suspended
                         - Halted
                         - Succeeded
+                      description: Where the rollout stands.
                     wave:
                       type: integer
                       minimum: 0
@@ -853,6 +854,7 @@ spec:
                       format: int32
                     waves:
                       type: array
+                      description: One entry for each wave of the policy.
                       items:
                         type: object
                         required:
@@ -865,6 +867,7 @@ spec:
                           - approval
                         properties:
                           name:
+                            description: From the policy.
                             type: string
                           state:
                             type: string
@@ -874,6 +877,7 @@ spec:
                               - Soaking
                               - AwaitingApproval
                               - Done
+                            description: How far the wave is.
                           size:
                             type: integer
                             minimum: 0
@@ -897,15 +901,19 @@ spec:
                           soakSeconds:
                             type: integer
                             minimum: 0
+                            description: From the policy.
                             format: int32
                           approval:
                             type: boolean
+                            description: Whether it waits for approval after its soak.
                           startedAt:
+                            description: When it opened.
                             type: string
                           movedAt:
                             description: When its last app passed and the soak began.
                             type: string
                           finishedAt:
+                            description: When it became Done.
                             type: string
                     waitingFor:
                       description: Absent once it has succeeded.
@@ -925,6 +933,7 @@ spec:
                             - Soak
                             - Approval
                             - Resume
+                          description: What it waits for.
                         message:
                           type: string
                           description: One line that names apps, gates and commands, but no values.
@@ -951,8 +960,10 @@ spec:
                             - TooManyFailures
                             - Irreversible
                             - RollbackBlocked
+                          description: Why it halted.
                         message:
                           type: string
+                          description: The cause, for people.
                         token:
                           type: string
                           description: Set the annotation shadowshift.dev/resume to this to resume.
@@ -975,15 +986,18 @@ spec:
                         properties:
                           app:
                             type: string
+                            description: The app.
                           reason:
                             type: string
                             enum:
                               - Blocked
                               - Held
                               - NotReady
+                            description: Why it is passed over.
                     skippedCount:
                       type: integer
                       minimum: 0
+                      description: How many apps are passed over in all.
                       format: int32
                     failures:
                       type: array
@@ -999,9 +1013,11 @@ spec:
                         properties:
                           app:
                             type: string
+                            description: The app.
                           wave:
                             type: integer
                             minimum: 0
+                            description: Its wave, counted from 1.
                             format: int32
                           gate:
                             description: Absent if the cutover itself failed.
@@ -1013,11 +1029,13 @@ spec:
                               - NoData
                               - Error
                               - NotCutOver
+                            description: How it failed.
                           value:
                             description: What the gate saw. It may quote field values.
                             type: string
                           at:
                             type: string
+                            description: When it failed.
                           outcome:
                             type: string
                             enum:
@@ -1030,6 +1048,7 @@ spec:
                     failureCount:
                       type: integer
                       minimum: 0
+                      description: How many apps have failed in all.
                       format: int32
                     manualCount:
                       type: integer
