@@ -10,6 +10,7 @@ import {
   DEFAULT_NAMESPACE,
   type KubeObject,
   qualifiedName,
+  type Resource,
 } from '../../controller/api/object.ts';
 import { parseManifests } from '../../controller/data/yaml.ts';
 import { canI } from '../../controller/kube/identity.ts';
@@ -166,7 +167,7 @@ describe("as the chart's ServiceAccount", () => {
     await widgets.migrate({ childKinds });
     await widgets.until('mine', 'Verified');
     const theirs = await widgets.until('theirs', 'Verified');
-    await bindTenant('shadowshift-team');
+    await bindTenant('shadowshift-team', APP_MIGRATIONS);
     await succeed(cluster.cli(['cutover', 'least', 'mine', '--as=tenant']));
     expect((await cluster.cli(['cutover', 'least', 'theirs', '--as=tenant'])).stderr).toContain('forbidden');
 
@@ -180,7 +181,7 @@ describe("as the chart's ServiceAccount", () => {
     ).rejects.toThrow('forbidden');
 
     // From here on the tenant may do anything in its own namespace, and writes as shadowshift's field manager.
-    await bindTenant('cluster-admin');
+    await bindTenant('cluster-admin', widgets.old.resource);
     const at = widgets.old.nameOf('mine/a');
     for (const metadata of [
       { annotations: { [STATE_MARK]: 'active' } },
@@ -213,14 +214,17 @@ describe("as the chart's ServiceAccount", () => {
   });
 });
 
-function bindTenant(name: string) {
-  return cluster.apply({
+/** The authorizer learns of a binding a moment after it is stored, so this waits until the tenant may patch `resource`. */
+async function bindTenant(name: string, resource: Resource) {
+  await cluster.apply({
     apiVersion: `${RBAC}/v1`,
     kind: 'RoleBinding',
     metadata: { name, namespace: 'mine' },
     roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name },
     subjects: [{ kind: 'User', name: 'tenant' }],
   });
+  const tenant = await cluster.connect({ as: 'tenant' });
+  await eventually(() => canI(tenant, { verb: 'patch', resource, namespace: 'mine' }));
 }
 
 async function urlOf(pod: Running, endpoint: 'metrics' | 'probe') {

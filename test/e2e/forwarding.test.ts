@@ -1,15 +1,15 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import type { KubeObject } from '../../controller/api/object.ts';
+import type { KubeObject, Resource } from '../../controller/api/object.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { eventually } from '../support/wait.ts';
-import { ownerOf, WIDGET_ROUTE, Widgets } from '../support/widgets.ts';
+import { ownerOf, Widgets } from '../support/widgets.ts';
 
-const cluster = useCluster({ users: [{ name: 'old-operator', groups: ['system:masters'] }] });
+const cluster = useCluster({ users: [{ name: 'operator', groups: ['system:masters'] }] });
 const widgets = new Widgets(cluster, 'forward', { scale: true });
-const unaware = new Widgets(cluster, 'unaware');
-useController(cluster, () => cluster.apply([...widgets.crds, ...unaware.crds]));
+const [unaware, eager] = [new Widgets(cluster, 'unaware'), new Widgets(cluster, 'eager')];
+useController(cluster, () => cluster.apply([widgets, unaware, eager].flatMap(({ crds }) => crds)));
 beforeAll(() => widgets.migrate({}, { when: "self.spec.?image.orValue('') != 'unroutable'" }));
 
 async function cutOver(app: string, spec = {}) {
@@ -150,64 +150,83 @@ describe('requests that carry no mark', () => {
   });
 });
 
-test('an operator that ignores every mark is held off the inactive side and the children, and let back by a rollback', async () => {
-  const operator = await cluster.connect({
-    kubeconfig: cluster.plane.writeKubeconfig({ user: 'old-operator' }),
-  });
-  const options = { fieldManager: 'old-operator' };
+describe('an operator that ignores every mark', () => {
   /** One reconcile of an operator that knows nothing of shadowshift. Gives the steps that were refused. */
-  async function reconcile(widget: KubeObject, extra: string, dryRun = false) {
-    const metadata = { namespace: 'stubborn', ownerReferences: [ownerOf(widget)] };
+  async function reconcile(resource: Resource, widget: KubeObject, extra: string, dryRun = false) {
+    const operator = await cluster.connect({
+      kubeconfig: cluster.plane.writeKubeconfig({ user: 'operator' }),
+    });
+    const options = { fieldManager: 'operator', dryRun };
+    const metadata = { namespace: widget.metadata.namespace, ownerReferences: [ownerOf(widget)] };
+    const finalizers = [resource.apiVersion.endsWith('/v1') ? 'example.com/old' : 'example.com/new'];
     const steps = {
-      finalizer: () =>
-        operator.patch(
-          unaware.old.resource,
-          widget.metadata,
-          { metadata: { finalizers: ['example.com/old'] } },
-          { ...options, dryRun },
-        ),
+      finalizer: () => operator.patch(resource, widget.metadata, { metadata: { finalizers } }, options),
       status: () =>
         operator.patch(
-          unaware.old.resource,
+          resource,
           widget.metadata,
           { status: { by: extra } },
-          { ...options, dryRun, subresource: 'status' },
+          { ...options, subresource: 'status' },
         ),
-      adopt: () => operator.patch(CONFIG_MAPS, child.metadata, { metadata }, { ...options, dryRun }),
+      adopt: () => operator.patch(CONFIG_MAPS, { ...metadata, name: 'data' }, { metadata }, options),
       create: () =>
         operator.create(
           CONFIG_MAPS,
           { apiVersion: 'v1', kind: 'ConfigMap', metadata: { ...metadata, name: extra } },
-          { ...options, dryRun },
+          options,
         ),
+      delete: () => operator.delete(CONFIG_MAPS, { ...metadata, name: 'data' }, { dryRun: true }),
     };
-    const refused = await Promise.all(
-      Object.entries(steps).map(([name, step]) =>
-        step().then(
-          () => [],
-          () => [name],
-        ),
-      ),
-    );
-    return refused.flat();
+    const refused: string[] = [];
+    for (const [name, step] of Object.entries(steps)) {
+      await step().catch((error) => {
+        expect(String(error)).toContain('shadowshift.dev');
+        refused.push(name);
+      });
+    }
+    return refused;
   }
-  const source = await unaware.old.create('stubborn/web', { size: 1 });
-  const child = await unaware.addChild(source, 'data');
-  await unaware.migrate(
-    { operators: { source: { standby: 'Unaware', username: 'old-operator' }, target: { standby: 'Label' } } },
-    WIDGET_ROUTE,
-  );
-  expect(await reconcile(source, 'before')).toEqual([]);
 
-  await unaware.move('stubborn', 'CutOver');
-  await eventually(async () => expect(await reconcile(source, 'during', true)).toHaveLength(4));
-  expect(await reconcile(source, 'during')).toEqual(['finalizer', 'status', 'adopt', 'create']);
-  await expect(operator.delete(CONFIG_MAPS, { name: 'data', namespace: 'stubborn' })).rejects.toThrow(
-    'other operator',
-  );
-  expect(await unaware.ownersOf(child)).toEqual([(await unaware.new.get('stubborn/web'))?.metadata.uid]);
-  expect((await unaware.old.get('stubborn/web'))?.metadata.finalizers).toBeUndefined();
+  async function expectHeldOff(resource: Resource, widget: KubeObject) {
+    await eventually(async () => expect(await reconcile(resource, widget, 'refused', true)).toHaveLength(5));
+    expect(await reconcile(resource, widget, 'refused')).toHaveLength(5);
+  }
 
-  await unaware.move('stubborn', 'Mirrored');
-  await eventually(async () => expect(await reconcile(source, 'after')).toEqual([]));
+  async function expectLetIn(resource: Resource, widget: KubeObject, extra: string) {
+    await eventually(async () => expect(await reconcile(resource, widget, extra, true)).toEqual([]));
+    expect(await reconcile(resource, widget, extra)).toEqual([]);
+  }
+
+  const [UNAWARE, LABEL] = [{ standby: 'Unaware', username: 'operator' }, { standby: 'Label' }];
+
+  test('is held off the old side and the children by a cutover, and let back by a rollback', async () => {
+    const source = await unaware.old.create('stubborn/web', { size: 1 });
+    const child = await unaware.addChild(source, 'data');
+    await unaware.migrate({ operators: { source: UNAWARE, target: LABEL } });
+    await expectLetIn(unaware.old.resource, source, 'before');
+
+    await unaware.move('stubborn', 'CutOver');
+    await expectHeldOff(unaware.old.resource, source);
+    expect(await unaware.ownersOf(child)).toEqual([(await unaware.new.get('stubborn/web'))?.metadata.uid]);
+    expect((await unaware.old.get('stubborn/web'))?.metadata.finalizers).toBeUndefined();
+
+    await unaware.move('stubborn', 'Mirrored');
+    await expectLetIn(unaware.old.resource, source, 'after');
+  });
+
+  test('is held off the new side and the children until a cutover, and again after a rollback', async () => {
+    const source = await eager.old.create('eager/web', { size: 1 });
+    const child = await eager.addChild(source, 'data');
+    await eager.migrate({ operators: { source: LABEL, target: UNAWARE } });
+    await eager.until('eager', 'Verified');
+    const target = (await eager.new.get('eager/web'))!;
+    await expectHeldOff(eager.new.resource, target);
+
+    await eager.move('eager', 'CutOver');
+    await expectLetIn(eager.new.resource, target, 'between');
+
+    await eager.move('eager', 'Mirrored');
+    await expectHeldOff(eager.new.resource, target);
+    expect(await eager.ownersOf(child)).toEqual([source.metadata.uid]);
+  });
 });

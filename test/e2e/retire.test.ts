@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { MIGRATIONS } from '../../controller/api/migration.ts';
+import { MIGRATIONS, RETIRED_ANNOTATION } from '../../controller/api/migration.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import { toYaml } from '../../controller/data/yaml.ts';
 import { ADMISSION_BINDINGS, CRDS, SECRETS } from '../../controller/kube/resources.ts';
@@ -22,16 +22,17 @@ import { eventually } from '../support/wait.ts';
 import { ownerOf } from '../support/widgets.ts';
 
 const cluster = useCluster();
-const [held, charted, ended, homing, renamed] = ['held', 'charted', 'ended', 'homing', 'renamed'].map(
+const all = ['held', 'shared', 'charted', 'ended', 'homing', 'renamed'].map(
   (name) => new RetiringWidgets(cluster, name),
-) as [RetiringWidgets, RetiringWidgets, RetiringWidgets, RetiringWidgets, RetiringWidgets];
+);
+const [held, shared, charted, ended, homing, renamed] = all;
 
 const controller = useController(cluster, async () => {
   for (const { crds } of [ended, homing]) {
     const { versions } = (crds[0] as Crd).spec;
     versions.push({ ...versions[0]!, name: 'v1beta1', storage: false });
   }
-  await cluster.apply([held, charted, ended, homing, renamed].flatMap(({ crds }) => crds));
+  await cluster.apply(all.flatMap(({ crds }) => crds));
 });
 const childKinds = [{ apiVersion: 'v1', kind: 'ConfigMap' }];
 const reasons = ({ blockers }: Report) => blockers.map(({ reason, subject }) => `${reason} ${subject}`);
@@ -154,6 +155,18 @@ describe('retire refuses, and loses nothing,', () => {
     expect(reasons(report)).toEqual([`ObjectRemains ${OLD} elsewhere/later`]);
     await expectAsBefore(late!);
     await held.old.delete('elsewhere/later');
+  });
+
+  test('when another Migration has taken the kind up since an interrupted retirement', async () => {
+    await shared.migrate({ childKinds });
+    const annotations = { [RETIRED_ANNOTATION]: new Date().toISOString() };
+    await cluster.client.patch(MIGRATIONS, { name: 'shared' }, { metadata: { annotations } });
+    await shared.migrationIs('Ready', { reason: 'Retired' });
+    await cluster.apply({ ...shared.manifest({ childKinds }), metadata: { name: 'successor' } });
+    await new Apps(cluster, 'successor').migrationIs('Ready');
+    const report = await retire(cluster.client, 'shared', { ...saving(), deleteCrds: true });
+    expect(reasons(report)).toEqual(['KindInUse Migration successor']);
+    expect(await shared.served()).toEqual(['v1']);
   });
 
   test('to overwrite a file that holds something else', async () => {

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { ADMISSION_POLICIES } from '../../controller/kube/resources.ts';
+import { toYaml } from '../../controller/data/yaml.ts';
+import { ADMISSION_POLICIES, CRDS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
+import { succeeds } from '../support/retirement.ts';
 import { eventually } from '../support/wait.ts';
 import { ownerOf, Widgets } from '../support/widgets.ts';
 
@@ -18,15 +20,15 @@ useController(home, async () => {
 const targetCluster = { kubeconfigSecretRef: { namespace: 'shadowshift-system', name: 'away' } };
 const manifest = (spec = {}) =>
   widgets.manifest(
-    { targetCluster, ...spec },
+    { targetCluster, childKinds: [{ apiVersion: 'v1', kind: 'ConfigMap' }], ...spec },
     { apiVersion: remote.resource.apiVersion, transform: [], acceptDefaults: [] },
   );
-const setSecret = (kubeconfig: string) =>
+const setSecret = (text: string) =>
   home.apply({
     apiVersion: 'v1',
     kind: 'Secret',
     metadata: targetCluster.kubeconfigSecretRef,
-    data: { kubeconfig: btoa(kubeconfig) },
+    data: { kubeconfig: btoa(text) },
   });
 const stalled = (text: string) =>
   widgets.migrationIs('Stalled', { status: 'True', message: expect.stringContaining(text) });
@@ -40,10 +42,27 @@ async function createApp(app: string) {
   return { source, child };
 }
 
+/** A kubeconfig for the second cluster with no more rights than `rbac --target-cluster` prints. */
+async function leastPrivileged() {
+  const namespace = await away.createNamespace('shadowshift-system');
+  await away.apply({
+    apiVersion: 'v1',
+    kind: 'ServiceAccount',
+    metadata: { name: 'shadowshift', namespace },
+  });
+  const roles = await away.cli(['rbac', '-f', '-', '--target-cluster'], { input: toYaml(manifest()) });
+  await away.apply(roles.stdout);
+  const token = (await away.kubectl(['create', 'token', 'shadowshift', '-n', namespace])).stdout.trim();
+  return readFileSync(away.plane.writeKubeconfig({ credentials: { token } }), 'utf8');
+}
+
+let kubeconfig: string;
+
 beforeAll(async () => {
   await home.apply(manifest());
   await stalled('has no key kubeconfig');
-  await setSecret(readFileSync(away.kubeconfig, 'utf8'));
+  kubeconfig = await leastPrivileged();
+  await setSecret(kubeconfig);
   await widgets.migrationIs('Ready');
 });
 
@@ -58,7 +77,7 @@ test('a kubeconfig that runs a program, reads a file or names this cluster is re
   }
   await setSecret(readFileSync(home.kubeconfig, 'utf8'));
   await stalled('this very cluster');
-  await setSecret(readFileSync(away.kubeconfig, 'utf8'));
+  await setSecret(kubeconfig);
   await widgets.migrationIs('Ready');
 });
 
@@ -115,4 +134,19 @@ test('deleting the Migration removes its copies and its fence in both clusters',
     new Set((await away.client.list(remote.resource)).items.map(({ metadata }) => metadata.namespace)),
   ).toEqual(new Set(['kept', 'dropped']));
   for (const { client } of [home, away]) expect((await client.list(ADMISSION_POLICIES)).items).toEqual([]);
+});
+
+test('retire waits for every app, and then ends the API in the first cluster only', async () => {
+  await home.apply(manifest());
+  for (const app of ['shop', 'outage']) await widgets.move(app, 'CutOver');
+  expect(await home.cli(['retire', 'move', '--dry-run'])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('app shop: is not completed'),
+  });
+  await succeeds(home, 'complete', 'move', '--all', '--yes', '--children', 'orphan');
+  await succeeds(home, 'retire', 'move', '--yes', '--delete-crds');
+  expect(await home.client.get(CRDS, { name: 'widgets.move.example.com' })).toBeUndefined();
+  expect(await remote.spec('outage/web')).toEqual({ size: 8 });
+  for (const cluster of [home, away])
+    await eventually(async () => expect((await cluster.client.list(ADMISSION_POLICIES)).items).toEqual([]));
 });

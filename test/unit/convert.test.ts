@@ -10,6 +10,7 @@ import { migrationWith } from '../support/invalid-migrations.ts';
 import { runCli } from '../support/process.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { corpusPath } from '../support/tools.ts';
+import { crd } from '../support/widgets.ts';
 
 const OLD = 'apiVersion: old.example.com/v1\nkind: Widget\nmetadata:\n  name: a\n';
 const NEW = OLD.replace('old.example.com/v1', 'new.example.com/v2');
@@ -146,6 +147,19 @@ describe('shadowshift convert', () => {
     const folder = scratchFolder(rules({ transform }));
     expect((await run(folder, [], OLD)).stderr).toContain('give --namespace');
     expect((await run(folder, ['-n', 'shop'], OLD)).stdout).toBe(`${NEW}spec:\n  home: shop\n`);
+  });
+
+  test('leaves the namespace out where --crds says that the new kind is cluster-scoped', async () => {
+    const resource = {
+      apiVersion: 'new.example.com/v2',
+      kind: 'Widget',
+      plural: 'widgets',
+      namespaced: false,
+    };
+    const folder = scratchFolder({ ...rules(), 'crds.yaml': toYaml(crd(resource, {})) });
+    const placed = '  namespace: shop\n';
+    expect((await run(folder, [], OLD + placed)).stdout).toBe(NEW + placed);
+    expect((await run(folder, ['--crds', 'crds.yaml'], OLD + placed)).stdout).toBe(NEW);
   });
 
   test('calls the webhook of a route that has one', async () => {
