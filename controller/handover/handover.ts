@@ -95,7 +95,8 @@ function reasonToAbort(app: App, handover: Handover, passage: Passage): string |
   if (handover.migrationGeneration !== app.setup.generation) return 'the Migration was changed';
   if (!app.fenceLive) return 'the fence is not in force';
   if (app.now > Date.parse(handover.startedAt) + (drainSeconds + timeoutSeconds) * 1000) {
-    return `it did not commit within ${timeoutSeconds} s (spec.handover.timeoutSeconds)`;
+    const remedy = "for a large app, raise spec.handover.timeoutSeconds or the controller's --kube-api-qps";
+    return `it did not commit within ${timeoutSeconds} s; ${remedy}`;
   }
   return terminating(passage).map(describeFinding)[0];
 }
