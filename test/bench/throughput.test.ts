@@ -1,9 +1,10 @@
-import { expect, test } from 'vitest';
-import { DEFAULT_NAMESPACE } from '../../controller/api/object.ts';
+import { expect, onTestFinished, test, type TestContext } from 'vitest';
+import { DEFAULT_NAMESPACE, qualifiedName } from '../../controller/api/object.ts';
+import type { KubeClient } from '../../controller/kube/client.ts';
 import { install } from '../../controller/kube/install.ts';
 import { inParallel } from '../../controller/kube/parallel.ts';
-import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
-import { useCluster } from '../support/cluster.ts';
+import { CONFIG_MAPS, CRDS } from '../../controller/kube/resources.ts';
+import { Cluster } from '../support/cluster.ts';
 import { run } from '../support/process.ts';
 import { requireTool } from '../support/tools.ts';
 import { eventually } from '../support/wait.ts';
@@ -13,7 +14,6 @@ import {
   Fleet,
   IN_FLIGHT,
   percentile,
-  range,
   report,
   seconds,
   sized,
@@ -21,90 +21,113 @@ import {
   startMeasured,
 } from './rig.ts';
 
-const cluster = useCluster();
 const ROUNDS = Number(process.env['BENCH_ROUNDS'] ?? 3);
+const APPS = sized(500);
 
-async function emptyKind(name: string) {
+/** A control plane with shadowshift's CRDs. Nothing that an earlier round stored can slow it down. */
+async function freshCluster() {
+  const cluster = new Cluster();
+  onTestFinished(() => cluster.stop());
+  await cluster.start();
+  const client = await cluster.connect();
+  await install(client, DEFAULT_NAMESPACE);
+  return { cluster, client };
+}
+
+/** Make it before the fleet: for a CRD's first five seconds, the API server delays each create by two. */
+async function emptyKind(cluster: Cluster, name: string) {
   const widgets = new Widgets(cluster, name);
   await cluster.apply(widgets.crds[1]!);
   return widgets.new;
 }
 
-test('throughput beside the floor and the kubectl pipeline', async (context) => {
+/** The seconds that `work` takes, and the CPU seconds that the API server spends meanwhile. */
+async function measure(cluster: Cluster, work: () => Promise<unknown>) {
+  const serverCpu = async () => {
+    const { stdout } = await cluster.kubectl(['get', '--raw', '/metrics']);
+    return Number(/^process_cpu_seconds_total (\S+)/m.exec(stdout)![1]);
+  };
+  const before = await serverCpu();
+  const time = await seconds(work);
+  return { time, serverCpu: (await serverCpu()) - before };
+}
+
+async function measureFloor(fleet: Fleet, bare: Widgets['new'], client: KubeClient) {
+  const create = (name: string) => createWithStatus(client, bare, bare.manifest(name, specOf('replicas')));
+  const floor = await measure(fleet.cluster, () => inParallel(fleet.names, create, IN_FLIGHT));
+  // The controller would list these objects in its search for children.
+  const crd = { name: qualifiedName(bare.resource) };
+  await client.delete(CRDS, crd);
+  await eventually(async () => (await client.get(CRDS, crd)) === undefined, { timeoutMs: 300_000 });
+  return floor;
+}
+
+async function measurePipeline({ cluster, migration }: Fleet, piped: Widgets['new'], context: TestContext) {
   const env = {
     KUBECONFIG: cluster.kubeconfig,
     KUBECACHEDIR: cluster.plane.folder,
     KUBECTL: requireTool(context, 'kubectl'),
     JQ: requireTool(context, 'jq'),
   };
-  const client = await cluster.connect();
-  await install(client, DEFAULT_NAMESPACE);
+  const rewrite = `.items[] | {apiVersion: "${piped.resource.apiVersion}", kind, metadata: (.metadata | {name, namespace}), spec: (.spec | .replicas = .size | del(.size)), status}`;
+  const read = `"$KUBECTL" get widgets.${migration}.example.com -A -o json | "$JQ" '${rewrite}'`;
+  const script = `set -eo pipefail; objects=$(${read}); "$KUBECTL" create -f - <<<"$objects"; "$KUBECTL" apply --server-side --subresource=status -f - <<<"$objects"`;
+  return seconds(async () => expect(await run('bash', ['-c', script], { env })).toMatchObject({ code: 0 }));
+}
+
+async function measureRound(context: TestContext): Promise<Record<string, number>> {
+  const { cluster, client } = await freshCluster();
+  const [bare, piped] = [await emptyKind(cluster, 'bare'), await emptyKind(cluster, 'piped')];
+  const fleet = await new Fleet(cluster, 'round', APPS).populate(client);
+  const floor = await measureFloor(fleet, bare, client);
+
+  const controller = await startMeasured(cluster);
+  const copy = await measure(cluster, () => fleet.copy());
+  const [copyCpu, copyRequests] = [controller.cpuSeconds(), await controller.requests()];
+  const cutover = await measure(cluster, () => fleet.moveAll(client, 'CutOver', 'cutOver'));
+  const [cpu, requests] = [controller.cpuSeconds(), await controller.requests()];
+  await controller.stop();
+
+  const pipeline = await measurePipeline(fleet, piped, context);
+  await cluster.stop();
+  const rate = (time: number) => fleet.names.length / time;
+  const msPerApp = (time: number) => (1000 * time) / APPS;
+  return {
+    'floor: objects/s': rate(floor.time),
+    '  API server CPU for as many objects as an app has: ms': msPerApp(floor.serverCpu),
+    'kubectl pipeline: objects/s': rate(pipeline),
+    'verified copy: objects/s': rate(copy.time),
+    '  × floor (target 0.6)': floor.time / copy.time,
+    '  × pipeline (target 1.75)': pipeline / copy.time,
+    '  requests per app': copyRequests / APPS,
+    '  API server CPU per app: ms': msPerApp(copy.serverCpu),
+    '  controller CPU per app: ms': msPerApp(copyCpu),
+    'copy and cutover: objects/s': rate(copy.time + cutover.time),
+    '  × floor (target 0.22)': floor.time / (copy.time + cutover.time),
+    '  requests per app, in all': requests / APPS,
+    '  API server CPU per app, in all: ms': msPerApp(copy.serverCpu + cutover.serverCpu),
+    '  controller CPU per app, in all: ms': msPerApp(cpu),
+  };
+}
+
+test('throughput beside the floor and the kubectl pipeline', async (context) => {
   const rounds: Record<string, number>[] = [];
-  for (const round of range(ROUNDS)) {
-    const fleet = await new Fleet(cluster, `round${round}`, sized(300)).populate(client);
-    const [bare, piped] = [await emptyKind(`bare${round}`), await emptyKind(`piped${round}`)];
-    const rate = (time: number) => fleet.names.length / time;
-    const floor = rate(
-      await seconds(() =>
-        inParallel(
-          fleet.names,
-          (name) => createWithStatus(client, bare, bare.manifest(name, specOf('replicas'))),
-          IN_FLIGHT,
-        ),
-      ),
-    );
-
-    const controller = await startMeasured(cluster);
-    const copy = await fleet.copy();
-    const [copyCpu, copyRequests] = [controller.cpuSeconds(), await controller.requests()];
-    const cutover = await fleet.moveAll(client, 'CutOver', 'cutOver');
-    const [cpu, requests] = [controller.cpuSeconds(), await controller.requests()];
-    await controller.stop();
-    // Keeps the next round's controller from loading this one's objects.
-    await cluster.client.patch(
-      { apiVersion: 'shadowshift.dev/v1alpha1', kind: 'Migration', plural: 'migrations', namespaced: false },
-      { name: fleet.migration },
-      { metadata: { annotations: { 'shadowshift.dev/retired': 'true' } } },
-    );
-
-    const rewrite = `.items[] | {apiVersion: "${piped.resource.apiVersion}", kind, metadata: (.metadata | {name, namespace}), spec: (.spec | .replicas = .size | del(.size)), status}`;
-    const read = `"$KUBECTL" get widgets.${fleet.migration}.example.com -A -o json | "$JQ" '${rewrite}'`;
-    const script = `set -eo pipefail; objects=$(${read}); "$KUBECTL" create -f - <<<"$objects"; "$KUBECTL" apply --server-side --subresource=status -f - <<<"$objects"`;
-    const pipeline = rate(
-      await seconds(async () =>
-        expect(await run('bash', ['-c', script], { env })).toMatchObject({ code: 0 }),
-      ),
-    );
-    rounds.push({
-      'floor: objects/s': floor,
-      'kubectl pipeline: objects/s': pipeline,
-      'verified copy: objects/s': rate(copy),
-      '  × floor (target 0.6)': rate(copy) / floor,
-      '  × pipeline (target 1.75)': rate(copy) / pipeline,
-      "  controller's share of two cores": copyCpu / copy / 2,
-      '  requests per app': copyRequests / fleet.apps.length,
-      'copy and cutover: objects/s': rate(copy + cutover),
-      '  × floor (target 0.22)': rate(copy + cutover) / floor,
-      "  controller's share of two cores, in all": cpu / (copy + cutover) / 2,
-      '  requests per app, in all': requests / fleet.apps.length,
-    });
-  }
+  while (rounds.length < ROUNDS) rounds.push(await measureRound(context));
   const figures = (name: string) => rounds.map((round) => round[name]!);
   const shown = (name: string) =>
     `${percentile(figures(name), 0.5).toPrecision(3)}  (${figures(name)
       .map((each) => each.toPrecision(3))
       .join(', ')})`;
   report(
-    `Throughput: ${sized(300)} apps, median and each round`,
+    `Throughput: ${APPS} apps, median and each round`,
     Object.fromEntries(Object.keys(rounds[0]!).map((name) => [name, shown(name)])),
   );
 });
 
 test('time closed beside three bare rounds of patches', async () => {
-  const client = await cluster.connect();
-  await install(client, DEFAULT_NAMESPACE);
+  const { cluster, client } = await freshCluster();
   const fleet = await new Fleet(cluster, 'closed', sized(200)).populate(client);
-  const bare = await emptyKind('patched');
+  const bare = await emptyKind(cluster, 'patched');
   await inParallel(fleet.names, (name) =>
     createWithStatus(client, bare, bare.manifest(name, specOf('replicas'))),
   );
