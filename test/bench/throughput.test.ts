@@ -66,7 +66,8 @@ async function measurePipeline({ cluster, migration }: Fleet, piped: Widgets['ne
   const env = {
     KUBECONFIG: cluster.kubeconfig,
     KUBECACHEDIR: cluster.plane.folder,
-    KUBECTL: requireTool(context, 'kubectl'),
+    // The release that came with the API server. Others on PATH can be twice as slow.
+    KUBECTL: cluster.plane.binaries.kubectl ?? requireTool(context, 'kubectl'),
     JQ: requireTool(context, 'jq'),
   };
   const rewrite = `.items[] | {apiVersion: "${piped.resource.apiVersion}", kind, metadata: (.metadata | {name, namespace}), spec: (.spec | .replicas = .size | del(.size)), status}`;
