@@ -37,4 +37,4 @@ metadata:
 spec:
   typeRef: { apiVersion: files.example.com/v1, kind: Database }
   # For a controller that runs on the same machine as the function.
-  endpoint: http://127.0.0.1:8081
+  endpoint: http://127.0.0.1:8090

@@ -1,5 +1,5 @@
 // A function whose "databases" are JSON files in a folder. It needs nothing but Node.
-//   node server.mjs FOLDER        (listens on HOST:PORT, by default 127.0.0.1:8081)
+//   node server.mjs FOLDER        (listens on HOST:PORT, by default 127.0.0.1:8090)
 import { randomBytes } from 'node:crypto';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
@@ -52,7 +52,7 @@ const server = createServer(async (request, response) => {
 });
 
 await mkdir(folder, { recursive: true });
-server.listen(Number(process.env.PORT ?? 8081), process.env.HOST ?? '127.0.0.1', () => {
+server.listen(Number(process.env.PORT ?? 8090), process.env.HOST ?? '127.0.0.1', () => {
   const { address, port } = server.address();
   console.log(`listening on http://${address}:${port}`);
 });

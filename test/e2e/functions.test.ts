@@ -286,7 +286,7 @@ test('runs the example function', async () => {
   onTestFinished(() => server.stop().then(() => {}));
   const [url] = await server.waitFor(/http:\S+/);
   await cluster.apply(
-    readFileSync(example('registration.yaml'), 'utf8').replace('http://127.0.0.1:8081', url),
+    readFileSync(example('registration.yaml'), 'utf8').replace('http://127.0.0.1:8090', url),
   );
   const [orders] = await cluster.apply(readFileSync(example('database.yaml'), 'utf8'));
   await untilCondition(orders, 'Ready', { status: 'True' });
