@@ -57,5 +57,6 @@ export async function buildProgram(wanted: (name: string) => boolean): Promise<C
       if (wanted(name)) ((await import(`./commands/${name}.js`)) as CommandModule).define(command);
     }
   }
-  return program;
+  // Help is listed with the last group, and not under a heading of its own.
+  return program.commandsGroup('Other:').helpCommand(true);
 }
