@@ -14,13 +14,14 @@ import type { Setup } from '../handover/setup.ts';
 import { Slots } from '../handover/slots.ts';
 import { sleep } from '../kube/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { isConflict } from '../kube/errors.ts';
+import { isConflict, isNotFound } from '../kube/errors.ts';
 import { ADMISSION_POLICIES, NAMESPACES } from '../kube/resources.ts';
 import { Store } from '../kube/store.ts';
 import { raiseFences } from './fences.ts';
 import { setFinalizer } from './keeper.ts';
 import { resolveMigration } from './resolve.ts';
 import { Stall } from './stall.ts';
+import { released } from './status.ts';
 import type { Clients } from './target-cluster.ts';
 import { withBothSides } from './target-cluster.ts';
 
@@ -110,6 +111,18 @@ async function dropFinalizer(client: KubeClient, name: string): Promise<void> {
   }
 }
 
+async function reportRelease(client: KubeClient, migration: Migration): Promise<void> {
+  await client
+    .patch(
+      MIGRATIONS,
+      migration.metadata,
+      { status: released(migration, Date.now()) },
+      { subresource: 'status' },
+    )
+    // A Migration that was being deleted went with its finalizer.
+    .catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
+}
+
 /** The way out without a controller. It leaves every app with one active side, and deletes none of their objects. */
 export async function release(client: KubeClient, name: string, timeoutMs: number): Promise<Release> {
   const deadline = Date.now() + timeoutMs;
@@ -136,8 +149,12 @@ export async function release(client: KubeClient, name: string, timeoutMs: numbe
     await dropFinalizer(client, name);
     await sleep(ECHO_MS);
     const { items } = await client.list(ADMISSION_POLICIES, { labelSelector: `${MIGRATION_LABEL}=${name}` });
-    if (items.length === 0) return { ...outcome, policiesRemoved };
-    throw new UserError('a controller is still running, and puts the fence back; stop it and run this again');
+    if (items.length > 0)
+      throw new UserError(
+        'a controller is still running, and puts the fence back; stop it and run this again',
+      );
+    await reportRelease(client, migration);
+    return { ...outcome, policiesRemoved };
   }).catch((error: unknown) => {
     if (!(error instanceof Stall)) throw error;
     throw new UserError(

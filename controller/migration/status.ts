@@ -1,4 +1,4 @@
-import type { ConditionUpdate } from '../api/conditions.ts';
+import type { Condition, ConditionUpdate } from '../api/conditions.ts';
 import { nextConditions } from '../api/conditions.ts';
 import type { Migration, MigrationStatus } from '../api/migration.ts';
 import { isRetired } from '../api/migration.ts';
@@ -86,34 +86,46 @@ function deletion({ metadata: { name } }: Migration, { cutOver }: MigrationState
   };
 }
 
-export function progress(migration: Migration, state: MigrationState, now: number): MigrationStatus {
-  const { generation } = migration.metadata;
-  const pending = isTerminating(migration) ? deletion(migration, state) : state.pending;
-  const settled = isRetired(migration)
-    ? { reason: 'Retired', message: 'The old API is retired' }
-    : { reason: 'Running', message: summary(state.counts) };
+/** `settled` is what is said when nothing is stalled or pending. */
+function conditionsOf(
+  { metadata, status }: Migration,
+  { stall, pending, fenceLive }: Pick<MigrationState, 'stall' | 'pending' | 'fenceLive'>,
+  settled: Cause,
+  now: number,
+): Condition[] {
   const flag = (type: string, cause: Cause | undefined): ConditionUpdate => ({
     type,
     holds: cause !== undefined,
     reason: cause?.reason ?? settled.reason,
     message: cause?.message ?? '',
   });
-  const cause = state.stall ?? pending;
+  const cause = stall ?? pending;
   const { reason, message } = cause ?? settled;
   const updates: ConditionUpdate[] = [
     { type: 'Ready', holds: cause === undefined, reason, message },
-    flag('Reconciling', state.stall ? undefined : pending),
-    flag('Stalled', state.stall),
-    {
-      type: 'FenceLive',
-      holds: state.fenceLive,
-      reason: state.fenceLive ? 'Probed' : 'NotInForce',
-      message: '',
-    },
+    flag('Reconciling', stall ? undefined : pending),
+    flag('Stalled', stall),
+    { type: 'FenceLive', holds: fenceLive, reason: fenceLive ? 'Probed' : 'NotInForce', message: '' },
   ];
+  return nextConditions(status?.conditions, updates, metadata.generation, now);
+}
+
+export function progress(migration: Migration, state: MigrationState, now: number): MigrationStatus {
+  const pending = isTerminating(migration) ? deletion(migration, state) : state.pending;
+  const settled = isRetired(migration)
+    ? { reason: 'Retired', message: 'The old API is retired' }
+    : { reason: 'Running', message: summary(state.counts) };
   return {
-    observedGeneration: generation,
-    conditions: nextConditions(migration.status?.conditions, updates, generation, now),
+    observedGeneration: migration.metadata.generation,
+    conditions: conditionsOf(migration, { ...state, pending }, settled, now),
     apps: state.counts,
   };
+}
+
+/** After `release`, no controller is there to take back its last word, which was that the fence is live. */
+export function released(migration: Migration, now: number): MigrationStatus {
+  const message =
+    'shadowshift release has lifted the fence; start a controller to go on, or delete the Migration';
+  const stall = { reason: 'Released', message };
+  return { conditions: conditionsOf(migration, { stall, fenceLive: false }, stall, now) };
 }

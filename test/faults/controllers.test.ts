@@ -24,6 +24,7 @@ test('release leaves one side active, open and complete, from each step of a han
     expect(result, result.stderr).toMatchObject({ code: 0 });
     const { stdout } = await rig.cluster.kubectl(['get', 'validatingadmissionpolicies', '-o', 'name']);
     expect(stdout).toBe('');
+    expect(await rig.condition(rig.family, 'FenceLive')).toMatchObject({ status: 'False' });
     for (const app of apps) {
       await app.until(() => expect(unrest(app.objects, app.ledger, false)).toEqual([]));
       await app.writer.insist(
@@ -38,6 +39,7 @@ test('release leaves one side active, open and complete, from each step of a han
     const { path } = apps[0]!.locate('new/db');
     const forged = { metadata: { annotations: { 'shadowshift.dev/app': 'another' } } };
     await eventually(async () => !(await rig.api.attempt('PATCH', `${path}?dryRun=All`, forged)));
+    await eventually(async () => (await rig.condition(rig.family, 'Stalled'))?.status === 'False');
   };
   return sweep(
     rig,
