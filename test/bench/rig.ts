@@ -9,7 +9,7 @@ import { CONFIG_MAPS, NAMESPACES } from '../../controller/kube/resources.ts';
 import type { Cluster } from '../support/cluster.ts';
 import { ownerOf, Widgets } from '../support/widgets.ts';
 
-export const CONTROLLER_FLAGS = ['--kube-api-qps=0', '--concurrency=8', '--max-handovers=8'];
+export const CONTROLLER_FLAGS = ['--kube-api-qps=0'];
 export const OBJECTS_PER_APP = 10;
 export const IN_FLIGHT = 32;
 /** Shrinks every scenario, for a quick look. */
