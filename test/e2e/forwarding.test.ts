@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import type { KubeObject, Resource } from '../../controller/api/object.ts';
+import type { KubeClient } from '../../controller/kube/client.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
@@ -151,11 +152,13 @@ describe('requests that carry no mark', () => {
 });
 
 describe('an operator that ignores every mark', () => {
+  let operator: KubeClient;
+  beforeAll(async () => {
+    operator = await cluster.connect({ kubeconfig: cluster.plane.writeKubeconfig({ user: 'operator' }) });
+  });
+
   /** One reconcile of an operator that knows nothing of shadowshift. Gives the steps that were refused. */
   async function reconcile(resource: Resource, widget: KubeObject, extra: string, dryRun = false) {
-    const operator = await cluster.connect({
-      kubeconfig: cluster.plane.writeKubeconfig({ user: 'operator' }),
-    });
     const options = { fieldManager: 'operator', dryRun };
     const metadata = { namespace: widget.metadata.namespace, ownerReferences: [ownerOf(widget)] };
     const finalizers = [resource.apiVersion.endsWith('/v1') ? 'example.com/old' : 'example.com/new'];
@@ -189,7 +192,15 @@ describe('an operator that ignores every mark', () => {
 
   async function expectHeldOff(resource: Resource, widget: KubeObject) {
     await eventually(async () => expect(await reconcile(resource, widget, 'refused', true)).toHaveLength(5));
-    expect(await reconcile(resource, widget, 'refused')).toHaveLength(5);
+    expect(await reconcile(resource, widget, 'refused')).toEqual([
+      'finalizer',
+      'status',
+      'adopt',
+      'create',
+      'delete',
+    ]);
+    const child = { name: 'data', namespace: widget.metadata.namespace };
+    await expect(operator.delete(CONFIG_MAPS, child)).rejects.toThrow('other operator');
   }
 
   async function expectLetIn(resource: Resource, widget: KubeObject, extra: string) {
