@@ -1,7 +1,7 @@
 import { describeFinding } from '../api/finding.ts';
 import { plural, summarize } from '../data/text.ts';
-import type { AppReport, Change, LegReport, Report } from '../sandbox/rehearsal/report.ts';
-import { passed } from '../sandbox/rehearsal/report.ts';
+import type { AppReport, Change, LegReport, Report } from '../rehearse/report.ts';
+import { passed } from '../rehearse/report.ts';
 import { paint, table } from './output.ts';
 
 const SHOWN = 20;

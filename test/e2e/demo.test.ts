@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from '../../controller/kube/config.ts';
-import { NEW_WIDGETS } from '../../controller/sandbox/demo/script.ts';
-import type { Widget } from '../../controller/sandbox/demo/widgets.ts';
+import { NEW_WIDGETS } from '../../controller/demo/script.ts';
+import type { Widget } from '../../controller/demo/widgets.ts';
 import { startCli } from '../support/process.ts';
 
 test('the demo brings every app home, stays up with --keep, and leaves nothing after Ctrl-C', async () => {

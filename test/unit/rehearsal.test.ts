@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import type { KubeObject, ObjectMeta } from '../../controller/api/object.ts';
 import { rehearsalText } from '../../controller/cli/rehearsal-text.ts';
-import { harmToChildren, roundTripChanges } from '../../controller/sandbox/rehearsal/changes.ts';
-import { type LegReport, passed, type Report } from '../../controller/sandbox/rehearsal/report.ts';
-import { standIn } from '../../controller/sandbox/rehearsal/stand-ins.ts';
+import { harmToChildren, roundTripChanges } from '../../controller/rehearse/changes.ts';
+import { type LegReport, passed, type Report } from '../../controller/rehearse/report.ts';
+import { standIn } from '../../controller/rehearse/stand-ins.ts';
 
 const ownedBy = (uid: string) => [{ apiVersion: 'example.com/v1', kind: 'Widget', name: 'web', uid }];
 function secret(metadata: Partial<ObjectMeta> = {}): KubeObject {

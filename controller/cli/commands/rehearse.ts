@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import { UserError } from '../../data/errors.ts';
-import { passed } from '../../sandbox/rehearsal/report.ts';
+import { passed } from '../../rehearse/report.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { collect, readCrds, readMigration } from '../files.ts';
@@ -24,7 +24,7 @@ async function run(flags: Flags): Promise<void> {
   const migration = await readMigration(flags.filename);
   const crds = flags.crds ? await readCrds(flags.crds) : [];
   const returnCrds = flags.returnCrds ? await readCrds(flags.returnCrds) : [];
-  const { rehearse } = await import('../../sandbox/rehearsal/rehearse.ts');
+  const { rehearse } = await import('../../rehearse/rehearse.ts');
   const progress = new Progress();
   const report = await usingCluster(flags, (cluster) =>
     rehearse(cluster, {

@@ -1,13 +1,13 @@
 import PQueue from 'p-queue';
-import { readMark } from '../../api/marks.ts';
-import type { MigrationSpec } from '../../api/migration.ts';
-import type { CustomResource, KubeObject, Resource } from '../../api/object.ts';
-import { groupKind, groupOf, objectKey, qualifiedName, versionOf } from '../../api/object.ts';
-import { resourcesOfCrd } from '../../api/shadow-crd.ts';
-import { messageOf, UserError } from '../../data/errors.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { customResources, findResource, listableResources } from '../../kube/discovery.ts';
-import { CRDS, NAMESPACES, SECRETS } from '../../kube/resources.ts';
+import { readMark } from '../api/marks.ts';
+import type { MigrationSpec } from '../api/migration.ts';
+import type { CustomResource, KubeObject, Resource } from '../api/object.ts';
+import { groupKind, groupOf, objectKey, qualifiedName, versionOf } from '../api/object.ts';
+import { resourcesOfCrd } from '../api/shadow-crd.ts';
+import { messageOf, UserError } from '../data/errors.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { customResources, findResource, listableResources } from '../kube/discovery.ts';
+import { CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
 import { localCrd, withoutSchema } from './crds.ts';
 import { identityOf } from './stand-ins.ts';
 

@@ -1,6 +1,6 @@
-import type { KubeObject } from '../../api/object.ts';
-import { LAST_APPLIED } from '../../api/object.ts';
-import type { JsonObject } from '../../data/json.ts';
+import type { KubeObject } from '../api/object.ts';
+import { LAST_APPLIED } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
 
 type Version = JsonObject & { name: string; storage: boolean; subresources?: JsonObject };
 type CrdSpec = JsonObject & { versions: Version[] };

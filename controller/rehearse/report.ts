@@ -1,4 +1,4 @@
-import type { Finding } from '../../api/finding.ts';
+import type { Finding } from '../api/finding.ts';
 
 export const STEPS = ['copy', 'cutover', 'rollback', 'second cutover', 'complete'] as const;
 export type Step = (typeof STEPS)[number];

@@ -1,8 +1,8 @@
-import { isInactive, readMark } from '../../api/marks.ts';
-import type { KubeObject, Resource } from '../../api/object.ts';
-import { objectKey } from '../../api/object.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { Informer } from '../../kube/informer.ts';
+import { isInactive, readMark } from '../api/marks.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
+import { objectKey } from '../api/object.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
 
 /** Times handovers as a watcher sees them: from an app's first object closing to its last one opening. */
 export class Stopwatch {

@@ -1,9 +1,9 @@
-import { showValue } from '../../api/finding.ts';
-import type { KubeObject } from '../../api/object.ts';
-import { objectKey } from '../../api/object.ts';
-import type { Json, JsonObject } from '../../data/json.ts';
-import { formatPath } from '../../data/path.ts';
-import { differences } from '../../parity/compare.ts';
+import { showValue } from '../api/finding.ts';
+import type { KubeObject } from '../api/object.ts';
+import { objectKey } from '../api/object.ts';
+import type { Json, JsonObject } from '../data/json.ts';
+import { formatPath } from '../data/path.ts';
+import { differences } from '../parity/compare.ts';
 import type { Change } from './report.ts';
 
 /** Everything but what the server changes on any write. */

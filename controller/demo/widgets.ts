@@ -1,6 +1,6 @@
-import type { KubeObject, Resource } from '../../api/object.ts';
-import { groupOf, qualifiedName, versionOf } from '../../api/object.ts';
-import type { JsonObject } from '../../data/json.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
+import { groupOf, qualifiedName, versionOf } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
 
 export const WIDGET_GROUP = 'apps.example.com';
 export const WIDGET_FINALIZER = `${WIDGET_GROUP}/cleanup`;

@@ -1,5 +1,5 @@
-import { connect } from '../../kube/config.ts';
-import { withControlPlane } from '../control-plane.ts';
+import { connect } from '../kube/config.ts';
+import { withControlPlane } from '../sandbox/control-plane.ts';
 import { FIRST_LEG } from './first-leg.ts';
 import { SECOND_LEG } from './second-leg.ts';
 import { type Chapter, type Narrator, Stage } from './stage.ts';

@@ -1,12 +1,12 @@
-import { STANDBY_LABEL } from '../../api/marks.ts';
-import type { KubeObject, ObjectName, Resource } from '../../api/object.ts';
-import { isTerminating } from '../../api/object.ts';
-import type { JsonObject } from '../../data/json.ts';
-import { equal } from '../../data/json.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { Informer } from '../../kube/informer.ts';
-import { type Result, WorkQueue } from '../../kube/queue.ts';
-import { CONFIG_MAPS } from '../../kube/resources.ts';
+import { STANDBY_LABEL } from '../api/marks.ts';
+import type { KubeObject, ObjectName, Resource } from '../api/object.ts';
+import { isTerminating } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
+import { equal } from '../data/json.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import { type Result, WorkQueue } from '../kube/queue.ts';
+import { CONFIG_MAPS } from '../kube/resources.ts';
 import type { NewSpec, OldSpec, Widget } from './widgets.ts';
 import { WIDGET_FINALIZER, widgetsAt } from './widgets.ts';
 

@@ -1,7 +1,7 @@
-import type { KubeObject } from '../../api/object.ts';
-import { groupKind } from '../../api/object.ts';
-import type { JsonObject } from '../../data/json.ts';
-import { getOwn } from '../../data/json.ts';
+import type { KubeObject } from '../api/object.ts';
+import { groupKind } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
+import { getOwn } from '../data/json.ts';
 
 const labels = { app: 'stand-in' };
 const pod = { containers: [{ name: 'stand-in', image: 'stand-in' }] };

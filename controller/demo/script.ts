@@ -1,7 +1,7 @@
-import type { KubeObject } from '../../api/object.ts';
-import { API_VERSION } from '../../api/object.ts';
-import type { Step } from '../../api/rules.ts';
-import { shadowGroupOf } from '../../api/shadow-crd.ts';
+import type { KubeObject } from '../api/object.ts';
+import { API_VERSION } from '../api/object.ts';
+import type { Step } from '../api/rules.ts';
+import { shadowGroupOf } from '../api/shadow-crd.ts';
 import type { OldSpec, Widget } from './widgets.ts';
 import { WIDGET_FINALIZER, WIDGET_GROUP, widgetsAt } from './widgets.ts';
 
