@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
@@ -6,13 +5,12 @@ import type { RolloutStatus } from '../api/rollout-status.ts';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { waitFor } from '../kube/wait.ts';
 import type { ConnectionFlags } from './connection.ts';
 import { usingCluster, withConnection } from './connection.ts';
 import { parseDuration } from './duration.ts';
 import type { OutputFlags } from './output.ts';
 import { printData, say, withOutput } from './output.ts';
-
-const POLL_MS = 250;
 
 export type Steering = {
   /** Absent if the Migration already says what is wanted. */
@@ -46,31 +44,32 @@ export function defineSteering(command: Command, plan: (migration: Migration) =>
     .argument('<migration>', 'the name of the Migration')
     .option('--timeout <duration>', 'how long to wait for the controller', '1m')
     .action(async (name: string, flags: ConnectionFlags & OutputFlags & { timeout: string }) => {
-      const deadline = Date.now() + parseDuration(flags.timeout);
+      const timeoutMs = parseDuration(flags.timeout);
       await usingCluster(flags, async (client) => {
         let migration = await read(client, name);
         const steering = plan(migration);
         if (steering.patch) migration = await client.patch<Migration>(MIGRATIONS, { name }, steering.patch);
         const generation = migration.metadata.generation ?? 0;
-        for (;;) {
-          const rollout = migration.status?.rollout;
-          if (rollout && (rollout.observedGeneration ?? 0) >= generation && steering.reached(rollout)) {
-            if (flags.output) return printData(flags.output, rollout);
-            const next =
-              rollout.phase === 'Suspended'
-                ? `to go on: shadowshift resume ${name}`
-                : describeRollout(rollout);
-            return say(`${name} ${steering.done}; ${next}`);
-          }
-          if (Date.now() >= deadline) {
-            throw new UserError(
-              `the request is stored, but the controller has not acted on it within ${flags.timeout}; ` +
-                `check that it runs, and see: shadowshift status ${name}`,
-            );
-          }
-          await sleep(POLL_MS);
-          migration = await read(client, name);
+        const actedOn = async (): Promise<RolloutStatus | false> => {
+          const rollout = (await read(client, name)).status?.rollout;
+          return (
+            rollout !== undefined &&
+            (rollout.observedGeneration ?? 0) >= generation &&
+            steering.reached(rollout) &&
+            rollout
+          );
+        };
+        const rollout = await waitFor(actedOn, { timeoutMs, intervalMs: 250 });
+        if (rollout === undefined) {
+          throw new UserError(
+            `the request is stored, but the controller has not acted on it within ${flags.timeout}; ` +
+              `check that it runs, and see: shadowshift status ${name}`,
+          );
         }
+        if (flags.output) return printData(flags.output, rollout);
+        const next =
+          rollout.phase === 'Suspended' ? `to go on: shadowshift resume ${name}` : describeRollout(rollout);
+        say(`${name} ${steering.done}; ${next}`);
       });
     });
 }

@@ -9,8 +9,8 @@ import { equal } from '../data/json.ts';
 import { parseManifests, toYaml } from '../data/yaml.ts';
 import { applyCrds } from '../kube/install.ts';
 import { CONFIG_MAPS, NAMESPACES } from '../kube/resources.ts';
+import { waitOrFail } from '../kube/wait.ts';
 import { NO_CONTROLLER_MANAGER } from '../sandbox/binaries.ts';
-import { until } from '../sandbox/until.ts';
 import { DEPLOYMENTS, startNewOperator, startOldOperator } from './operator.ts';
 import * as script from './script.ts';
 import { APPS, MIGRATION, NEW_WIDGETS, OLD_WIDGETS, SHADOW_WIDGETS, WIDGET_NAME } from './script.ts';
@@ -56,7 +56,9 @@ async function setScene(stage: Stage): Promise<void> {
     );
     const spare = script.oldWidget('default', 'spare');
     await client.create(OLD_WIDGETS, spare, AS_PERSON);
-    await until('a spare Widget has Pods', () => hasPods(POD_COUNT + spare.spec.size));
+    await waitOrFail("a spare Widget's Pods", () => hasPods(POD_COUNT + spare.spec.size), {
+      timeoutMs: 120_000,
+    });
     await client.delete(OLD_WIDGETS, spare.metadata);
     await stage.check('deleting a spare Widget deletes its Pods: that is the risk in any migration', () =>
       hasPods(POD_COUNT),

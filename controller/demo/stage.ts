@@ -6,9 +6,9 @@ import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CONFIG_MAPS } from '../kube/resources.ts';
+import { waitOrFail } from '../kube/wait.ts';
 import type { ControlPlane } from '../sandbox/control-plane.ts';
 import { LocalCli } from '../sandbox/local-cli.ts';
-import { until } from '../sandbox/until.ts';
 import { DEPLOYMENTS } from './operator.ts';
 import { APPS, MIGRATION, WIDGET_NAME } from './script.ts';
 import type { Widget } from './widgets.ts';
@@ -52,7 +52,7 @@ export class Stage {
 
   /** Prints a claim once the cluster bears it out, and fails the demo if it never does. */
   async check(claim: string, holds: () => boolean | Promise<boolean>): Promise<void> {
-    await until(claim, holds);
+    await waitOrFail(`this to be true: ${claim}`, holds, { timeoutMs: 120_000 });
     this.narrator.confirm(claim);
   }
 

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { CustomResource, KubeObject } from '../api/object.ts';
 import { GROUP, versionOf } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
@@ -9,6 +8,7 @@ import { valueAt } from '../data/path.ts';
 import { plural } from '../data/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CRDS } from '../kube/resources.ts';
+import { waitFor } from '../kube/wait.ts';
 import type { Translation } from './managed-fields.ts';
 import { hasOldEntries, translatedEntries } from './managed-fields.ts';
 import { updateOwnerReferences } from './owner-references.ts';
@@ -18,7 +18,6 @@ import { compileInPlace } from './versions.ts';
 /** On the CRD: `UID GENERATION POSITION`, up to which all objects are rewritten. */
 export const CHECKPOINT = `${GROUP}/storage-checkpoint`;
 
-const SWITCH_TIMEOUT_MS = 30_000;
 const SHOWN_FAILURES = 10;
 
 export type StorageOptions = {
@@ -62,11 +61,12 @@ async function awaitStorageVersion(
     .digest()
     .subarray(0, 8)
     .toString('base64');
-  for (const deadline = Date.now() + SWITCH_TIMEOUT_MS; Date.now() < deadline; await sleep(200)) {
+  const hasSwitched = async (): Promise<boolean> => {
     const list = await client.request({ method: 'GET', path: `/apis/${apiVersion}` }).catch(() => undefined);
     const resources = (valueAt(list, ['resources']) ?? []) as { name: string; storageVersionHash?: string }[];
-    if (resources.some((found) => found.name === name && (found.storageVersionHash ?? hash) === hash)) return;
-  }
+    return resources.some((found) => found.name === name && (found.storageVersionHash ?? hash) === hash);
+  };
+  if (await waitFor(hasSwitched)) return;
   throw new UserError(`the API server does not yet store ${kind} as ${apiVersion}; run the command again`);
 }
 

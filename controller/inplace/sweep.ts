@@ -1,13 +1,12 @@
-import PQueue from 'p-queue';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasCode, isConflict, isNotFound } from '../kube/errors.ts';
+import { retryOnConflict } from '../kube/conflict.ts';
+import { hasCode, isNotFound } from '../kube/errors.ts';
+import { inParallel } from '../kube/parallel.ts';
 
-const CONCURRENCY = 16;
 const PAGE_SIZE = 200;
-const MAX_CONFLICTS = 10;
 
 /** Objects are listed in the order of this text. */
 export function positionOf({ metadata: { name, namespace } }: KubeObject): string {
@@ -47,22 +46,18 @@ export async function updateEach(
   objects: KubeObject[],
   write: (object: KubeObject) => Promise<unknown>,
 ): Promise<string[]> {
-  const update = async (listed: KubeObject): Promise<string[]> => {
-    for (let conflicts = 0; ; conflicts += 1) {
-      try {
-        const object =
-          conflicts === 0 ? listed : await client.get(resource, listed.metadata, { metadataOnly: true });
+  const failures: string[] = [];
+  await inParallel(objects, async (listed) => {
+    const reread = (): Promise<KubeObject | undefined> =>
+      client.get(resource, listed.metadata, { metadataOnly: true });
+    try {
+      await retryOnConflict(async (isRetry) => {
+        const object = isRetry ? await reread() : listed;
         if (object) await write(object);
-        return [];
-      } catch (error) {
-        const isGone =
-          isNotFound(error) && !(await client.get(resource, listed.metadata, { metadataOnly: true }));
-        if (isGone) return [];
-        if (!isConflict(error) || conflicts >= MAX_CONFLICTS)
-          return [`${objectKey(listed)}: ${messageOf(error)}`];
-      }
+      });
+    } catch (error) {
+      if (!isNotFound(error) || (await reread())) failures.push(`${objectKey(listed)}: ${messageOf(error)}`);
     }
-  };
-  const queue = new PQueue({ concurrency: CONCURRENCY });
-  return (await queue.addAll(objects.map((object) => () => update(object)))).flat();
+  });
+  return failures.sort();
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
 import { crdFor } from '../api/crd.ts';
@@ -9,9 +8,9 @@ import { UserError } from '../data/errors.ts';
 import type { KubeClient } from './client.ts';
 import { findResource } from './discovery.ts';
 import { CRDS, NAMESPACES } from './resources.ts';
+import { waitOrFail } from './wait.ts';
 
 const SERVED_WITHIN_MS = 60_000;
-const POLL_MS = 100;
 
 async function isServed(client: KubeClient, crd: KubeObject): Promise<boolean> {
   const status = (await client.get(CRDS, crd.metadata))?.['status'] as
@@ -33,14 +32,10 @@ export async function applyCrds(client: KubeClient, crds: readonly KubeObject[])
 }
 
 export async function awaitCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<void> {
-  const deadline = Date.now() + SERVED_WITHIN_MS;
   for (const crd of crds) {
-    while (!(await isServed(client, crd))) {
-      if (Date.now() > deadline) {
-        throw new UserError(`CRD ${crd.metadata.name} is not served after a minute; see its conditions`);
-      }
-      await sleep(POLL_MS);
-    }
+    await waitOrFail(`CRD ${crd.metadata.name} to be served`, () => isServed(client, crd), {
+      timeoutMs: SERVED_WITHIN_MS,
+    });
   }
 }
 

@@ -1,11 +1,10 @@
 import { Fence } from '../fence/fence.ts';
 import type { Setup } from '../handover/setup.ts';
-import { sleep } from '../kube/backoff.ts';
 import { whoAmI } from '../kube/identity.ts';
+import { waitFor } from '../kube/wait.ts';
 import type { Clients } from './target-cluster.ts';
 
 const PROOF_TIMEOUT_MS = 10_000;
-const PROOF_INTERVAL_MS = 100;
 
 export type Fences = { isLive(): Promise<boolean>; proved(): Promise<boolean> };
 
@@ -31,15 +30,7 @@ export async function raiseFences(clients: Clients, setup: Setup): Promise<Fence
   const isLive = async (): Promise<boolean> =>
     (await Promise.all(fences.map((fence) => fence.isLive()))).every(Boolean);
   /** A new policy takes up to a second to be enforced. */
-  const proved = async (): Promise<boolean> => {
-    for (
-      const deadline = Date.now() + PROOF_TIMEOUT_MS;
-      Date.now() < deadline;
-      await sleep(PROOF_INTERVAL_MS)
-    ) {
-      if (await isLive()) return true;
-    }
-    return false;
-  };
+  const proved = async (): Promise<boolean> =>
+    (await waitFor(isLive, { timeoutMs: PROOF_TIMEOUT_MS })) ?? false;
   return { isLive, proved };
 }

@@ -14,9 +14,11 @@ import type { Setup } from '../handover/setup.ts';
 import { Slots } from '../handover/slots.ts';
 import { sleep } from '../kube/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { isConflict, isNotFound } from '../kube/errors.ts';
+import { retryOnConflict } from '../kube/conflict.ts';
+import { isNotFound } from '../kube/errors.ts';
 import { ADMISSION_POLICIES, NAMESPACES } from '../kube/resources.ts';
 import { Store } from '../kube/store.ts';
+import { waitFor } from '../kube/wait.ts';
 import { raiseFences } from './fences.ts';
 import { setFinalizer } from './keeper.ts';
 import { resolveMigration } from './resolve.ts';
@@ -33,7 +35,6 @@ export type Release = {
   policiesRemoved: number;
 };
 
-const POLL_MS = 50;
 /** A running controller puts a deleted fence back well within this time. */
 const ECHO_MS = 1500;
 
@@ -70,9 +71,8 @@ async function settle(
     await runner.start();
     const inFlight = (): AppMigration[] =>
       [...records.values()].filter(({ status }) => status?.handover !== undefined);
-    while (!runner.isSettled || inFlight().length > 0) {
-      await sleep(POLL_MS);
-      if (Date.now() < deadline) continue;
+    const isSettled = (): boolean => runner.isSettled && inFlight().length === 0;
+    if (!(await waitFor(isSettled, { timeoutMs: deadline - Date.now() }))) {
       const why = inFlight().map(
         ({ spec, status }) => `${spec.app} (${findCondition(status?.conditions, 'Ready')?.message})`,
       );
@@ -100,15 +100,10 @@ async function settle(
 }
 
 async function dropFinalizer(client: KubeClient, name: string): Promise<void> {
-  for (let done = false; !done;) {
+  await retryOnConflict(async () => {
     const migration = await client.get<Migration>(MIGRATIONS, { name });
-    done =
-      migration === undefined ||
-      (await setFinalizer(client, migration, false).then(
-        () => true,
-        (error: unknown) => (isConflict(error) ? false : Promise.reject(error)),
-      ));
-  }
+    if (migration) await setFinalizer(client, migration, false);
+  });
 }
 
 async function reportRelease(client: KubeClient, migration: Migration): Promise<void> {

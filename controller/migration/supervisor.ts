@@ -3,11 +3,11 @@ import type { AppMigration } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import type { Engine, Runner } from '../handover/runner.ts';
-import { sleep } from '../kube/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Result } from '../kube/queue.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import type { Store } from '../kube/store.ts';
+import { waitFor } from '../kube/wait.ts';
 import { watchCluster } from './cluster-watch.ts';
 import type { KeeperContext } from './keeper.ts';
 import { Keeper } from './keeper.ts';
@@ -24,8 +24,6 @@ export type SupervisorOptions = {
 
 /** Many apps change at once, and the Migration's status need not follow each. */
 const SETTLE_MS = 250;
-const START_WAIT_MS = 30_000;
-const START_POLL_MS = 100;
 
 /** The Migration reconciler: gives each Migration a Keeper, and tells it when the cluster changes. */
 export class Supervisor {
@@ -73,10 +71,7 @@ export class Supervisor {
   /** An app's objects in full, read afresh. Throws when they are unknown. */
   async inspect({ spec }: AppMigration): ReturnType<Runner['inspect']> {
     // Without this wait, a restart would make every soaking app's gates fail as "unknown".
-    const { closed } = this.#context.client;
-    const deadline = Date.now() + START_WAIT_MS;
-    while (this.#isStarting(spec.migration) && Date.now() < deadline && !closed.aborted)
-      await sleep(START_POLL_MS, closed);
+    await waitFor(() => !this.#isStarting(spec.migration), { signal: this.#context.client.closed });
     const runner = this.#keepers.get(spec.migration)?.runner;
     if (runner === undefined) throw new UserError(`Migration ${spec.migration} is not running`);
     return runner.inspect(spec.app);

@@ -1,7 +1,6 @@
 import { readMark } from '../api/marks.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
-import { GROUP, groupKind, groupOf, objectKey, qualifiedName } from '../api/object.ts';
-import { messageOf } from '../data/errors.ts';
+import { GROUP, groupKind, groupOf, objectKey } from '../api/object.ts';
 import { MultiMap } from '../data/multimap.ts';
 import { formatPath, valueAt } from '../data/path.ts';
 import { childResources } from '../handover/child-index.ts';
@@ -9,7 +8,7 @@ import { ownersOf } from '../handover/owners.ts';
 import type { Setup } from '../handover/setup.ts';
 import { listableResources } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
-import { inParallel } from '../kube/parallel.ts';
+import { describeUnlisted, scanKinds } from '../kube/scan.ts';
 import type { Clients } from '../migration/target-cluster.ts';
 import { mentionsOf } from './mentions.ts';
 import type { Note } from './types.ts';
@@ -121,20 +120,15 @@ export async function takeSurvey(
   const migrating = new Set(
     setup.kinds.filter(({ side }) => clients[side] === client).map(({ resource }) => groupKind(resource)),
   );
-  const others = all.resources.filter((resource) => !migrating.has(groupKind(resource)));
-  let done = 0;
-  const scan = async (resource: Resource): Promise<void> => {
-    const kind = groupKind(resource);
-    try {
-      for await (const { items } of client.pages(resource, { metadataOnly: METADATA_ONLY.test(kind) })) {
-        for (const object of items) takeOther(survey, setup, object);
-      }
-    } catch (error) {
-      const what = `${qualifiedName(resource)} (${messageOf(error).replace(/^.* is forbidden: .*/s, 'forbidden')})`;
-      survey.unread.push({ what, forChildren: survey.childKinds.has(kind) });
-    }
-    report(++done, others.length, 'kinds searched for children and references');
-  };
-  await inParallel(others, scan, 4);
+  const unlisted = await scanKinds(client, (object) => takeOther(survey, setup, object), {
+    kinds: { resources: all.resources },
+    skip: (resource) => migrating.has(groupKind(resource)),
+    list: (resource) => ({ metadataOnly: METADATA_ONLY.test(groupKind(resource)) }),
+    onProgress: (done, total) => report(done, total, 'kinds searched for children and references'),
+  });
+  for (const each of unlisted) {
+    const forChildren = each.resource !== undefined && survey.childKinds.has(groupKind(each.resource));
+    survey.unread.push({ what: describeUnlisted(each), forChildren });
+  }
   return survey;
 }

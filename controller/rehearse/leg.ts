@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import type { AppMigration, AppState } from '../api/app-migration.ts';
 import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
@@ -10,10 +8,11 @@ import { objectKey } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
+import { inParallel } from '../kube/parallel.ts';
 import { Store } from '../kube/store.ts';
+import { waitFor, waitOrFail } from '../kube/wait.ts';
 import { hasArrived } from '../telemetry/app-view.ts';
 import type { LocalCli } from '../sandbox/local-cli.ts';
-import { until } from '../sandbox/until.ts';
 import { harmToChildren, roundTripChanges } from './changes.ts';
 import type { AppReport, LegReport, Step } from './report.ts';
 import type { Kind } from './snapshot.ts';
@@ -88,22 +87,27 @@ class Convoy {
         status.apps?.total === this.records.size
       );
     };
-    await until(`the controller has copied the apps of ${this.name}`, hasCopied, () => {
+    const progress = (): number => {
       const done = this.moving().filter((record) => hasArrived(record) || isStopped(record)).length;
       if (this.records.size > 0) this.setting.onProgress(`${this.name}: copy`, done, this.records.size);
       return done + this.records.size;
+    };
+    await waitOrFail(`the controller to copy the apps of ${this.name}`, hasCopied, {
+      timeoutMs: STUCK_MS,
+      intervalMs: 200,
+      progress,
     });
     return migration as Migration;
   }
 
   async take(step: Step, state?: AppState): Promise<void> {
-    const ask = (record: AppMigration) => async (): Promise<void> => {
+    const ask = async (record: AppMigration): Promise<void> => {
       const { client } = this.setting;
       this.records.remember(
         await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec: { state } }),
       );
     };
-    if (state) await new PQueue({ concurrency: 16 }).addAll(this.moving().map(ask));
+    if (state) await inParallel(this.moving(), ask);
     for (const record of await this.settle(step)) {
       const { app } = record.spec;
       const { objects = [], children = 0, findings = [], findingCount = 0, conditions } = record.status ?? {};
@@ -123,16 +127,21 @@ class Convoy {
   }
 
   private async settle(step: Step): Promise<AppMigration[]> {
-    for (let last = '', changedAt = Date.now(); ; await sleep(200)) {
+    let [state, changedAt] = ['', 0];
+    const isOver = (): boolean => {
       const records = this.moving();
       const arrived = records.filter(hasArrived).length;
       const done = arrived + records.filter((record) => !hasArrived(record) && isStopped(record)).length;
       this.setting.onProgress(`${this.name}: ${step}`, done, records.length);
       const now = `${arrived} ${done} ${records.length}`;
-      if (now !== last) [last, changedAt] = [now, Date.now()];
-      const patience = done === records.length ? BLOCKED_FOR_GOOD_MS : STUCK_MS;
-      if (arrived === records.length || Date.now() - changedAt > patience) return records;
-    }
+      if (now !== state) [state, changedAt] = [now, Date.now()];
+      return (
+        arrived === records.length ||
+        (done === records.length && Date.now() - changedAt > BLOCKED_FOR_GOOD_MS)
+      );
+    };
+    await waitFor(isOver, { timeoutMs: STUCK_MS, intervalMs: 200, progress: () => state });
+    return this.moving();
   }
 }
 

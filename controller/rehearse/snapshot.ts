@@ -1,13 +1,14 @@
-import PQueue from 'p-queue';
 import { readMark } from '../api/marks.ts';
 import type { MigrationSpec } from '../api/migration.ts';
 import type { CustomResource, KubeObject, Resource } from '../api/object.ts';
 import { groupKind, groupOf, objectKey, qualifiedName, versionOf } from '../api/object.ts';
 import { resourcesOfCrd } from '../api/shadow-crd.ts';
-import { messageOf, UserError } from '../data/errors.ts';
+import { UserError } from '../data/errors.ts';
+import { MultiMap } from '../data/multimap.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { customResources, findResource, listableResources } from '../kube/discovery.ts';
 import { CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
+import { scanKinds } from '../kube/scan.ts';
 import { localCrd, withoutSchema } from './crds.ts';
 import { identityOf } from './stand-ins.ts';
 
@@ -33,8 +34,6 @@ export type Snapshot = {
   /** Kinds whose objects are unknown, each with the reason. */
   unread: string[];
 };
-
-const CONCURRENT_LISTS = 4;
 
 function distinct<R extends Resource>(resources: R[]): R[] {
   return [...new Map(resources.map((resource) => [groupKind(resource), resource])).values()];
@@ -104,20 +103,16 @@ async function scanRelatives(
   );
   const isRelative = ({ metadata }: KubeObject): boolean =>
     owners.has(metadata.uid ?? '') || (metadata.ownerReferences ?? []).some(({ uid }) => uids.has(uid));
-  const scan = async (resource: Resource): Promise<Kind> => {
-    const objects: KubeObject[] = [];
-    try {
-      for await (const { items } of client.pages(resource, { metadataOnly: true })) {
-        objects.push(...items.filter(isRelative).map(identityOf));
-      }
-    } catch (error) {
-      unread.push(`${qualifiedName(resource)}: ${messageOf(error)}`);
-    }
-    return { resource, objects };
-  };
-  const queue = new PQueue({ concurrency: CONCURRENT_LISTS });
-  const kinds = await queue.addAll(resources.map((resource) => () => scan(resource)));
-  return kinds;
+  const found = new MultiMap<Resource, KubeObject>();
+  const unlisted = await scanKinds(
+    client,
+    (object, resource) => {
+      if (isRelative(object)) found.add(resource, identityOf(object));
+    },
+    { kinds: { resources } },
+  );
+  unread.push(...unlisted.map(({ name, reason }) => `${name}: ${reason}`));
+  return resources.map((resource) => ({ resource, objects: [...found.get(resource)] }));
 }
 
 /** Reads what a Migration would touch. It sends nothing but GET requests. */

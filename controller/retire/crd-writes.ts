@@ -2,11 +2,12 @@ import { isTerminating } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import { equal } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { retryOnConflict, retryOnError } from '../kube/conflict.ts';
 import { hasCode, isConflict } from '../kube/errors.ts';
 import { CRDS } from '../kube/resources.ts';
+import { waitOrFail } from '../kube/wait.ts';
 import type { Crd } from './crd-stages.ts';
 import { isSealed, replaced, storageVersion } from './crd-stages.ts';
-import { retrying, waitUntil } from './waiting.ts';
 
 async function reread(client: KubeClient, { metadata }: Crd): Promise<Crd> {
   const live = await client.get<Crd>(CRDS, metadata);
@@ -21,7 +22,7 @@ export function changeCrd(
   change: (live: Crd) => Crd,
   options: { dryRun?: boolean; subresource?: string } = {},
 ): Promise<Crd> {
-  return retrying(isConflict, async () => {
+  return retryOnConflict(async () => {
     const live = await reread(client, crd);
     const wanted = change(live);
     return equal(wanted, live)
@@ -41,7 +42,7 @@ export function whileSealed(change: (live: Crd) => Crd): (live: Crd) => Crd {
 }
 
 export async function awaitDeletion(client: KubeClient, name: string): Promise<void> {
-  await waitUntil(`CRD ${name} to go`, async () => {
+  await waitOrFail(`CRD ${name} to go`, async () => {
     const live = await client.get(CRDS, { name }, { metadataOnly: true });
     return live === undefined || !isTerminating(live);
   });
@@ -51,7 +52,7 @@ export async function deleteSealed(client: KubeClient, crd: Crd): Promise<void> 
   // A fence that has just been lifted guards its CRDs for a moment longer.
   const mayPass = (error: unknown): boolean =>
     isConflict(error) || (hasCode(error, 403) && error.message.includes('ValidatingAdmissionPolicy'));
-  await retrying(mayPass, async () => {
+  await retryOnError(mayPass, async () => {
     const { metadata } = whileSealed((live) => live)(await reread(client, crd));
     await client.delete(CRDS, metadata);
   });

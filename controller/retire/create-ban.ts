@@ -8,8 +8,8 @@ import { FENCE_RESOURCES } from '../fence/fence.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/errors.ts';
 import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../kube/resources.ts';
+import { waitOrFail } from '../kube/wait.ts';
 import type { Crd } from './crd-stages.ts';
-import { waitUntil } from './waiting.ts';
 
 const PART = 'retirement';
 const PROBE = `${GROUP}/retirement-probe`;
@@ -55,7 +55,7 @@ export async function banCreates(client: KubeClient, migration: string, crds: re
   };
   await client.apply(ADMISSION_POLICIES, unlabelled(policy(migration, PART, spec)));
   await client.apply(ADMISSION_BINDINGS, unlabelled(binding(migration, PART)));
-  await waitUntil(
+  await waitOrFail(
     `the API server to enforce the policy ${policyName(migration, PART)}`,
     async () => (await probe(client, migration))?.includes(nonce) === true,
   );
@@ -65,5 +65,8 @@ export async function banCreates(client: KubeClient, migration: string, crds: re
 export async function liftBan(client: KubeClient, migration: string): Promise<void> {
   const name = policyName(migration, PART);
   for (const resource of FENCE_RESOURCES) await client.delete(resource, { name });
-  await waitUntil(`the API server to drop the policy ${name}`, async () => !(await probe(client, migration)));
+  await waitOrFail(
+    `the API server to drop the policy ${name}`,
+    async () => !(await probe(client, migration)),
+  );
 }

@@ -7,16 +7,15 @@ import type { KubeObject, Resource } from '../api/object.ts';
 import { groupKind, isTerminating, objectKey, qualifiedName } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { findResource, listableResources } from '../kube/discovery.ts';
+import { retryOnError } from '../kube/conflict.ts';
 import { isNotFound } from '../kube/errors.ts';
-import { inParallel } from '../kube/parallel.ts';
 import { CRDS } from '../kube/resources.ts';
+import { scanKinds } from '../kube/scan.ts';
 import { listableAs } from './crd-stages.ts';
 import { describeRevision, readHelmReleases } from './helm.ts';
 import type { OldApi } from './old-api.ts';
 import { hasTargetCluster, kindOfCrd } from './old-api.ts';
 import type { Blocker } from './report.ts';
-import { retrying } from './waiting.ts';
 
 export type Scan = { blockers: Blocker[]; warnings: string[] };
 
@@ -56,7 +55,7 @@ export async function scanObjects(client: KubeClient, { migration, crds }: OldAp
       .flatMap((crd) => listableAs(crd) ?? [])
       // A version is served a moment after its CRD says so.
       .map((resource) =>
-        retrying(isNotFound, () => client.list(resource, { metadataOnly: true })).then(
+        retryOnError(isNotFound, () => client.list(resource, { metadataOnly: true })).then(
           ({ items }) => items.map((object) => remaining(object, migration)),
           (error: unknown) => [unlisted(resource, error)],
         ),
@@ -83,27 +82,13 @@ function traces(object: KubeObject, kinds: ReadonlySet<string>, { metadata }: Mi
 /** Reads the metadata of every other kind. `spec.childKinds` is no limit here: a miss would cost a child. */
 async function scanOthers(client: KubeClient, { migration, crds }: OldApi): Promise<Blocker[]> {
   const kinds = new Set(crds.map(kindOfCrd));
-  const { resources, failed } = await listableResources(client);
-  const blockers = failed.map((apiVersion) =>
-    unknown(apiVersion, 'does not answer, so its objects are unknown'),
+  const blockers: Blocker[] = [];
+  const unread = await scanKinds(
+    client,
+    (object) => blockers.push(...traces(object, kinds, migration), ...strayCopy(object, migration)),
+    { skip: (resource) => kinds.has(groupKind(resource)) },
   );
-  const read = async (resource: Resource): Promise<void> => {
-    try {
-      for await (const { items } of client.pages(resource, { metadataOnly: true })) {
-        for (const object of items)
-          blockers.push(...traces(object, kinds, migration), ...strayCopy(object, migration));
-      }
-    } catch (error) {
-      const hasGone = isNotFound(error) && (await findResource(client, resource)) === undefined;
-      if (!hasGone) blockers.push(unlisted(resource, error));
-    }
-  };
-  await inParallel(
-    resources.filter((resource) => !kinds.has(groupKind(resource))),
-    read,
-    4,
-  );
-  return blockers;
+  return [...blockers, ...unread.map(({ name, reason }) => unknown(name, `cannot be listed: ${reason}`))];
 }
 
 /** Once the Migration is retired, nothing would ever activate or remove it. */

@@ -5,10 +5,10 @@ import { isRetired, MIGRATION_FINALIZER, MIGRATIONS, RETIRED_ANNOTATION } from '
 import type { StringMap } from '../api/object.ts';
 import { liftFence } from '../fence/fence.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { isConflict } from '../kube/errors.ts';
+import { retryOnConflict } from '../kube/conflict.ts';
 import { inParallel } from '../kube/parallel.ts';
+import { waitFor } from '../kube/wait.ts';
 import { hasTargetCluster } from './old-api.ts';
-import { holdsWithin, retrying } from './waiting.ts';
 
 /** How long a controller gets to stand down by itself, before it is taken not to be running. */
 const CONTROLLER_GRACE_MS = 3000;
@@ -30,11 +30,11 @@ export async function standDown(client: KubeClient, migration: Migration): Promi
     const live = await client.get<Migration>(MIGRATIONS, { name });
     return live?.metadata.finalizers?.includes(MIGRATION_FINALIZER) ? live : undefined;
   };
-  await holdsWithin(CONTROLLER_GRACE_MS, async () => (await held()) === undefined);
+  await waitFor(async () => (await held()) === undefined, { timeoutMs: CONTROLLER_GRACE_MS });
   await liftFence(client, name);
   // Only a controller can reach the fence in the other cluster, and the finalizer is its reminder.
   if (hasTargetCluster(migration)) return;
-  await retrying(isConflict, async () => {
+  await retryOnConflict(async () => {
     const { resourceVersion, finalizers } = (await held())?.metadata ?? {};
     const others = finalizers?.filter((finalizer) => finalizer !== MIGRATION_FINALIZER);
     if (others)

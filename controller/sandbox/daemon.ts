@@ -3,8 +3,9 @@ import { randomInt } from 'node:crypto';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { basename, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { UserError } from '../data/errors.ts';
+import { waitFor } from '../kube/wait.ts';
 import { isRunning, kill, type Reaper } from './reaper.ts';
 
 const START_TIMEOUT_MS = 240_000;
@@ -39,12 +40,12 @@ export async function startDaemon(spec: DaemonSpec, folder: string, reaper: Reap
   child.on('error', (error) => (spawnError = error.message));
   reaper.adopt(child);
 
-  const deadline = Date.now() + START_TIMEOUT_MS;
-  do {
-    await sleep(100);
-    if (isRunning(child) && (await spec.isReady(readFileSync(logFile, 'utf8')))) return child;
-  } while (isRunning(child) && Date.now() < deadline);
+  const isReady = async (): Promise<boolean> =>
+    !isRunning(child) || spec.isReady(readFileSync(logFile, 'utf8'));
+  if ((await waitFor(isReady, { timeoutMs: START_TIMEOUT_MS })) && isRunning(child)) return child;
 
+  // A failure to spawn is reported in the next turn of the event loop.
+  await setImmediate();
   const outcome = isRunning(child) ? `was not ready after ${START_TIMEOUT_MS / 1000} s` : 'did not start';
   await kill(child);
   const log = spawnError || readFileSync(logFile, 'utf8');
