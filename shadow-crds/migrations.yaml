@@ -411,7 +411,8 @@ spec:
                                     - Custom
                                     - None
                                     - Unaware
-                                  description: "Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. None: there is no operator, or it may see both sides. Unaware: admission holds it off."
+                                    - Proxy
+                                  description: "Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. None: there is no operator, or it may see both sides. Unaware: admission holds it off. Proxy: it runs unchanged behind `shadowshift proxy`."
                                 labels:
                                   description: "For Custom: labels that pause the operator."
                                   type: object
@@ -427,6 +428,9 @@ spec:
                                   type: string
                                   minLength: 1
                                   maxLength: 512
+                      shared:
+                        description: Many apps refer to this kind. Behind a proxy each operator can always read its own side of it. It completes last.
+                        type: boolean
                 rename:
                   description: Renames in metadata.
                   type: object
@@ -536,7 +540,8 @@ spec:
                             - Custom
                             - None
                             - Unaware
-                          description: "Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. None: there is no operator, or it may see both sides. Unaware: admission holds it off."
+                            - Proxy
+                          description: "Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. None: there is no operator, or it may see both sides. Unaware: admission holds it off. Proxy: it runs unchanged behind `shadowshift proxy`."
                         labels:
                           description: "For Custom: labels that pause the operator."
                           type: object
@@ -570,7 +575,8 @@ spec:
                             - Custom
                             - None
                             - Unaware
-                          description: "Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. None: there is no operator, or it may see both sides. Unaware: admission holds it off."
+                            - Proxy
+                          description: "Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. None: there is no operator, or it may see both sides. Unaware: admission holds it off. Proxy: it runs unchanged behind `shadowshift proxy`."
                         labels:
                           description: "For Custom: labels that pause the operator."
                           type: object
@@ -597,6 +603,12 @@ spec:
                     drainSeconds:
                       default: 2
                       description: How long the outgoing operator gets to finish its work.
+                      type: integer
+                      minimum: 0
+                      maximum: 600
+                      format: int32
+                    overlapSeconds:
+                      description: "How long the outgoing operator still sees an app after the incoming side is active. For routers. Default: 0."
                       type: integer
                       minimum: 0
                       maximum: 600

@@ -43,6 +43,12 @@ const apps = z
 
 const handover = z.strictObject({
   drainSeconds: count.max(600).default(2).describe('How long the outgoing operator gets to finish its work.'),
+  overlapSeconds: count
+    .max(600)
+    .optional()
+    .describe(
+      'How long the outgoing operator still sees an app after the incoming side is active. For routers. Default: 0.',
+    ),
   timeoutSeconds: count
     .min(1)
     .max(3600)

@@ -38,10 +38,11 @@ const steps = z.array(step).max(256);
 export const operator = z
   .strictObject({
     standby: z
-      .enum(['Label', 'Custom', 'None', 'Unaware'])
+      .enum(['Label', 'Custom', 'None', 'Unaware', 'Proxy'])
       .describe(
         'Label: it ignores objects labelled shadowshift.dev/standby. Custom: it has a pause switch. ' +
-          'None: there is no operator, or it may see both sides. Unaware: admission holds it off.',
+          'None: there is no operator, or it may see both sides. Unaware: admission holds it off. ' +
+          'Proxy: it runs unchanged behind `shadowshift proxy`.',
       ),
     labels: stringMap.optional().describe('For Custom: labels that pause the operator.'),
     annotations: stringMap.optional().describe('For Custom: annotations that pause the operator.'),
@@ -137,6 +138,12 @@ export const resources = z
         .strictObject({ apiVersion, kind: kind.optional().describe('Default: every kind of that version.') })
         .describe('The old API.'),
       to: z.array(target).min(1).max(16).describe('What each source becomes. Every matching entry applies.'),
+      shared: z
+        .boolean()
+        .optional()
+        .describe(
+          'Many apps refer to this kind. Behind a proxy each operator can always read its own side of it. It completes last.',
+        ),
     }),
   )
   .min(1)
