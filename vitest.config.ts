@@ -15,6 +15,7 @@ export default defineConfig({
     projects: [
       project('unit', 2 * MINUTE),
       project('e2e', 5 * MINUTE, [FETCH_BINARIES]),
+      project('interop', 10 * MINUTE, [FETCH_BINARIES]),
       project('faults', 30 * MINUTE, [FETCH_BINARIES, 'test/faults/rig/tally.ts']),
       project('bench', 60 * MINUTE, [FETCH_BINARIES]),
     ],

@@ -41,7 +41,7 @@ function pickedVersion(env: NodeJS.ProcessEnv): string | undefined {
   throw new UserError(`${VERSION_VARIABLE} must look like 1.30 or 1.30.3, but is "${env[VERSION_VARIABLE]}"`);
 }
 
-function cacheEntry(env: NodeJS.ProcessEnv, name: string): string {
+export function cacheEntry(env: NodeJS.ProcessEnv, name: string): string {
   return join(env['XDG_CACHE_HOME'] || join(homedir(), '.cache'), 'shadowshift', name);
 }
 
@@ -59,7 +59,7 @@ export function findProgram(name: string, env = process.env): string | undefined
   return findIn(searchFolders(env), name);
 }
 
-function findConda(env: NodeJS.ProcessEnv): string | undefined {
+export function findConda(env: NodeJS.ProcessEnv): string | undefined {
   return ['micromamba', 'mamba', 'conda'].map((name) => findProgram(name, env)).find(Boolean);
 }
 

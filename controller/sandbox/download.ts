@@ -33,6 +33,7 @@ type Staging = {
 /** Builds a cache entry aside and renames it into place, so that a half-made one is never found. */
 async function fillCache(entry: string, build: (staging: Staging) => Promise<void>): Promise<void> {
   await mkdir(dirname(entry), { recursive: true });
+  const isDamaged = existsSync(entry);
   const scratch = await mkdtemp(`${entry}.partial-`);
   const reaper = new Reaper(scratch);
   const folder = join(scratch, 'entry');
@@ -49,10 +50,10 @@ async function fillCache(entry: string, build: (staging: Staging) => Promise<voi
     });
   try {
     await build({ folder, run });
-    await rename(folder, entry).catch(async () => {
-      // Either another process was quicker, or what is there is damaged. Ours is as good in both cases.
-      if (existsSync(entry)) await rm(entry, { recursive: true, force: true });
-      await rename(folder, entry);
+    if (isDamaged) await rm(entry, { recursive: true, force: true });
+    await rename(folder, entry).catch((error: unknown) => {
+      // Another process was quicker, and may be running its programs already.
+      if (!existsSync(entry)) throw error;
     });
   } finally {
     await reaper.finish();
