@@ -78,6 +78,11 @@ export class KubeClient {
     return text === '' ? null : this.#parse(text);
   }
 
+  /** For what is not JSON, such as /metrics. */
+  readText(path: string): Promise<string> {
+    return this.#transport.send({ method: 'GET', path, accept: 'text/plain', verb: 'get', resource: '' });
+  }
+
   /** Undefined means that this object is absent. A kind that is not served throws. */
   async get<T extends KubeObject = KubeObject>(
     resource: Resource,

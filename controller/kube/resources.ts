@@ -20,6 +20,8 @@ export const SECRETS = namespaced('v1', 'Secret', 'secrets');
 export const CONFIG_MAPS = namespaced('v1', 'ConfigMap', 'configmaps');
 export const EVENTS = namespaced('v1', 'Event', 'events');
 export const LEASES = namespaced('coordination.k8s.io/v1', 'Lease', 'leases');
+export const ROLES = namespaced('rbac.authorization.k8s.io/v1', 'Role', 'roles');
+export const CLUSTER_ROLES = clusterScoped('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
 export const ADMISSION_POLICIES = clusterScoped(
   ADMISSION,
   'ValidatingAdmissionPolicy',

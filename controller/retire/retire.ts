@@ -4,6 +4,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { awaitDeletion } from './crd-writes.ts';
 import { crdsBeside, defines, hasTargetCluster, readOldApi } from './old-api.ts';
 import { runJob } from './procedure.ts';
+import { remainingClients } from './remaining-clients.ts';
 import type { Report, RetireOptions } from './report.ts';
 
 /** Stops serving a Migration's old API. For a second leg that is the shadow group, whose CRDs are deleted. */
@@ -23,6 +24,7 @@ export async function retire(client: KubeClient, name: string, options: RetireOp
   });
   if (hasTargetCluster(migration))
     warnings.push('Only a running controller lifts the fence in the target cluster.');
+  warnings.push(...(await remainingClients(client, api)));
   const fate = { type: options.deleteCrds || isSecondLeg ? 'delete' : 'unserve' } as const;
   const finish = async (): Promise<void> => {
     for (const { metadata } of neighbours.filter(isTerminating)) await awaitDeletion(client, metadata.name);
