@@ -1,8 +1,8 @@
 import { UserError } from '../data/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { helmStandings, readOriginals } from '../retire/originals.ts';
-import type { MigrationRecords } from '../telemetry/records.ts';
-import type { MigrationView } from '../telemetry/view-types.ts';
+import type { MigrationRecords } from '../progress/snapshot.ts';
+import type { MigrationView } from '../progress/view-types.ts';
 
 /** Adds the cut-over apps whose Helm release names the old API, as far as the user may read that. */
 export async function withHelmDeployers(

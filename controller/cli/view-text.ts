@@ -1,5 +1,5 @@
 import { plural, summarize } from '../data/text.ts';
-import { urgentFirst } from '../telemetry/migration-view.ts';
+import { urgentFirst } from '../progress/migration-view.ts';
 import type {
   AppRow,
   AppView,
@@ -10,8 +10,8 @@ import type {
   NextStep,
   RolloutView,
   Tone,
-} from '../telemetry/view-types.ts';
-import { formatSeconds } from '../telemetry/wording.ts';
+} from '../progress/view-types.ts';
+import { formatSeconds } from '../progress/wording.ts';
 import type { Colour } from './output.ts';
 import { paint, table } from './output.ts';
 import { progressBar } from './progress.ts';

@@ -16,7 +16,7 @@ import { Store } from '../kube/store.ts';
 import { Supervisor } from '../migration/supervisor.ts';
 import { startRollouts } from '../rollout/reconciler.ts';
 import { Metrics } from '../telemetry/metrics.ts';
-import { cacheError } from '../telemetry/records.ts';
+import { cacheError } from '../progress/snapshot.ts';
 import { DEFAULTS } from './defaults.ts';
 import type { Endpoints } from './http.ts';
 import { serveEndpoints } from './http.ts';

@@ -11,7 +11,7 @@ import { findResource } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { Store } from '../kube/store.ts';
 import { waitFor, waitOrFail } from '../kube/wait.ts';
-import { hasArrived } from '../telemetry/app-view.ts';
+import { hasArrived } from '../progress/app-view.ts';
 import type { LocalCli } from '../sandbox/local-cli.ts';
 import { harmToChildren, roundTripChanges } from './changes.ts';
 import type { AppReport, LegReport, Step } from './report.ts';

@@ -3,7 +3,7 @@ import { findCondition } from '../api/conditions.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
 import type { RolloutStatus } from '../api/rollout-status.ts';
 import { estimateSecondsLeft, ROLLOUT_PHASES } from '../api/rollout-status.ts';
-import type { MigrationRecords } from './records.ts';
+import type { MigrationRecords } from '../progress/snapshot.ts';
 import {
   countBy,
   handoverSeconds,
@@ -11,7 +11,7 @@ import {
   needingAttention,
   oldManifestAt,
   phaseOf,
-} from './records.ts';
+} from '../progress/snapshot.ts';
 
 /** One bad rule can block every app, and each series costs Prometheus memory. */
 export const MAX_ATTENTION_SERIES = 50;

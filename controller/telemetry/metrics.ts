@@ -4,8 +4,8 @@ import type { Direction } from '../api/app-migration.ts';
 import type { FailureReason } from '../api/rollout-status.ts';
 import type { GaugeDefinition } from './gauges.ts';
 import { GAUGES } from './gauges.ts';
-import type { Caches } from './records.ts';
-import { cacheError, groupRecords } from './records.ts';
+import type { Caches } from '../progress/snapshot.ts';
+import { cacheError, groupRecords } from '../progress/snapshot.ts';
 
 const DIRECTIONS = ['Cutover', 'Rollback'] as const;
 const HANDOVER_RESULTS = ['Succeeded', 'Aborted'] as const;

@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { isRetired } from '../api/migration.ts';
-import { appView } from './app-view.ts';
+import { appView } from '../progress/app-view.ts';
 import type { Reply, Route } from './listen.ts';
-import { migrationView, urgentFirst } from './migration-view.ts';
-import type { Caches, MigrationRecords } from './records.ts';
-import { cacheError, groupRecords } from './records.ts';
-import type { AppRow, MigrationView, PageData } from './view-types.ts';
+import { migrationView, urgentFirst } from '../progress/migration-view.ts';
+import type { Caches, MigrationRecords } from '../progress/snapshot.ts';
+import { cacheError, groupRecords } from '../progress/snapshot.ts';
+import type { AppRow, MigrationView, PageData } from '../progress/view-types.ts';
 
 const PAGE_SIZE = 50;
 /** However many people watch, the caches are read once in this long. */

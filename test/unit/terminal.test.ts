@@ -3,7 +3,7 @@ import { confirm } from '../../controller/cli/confirm.ts';
 import { parseDuration } from '../../controller/cli/duration.ts';
 import { paint, plain, render, table } from '../../controller/cli/output.ts';
 import { Progress, progressBar } from '../../controller/cli/progress.ts';
-import { formatSeconds } from '../../controller/telemetry/wording.ts';
+import { formatSeconds } from '../../controller/progress/wording.ts';
 
 afterEach(() => {
   vi.useRealTimers();

@@ -3,10 +3,10 @@ import type { AppMigration } from '../../controller/api/app-migration.ts';
 import type { Migration } from '../../controller/api/migration.ts';
 import { RETIRED_ANNOTATION } from '../../controller/api/migration.ts';
 import { RESUME_ANNOTATION } from '../../controller/api/rollout-status.ts';
-import { appView } from '../../controller/telemetry/app-view.ts';
-import { migrationView } from '../../controller/telemetry/migration-view.ts';
-import { outcomeOf } from '../../controller/telemetry/outcome.ts';
-import { commandLine } from '../../controller/telemetry/wording.ts';
+import { appView } from '../../controller/progress/app-view.ts';
+import { migrationView } from '../../controller/progress/migration-view.ts';
+import { outcomeOf } from '../../controller/progress/outcome.ts';
+import { commandLine } from '../../controller/progress/wording.ts';
 import { run } from '../support/process.ts';
 import {
   appRecord,

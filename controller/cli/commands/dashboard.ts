@@ -5,7 +5,7 @@ import { listen } from '../../telemetry/listen.ts';
 import { statusPage } from '../../telemetry/status-page.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
-import { followRecords } from '../live-records.ts';
+import { followRecords } from '../caches.ts';
 import { say } from '../output.ts';
 
 type Flags = ConnectionFlags & { port: string; hideValues?: boolean };

@@ -15,7 +15,7 @@ import { sleep } from '../../kube/backoff.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { Store } from '../../kube/store.ts';
-import { followRecords } from '../live-records.ts';
+import { followRecords } from '../caches.ts';
 
 export const POLL_MS = 50;
 /** A running controller notices a Migration within moments. */

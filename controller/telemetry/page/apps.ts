@@ -1,4 +1,4 @@
-import type { AppRow, AppView, FindingView, PageData } from '../view-types.ts';
+import type { AppRow, AppView, FindingView, PageData } from '../../progress/view-types.ts';
 import type { Child } from './dom.ts';
 import { ago, badge, commands, el, number, prose } from './dom.ts';
 import { link, place } from './place.ts';

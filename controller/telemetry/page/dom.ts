@@ -1,4 +1,4 @@
-import type { Badge, NextStep } from '../view-types.ts';
+import type { Badge, NextStep } from '../../progress/view-types.ts';
 
 export type Child = Node | string | false | undefined;
 

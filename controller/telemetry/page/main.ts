@@ -1,4 +1,4 @@
-import type { PageData } from '../view-types.ts';
+import type { PageData } from '../../progress/view-types.ts';
 import { appDetail, appTable } from './apps.ts';
 import { byId, draw, el, focusKey } from './dom.ts';
 import { overview, rolloutCard } from './overview.ts';

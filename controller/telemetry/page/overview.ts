@@ -1,4 +1,10 @@
-import type { KindCount, MigrationSummary, RolloutView, RouteView, WaveView } from '../view-types.ts';
+import type {
+  KindCount,
+  MigrationSummary,
+  RolloutView,
+  RouteView,
+  WaveView,
+} from '../../progress/view-types.ts';
 import type { Child } from './dom.ts';
 import { badge, bar, commands, el, number, prose } from './dom.ts';
 import { link, place } from './place.ts';

@@ -3,8 +3,8 @@ import { findCondition } from '../api/conditions.ts';
 import { RESUME_ANNOTATION } from '../api/rollout-status.ts';
 import { summarize } from '../data/text.ts';
 import { hasArrived } from './app-view.ts';
-import type { MigrationRecords } from './records.ts';
-import { phaseOf, stallOf } from './records.ts';
+import type { MigrationRecords } from './snapshot.ts';
+import { phaseOf, stallOf } from './snapshot.ts';
 
 type Verdict = { result: 'Succeeded' | 'Failed' | 'Waiting'; message: string };
 export type Outcome = Verdict & { done: number; total: number };

@@ -3,8 +3,8 @@ import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import { isTerminating, qualifiedName } from '../api/object.ts';
 import { firstLegOf } from '../api/retirement.ts';
-import type { MigrationRecords } from './records.ts';
-import { isIrreversible, oldManifestAt, phaseOf, stallOf } from './records.ts';
+import type { MigrationRecords } from './snapshot.ts';
+import { isIrreversible, oldManifestAt, phaseOf, stallOf } from './snapshot.ts';
 import type { NextStep } from './view-types.ts';
 import { commandLine } from './wording.ts';
 

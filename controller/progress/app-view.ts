@@ -6,7 +6,7 @@ import type { Migration } from '../api/migration.ts';
 import { getOwn } from '../data/json.ts';
 import { plural } from '../data/text.ts';
 import { nextForApp } from './next-steps.ts';
-import { isIrreversible, mainReason, oldManifestAt, phaseOf } from './records.ts';
+import { isIrreversible, mainReason, oldManifestAt, phaseOf } from './snapshot.ts';
 import type { AppRow, AppView, FindingView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
 import { phaseBadge } from './wording.ts';
