@@ -93,6 +93,26 @@ spec:
                             type: string
                             maxLength: 63
                             pattern: ^[A-Za-z][-A-Za-z0-9]*$
+                      variables:
+                        description: Named expressions for the entries of to.
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - name
+                            - expression
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 63
+                              pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                              description: Expressions read it as variables.NAME.
+                            expression:
+                              type: string
+                              minLength: 1
+                              maxLength: 16384
+                              description: CEL. It may use the variables before it, and runs only when it is read.
                       to:
                         minItems: 1
                         maxItems: 16

@@ -131,12 +131,22 @@ const target = z
     ),
   );
 
+const variable = z.strictObject({
+  name: z
+    .string()
+    .max(63)
+    .regex(/^[A-Za-z_][A-Za-z0-9_]*$/)
+    .describe('Expressions read it as variables.NAME.'),
+  expression: expression.describe('CEL. It may use the variables before it, and runs only when it is read.'),
+});
+
 export const resources = z
   .array(
     z.strictObject({
       from: z
         .strictObject({ apiVersion, kind: kind.optional().describe('Default: every kind of that version.') })
         .describe('The old API.'),
+      variables: z.array(variable).max(64).optional().describe('Named expressions for the entries of to.'),
       to: z.array(target).min(1).max(16).describe('What each source becomes. Every matching entry applies.'),
       shared: z
         .boolean()

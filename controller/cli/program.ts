@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { refuseRepeatedOptions } from './single-options.ts';
 import { VERSION } from './version-number.ts';
 
 type CommandModule = { define(command: Command): void };
@@ -57,6 +58,7 @@ export async function buildProgram(wanted: (name: string) => boolean): Promise<C
       if (wanted(name)) ((await import(`./commands/${name}.js`)) as CommandModule).define(command);
     }
   }
+  refuseRepeatedOptions(program);
   // Help is listed with the last group, and not under a heading of its own.
   return program.commandsGroup('Other:').helpCommand(true);
 }

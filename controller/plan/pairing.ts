@@ -5,58 +5,108 @@ import { UserError } from '../data/errors.ts';
 import { summarize } from '../data/text.ts';
 
 export type Pairing = {
-  /** An old kind and the new kind that takes its place, if one does. */
-  pairs: { old: CustomResource; next?: CustomResource }[];
+  /** An old kind and the new kind that takes its place. Where no kind of its API has one, the `choices` for that. */
+  pairs: { old: CustomResource; next?: CustomResource; choices: CustomResource[] }[];
   /** New kinds that take the place of none. */
   extra: CustomResource[];
   /** Installed CRDs whose names new ones need. */
   collisions: string[];
 };
 
-function oldVersionOf(crd: KubeObject, news: CustomResource[], from?: string): CustomResource | undefined {
+function oldVersionOf(
+  crd: KubeObject,
+  news: CustomResource[],
+  from: readonly string[],
+): CustomResource | undefined {
   if (crd.metadata.annotations?.[ORIGINAL_GROUP_ANNOTATION] !== undefined) return undefined;
   const served = resourcesOfCrd(crd);
-  if (from !== undefined) return served.find(({ apiVersion }) => apiVersion === from);
+  if (from.length > 0) return served.find(({ apiVersion }) => from.includes(apiVersion));
   const isNew = (type: CustomResource): boolean =>
     news.some((next) => next.apiVersion === type.apiVersion && next.kind === type.kind);
   return served.find((type) => !isNew(type));
 }
 
-/** Matches new kinds to old ones: by the CRD's name, then by kind, then by group. */
-export function pairKinds(installed: KubeObject[], newCrds: KubeObject[], from?: string): Pairing {
-  const news = newCrds.flatMap((crd) => resourcesOfCrd(crd).slice(0, 1));
-  const candidates = installed.flatMap((crd) => oldVersionOf(crd, news, from) ?? []);
-  const matching = (same: (old: CustomResource, next: CustomResource) => boolean): CustomResource[] =>
-    candidates.filter((old) => news.some((next) => same(old, next)));
-  const sameName = matching((old, next) => qualifiedName(old) === qualifiedName(next));
-  const related = [
-    from === undefined ? sameName : candidates,
-    matching((old, next) => old.kind === next.kind),
-    matching((old, next) => groupOf(old.apiVersion) === groupOf(next.apiVersion)),
-  ].find((found) => found.length > 0);
-  if (related === undefined) {
+type Likeness = (old: CustomResource, next: CustomResource) => boolean;
+
+const sameName: Likeness = (old, next) => qualifiedName(old) === qualifiedName(next);
+const sameKind: Likeness = (old, next) => old.kind === next.kind;
+const sameGroup: Likeness = (old, next) => groupOf(old.apiVersion) === groupOf(next.apiVersion);
+
+const versionsOf = (kinds: CustomResource[]): string[] => [
+  ...new Set(kinds.map(({ apiVersion }) => apiVersion)),
+];
+
+/** The old APIs that the kinds of one new group come from: by the CRD's name, else by kind, else by group. */
+function oldApisOf(group: CustomResource[], candidates: CustomResource[]): CustomResource[] {
+  const matching = (alike: Likeness): CustomResource[] =>
+    candidates.filter((old) => group.some((next) => alike(old, next)));
+  return [sameName, sameKind, sameGroup].map(matching).find((found) => found.length > 0) ?? [];
+}
+
+function refuseRivals(related: CustomResource[]): void {
+  for (const old of related) {
+    const rivals = versionsOf(related.filter((other) => sameKind(old, other)));
+    if (rivals.length < 2) continue;
     throw new UserError(
-      from === undefined
-        ? 'no old CRD shares a name, kind or group with the new ones; name the old API with --from GROUP/VERSION'
-        : `no old CRD serves ${from}`,
+      `the old API of ${old.kind} could be any of ${summarize(rivals, 5)}; choose one with --from, or repeat it for several`,
     );
   }
-  const versions = [...new Set(related.map(({ apiVersion }) => apiVersion))];
-  if (sameName.length === 0 && new Set(versions.map(groupOf)).size > 1) {
-    throw new UserError(`the old API could be any of ${summarize(versions, 5)}; choose one with --from`);
+}
+
+/** Matches new kinds to old ones. `from` names the old APIs; without it they are told from the names. */
+export function pairKinds(
+  installed: KubeObject[],
+  newCrds: KubeObject[],
+  from: readonly string[] = [],
+): Pairing {
+  const news = newCrds.flatMap((crd) => resourcesOfCrd(crd).slice(0, 1));
+  const candidates = installed.flatMap((crd) => oldVersionOf(crd, news, from) ?? []);
+  const unserved = from.find((apiVersion) => !versionsOf(candidates).includes(apiVersion));
+  if (unserved !== undefined) {
+    const isServed = installed.flatMap(resourcesOfCrd).some(({ apiVersion }) => apiVersion === unserved);
+    throw new UserError(
+      isServed
+        ? `--from names ${unserved} and another version of its CRDs; give one`
+        : `no old CRD serves ${unserved}`,
+    );
   }
+  const origins = new Map(
+    news.map((next) => {
+      const related = oldApisOf(
+        news.filter((other) => sameGroup(other, next)),
+        candidates,
+      );
+      if (from.length === 0) refuseRivals(related);
+      return [next, versionsOf(related)];
+    }),
+  );
+  const versions = from.length > 0 ? from : [...origins.values()].flat();
   const olds = candidates.filter(({ apiVersion }) => versions.includes(apiVersion));
-  const onlyChoice = olds.length === 1 && news.length === 1 ? news[0] : undefined;
-  const pairs = olds.map((old) => ({
-    old,
-    next:
-      news.find((next) => qualifiedName(next) === qualifiedName(old)) ??
-      news.find((next) => next.kind === old.kind) ??
-      onlyChoice,
-  }));
+  if (olds.length === 0) {
+    throw new UserError(
+      'no old CRD shares a name, kind or group with the new ones; name the old API with --from GROUP/VERSION',
+    );
+  }
+  const namesake = (old: CustomResource): CustomResource | undefined =>
+    news.find((next) => sameName(old, next)) ??
+    news.find((next) => sameKind(old, next) && sameGroup(old, next)) ??
+    news.find((next) => sameKind(old, next));
+  const unnamed = news.filter((next) => !olds.some((old) => namesake(old) === next));
+  const pairs = olds.map((old) => {
+    const siblings = olds.filter(({ apiVersion }) => apiVersion === old.apiVersion);
+    if (siblings.some(namesake)) return { old, next: namesake(old), choices: [] };
+    const choices = unnamed.filter(
+      (next) => origins.get(next)?.length === 0 || origins.get(next)?.includes(old.apiVersion),
+    );
+    return siblings.length === 1 && choices.length === 1
+      ? { old, next: choices[0], choices: [] }
+      : { old, choices };
+  });
   return {
     pairs,
-    extra: news.filter((next) => !pairs.some((pair) => pair.next === next)),
-    collisions: sameName.map(qualifiedName),
+    extra: unnamed.filter(
+      (next) => !pairs.some((pair) => pair.next === next || pair.choices.some((choice) => choice === next)),
+    ),
+    collisions: candidates.filter((old) => news.some((next) => sameName(old, next))).map(qualifiedName),
   };
 }

@@ -105,18 +105,18 @@ export function starterMigration(pairing: Pairing, samples: KubeObject[]): strin
     `- apiVersion: ${target(next)}`,
     ...indent([`kind: ${word(next.kind)}`, ...more]),
   ];
-  const anyPaired = pairs.some(({ next }) => next);
-  const resources = pairs.flatMap(({ old, next }) => {
+  const resources = pairs.flatMap(({ old, next, choices }) => {
     const objects = samples.filter((object) => groupKind(object) === groupKind(old));
     const schema = withObservedFields(old.schema as Schema, objects);
     const rulesTo = (kind: CustomResource, others: CustomResource[]): string[] => [
       ...(old.namespaced || !kind.namespaced ? [] : [`namespace: "'default'" # the new kind is namespaced`]),
       ...ruleLines(diffSchemas(schema, kind.schema as Schema), others),
     ];
-    if (!next && anyPaired) return [`# ${groupKind(old)} has no new kind of its name, and stays as it is.`];
+    if (!next && choices.length === 0)
+      return [`# ${groupKind(old)} has no new kind of its name, and stays as it is.`];
     const routes = next
       ? entry(next, rulesTo(next, extra))
-      : extra.flatMap((kind) =>
+      : choices.flatMap((kind) =>
           entry(kind, ['# when: CEL # which objects take this route', ...rulesTo(kind, [])]),
         );
     const blind = objects.length === 0 && (old.schema as Schema)['x-kubernetes-preserve-unknown-fields'];
@@ -128,10 +128,10 @@ export function starterMigration(pairing: Pairing, samples: KubeObject[]): strin
       ...indent(['to:', ...indent(routes)]),
     ];
   });
-  const unpaired = (anyPaired ? extra : []).flatMap((kind) => entry(kind, []).map((line) => `#   ${line}`));
+  const unpaired = extra.flatMap((kind) => entry(kind, []).map((line) => `#   ${line}`));
   const name = groupOf(pairs[0]?.old.apiVersion ?? '').split('.')[0] ?? '';
   const lines = [
-    '# A starting point. Guesses are comments: take "# " off those that are right, then run shadowshift plan.',
+    '# A starting point. Guesses are comments: take "# " off those that are right, then run shadowshift test and plan.',
     ...(collisions.length > 0
       ? [
           `# The new API needs the name of ${summarize(collisions)}, so it starts in a shadow group:`,

@@ -6,7 +6,7 @@ import { UserError } from '../data/errors.ts';
 import type { PathPattern } from '../data/path.ts';
 import { isWithin, parsePath } from '../data/path.ts';
 import type { StepContext } from './apply.ts';
-import type { Expression } from './cel.ts';
+import type { Expression, Variables } from './cel.ts';
 import { compileExpression, evaluateText } from './cel.ts';
 import type { Renames } from './rename.ts';
 import { renamePath } from './rename.ts';
@@ -42,6 +42,7 @@ export function compileRoute(
   spec: TargetSpec,
   field: string,
   renames: Renames,
+  variables: Variables,
 ): CompiledRoute {
   if (spec.forEach && !spec.name && !spec.namespace) {
     throw new UserError(`${field}: forEach needs a name, such as name: item.name, to tell its targets apart`);
@@ -49,11 +50,11 @@ export function compileRoute(
   if (spec.webhook && (spec.transform ?? spec.reverse ?? spec.forEach)) {
     throw new UserError(`${field}: webhook replaces transform, reverse and forEach; remove one or the other`);
   }
-  const variables = spec.forEach ? ['self', 'item', 'each'] : ['self'];
-  const compile = (text: string | undefined, name: string, names = variables): Expression | undefined =>
-    text === undefined ? undefined : compileExpression(text, `${field}.${name}`, names);
-  const withTarget = [...variables, 'target'];
-  const transform = compileSteps(spec.transform, `${field}.transform`, variables);
+  const ofSource = spec.forEach ? ['self', 'item', 'each'] : ['self'];
+  const compile = (text: string | undefined, name: string, names = ofSource): Expression | undefined =>
+    text === undefined ? undefined : compileExpression(text, `${field}.${name}`, names, variables);
+  const withTarget = [...ofSource, 'target'];
+  const transform = compileSteps(spec.transform, `${field}.transform`, ofSource, variables);
   const accepted = patterns(spec.acceptDefaults, `${field}.acceptDefaults`);
   return {
     field,
@@ -64,9 +65,9 @@ export function compileRoute(
     name: compile(spec.name, 'name'),
     namespace: compile(spec.namespace, 'namespace'),
     transform,
-    reverse: compileSteps(spec.reverse, `${field}.reverse`, withTarget),
+    reverse: compileSteps(spec.reverse, `${field}.reverse`, withTarget, variables),
     asserts: (spec.assert ?? []).map((text, i) =>
-      compileExpression(text, `${field}.assert[${i}]`, withTarget),
+      compileExpression(text, `${field}.assert[${i}]`, withTarget, variables),
     ),
     childNames: (spec.children ?? []).map(({ name }, i) => compile(name, `children[${i}].name`)),
     drops: patterns(spec.webhook?.drops, `${field}.webhook.drops`),

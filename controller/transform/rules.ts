@@ -3,7 +3,8 @@ import { groupKind, groupOf, objectKey } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
 import { UserError } from '../data/errors.ts';
 import { digest } from '../data/json.ts';
-import { Session } from './cel.ts';
+import type { Variables } from './cel.ts';
+import { compileVariables, Session } from './cel.ts';
 import { forward } from './forward.ts';
 import { placementsOf, visible } from './placement.ts';
 import { Renames } from './rename.ts';
@@ -47,14 +48,21 @@ function outputKeys(program: Program, source: KubeObject): string[] {
   }
 }
 
+/** The named expressions of one entry of `spec.resources`. */
+export function variablesOf({ resources }: RuleSpec, resource: number): Variables {
+  const field = `spec.resources[${resource}].variables`;
+  return compileVariables(resources[resource]?.variables ?? [], field, ['self', 'item', 'each', 'target']);
+}
+
 /** Throws a UserError that names the field, and the position within a path or an expression. */
 export function compileProgram(spec: RuleSpec, kinds: KindLookup): Program {
   const renames = new Renames(spec.rename);
-  const routes = spec.resources.flatMap(({ from, to }, resource) =>
-    to.map((target, index) =>
-      compileRoute(from, target, `spec.resources[${resource}].to[${index}]`, renames),
-    ),
-  );
+  const routes = spec.resources.flatMap(({ from, to }, resource) => {
+    const variables = variablesOf(spec, resource);
+    return to.map((target, index) =>
+      compileRoute(from, target, `spec.resources[${resource}].to[${index}]`, renames, variables),
+    );
+  });
   for (const route of routes) checkScope(route, kinds);
   return { routes, renames, kinds };
 }

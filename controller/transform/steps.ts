@@ -4,7 +4,7 @@ import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
 import type { PathPattern } from '../data/path.ts';
 import { EVERY, formatPath, isWithin, parsePath } from '../data/path.ts';
-import type { Expression } from './cel.ts';
+import type { Expression, Variables } from './cel.ts';
 import { compileExpression } from './cel.ts';
 
 type Common = {
@@ -56,10 +56,10 @@ function movePaths(move: { from: string; to: string }, field: string): Pick<Move
   return { from, to, scope };
 }
 
-function compileStep(spec: StepSpec, field: string, variables: readonly string[]): Step {
+function compileStep(spec: StepSpec, field: string, outer: readonly string[], variables: Variables): Step {
   const compile = (text: string | undefined, name: string, scope: PathPattern): Expression | undefined => {
-    const names = scope.length > 0 ? [...new Set([...variables, 'item'])] : variables;
-    return text === undefined ? undefined : compileExpression(text, `${field}.${name}`, names);
+    const names = scope.length > 0 ? [...new Set([...outer, 'item'])] : outer;
+    return text === undefined ? undefined : compileExpression(text, `${field}.${name}`, names, variables);
   };
   if ([spec.move, spec.set, spec.drop].filter((part) => part !== undefined).length !== 1) {
     throw new UserError(
@@ -84,9 +84,10 @@ function compileStep(spec: StepSpec, field: string, variables: readonly string[]
 export function compileSteps(
   specs: StepSpec[] | undefined,
   field: string,
-  variables: readonly string[],
+  names: readonly string[],
+  variables: Variables,
 ): Step[] {
-  return (specs ?? []).map((spec, index) => compileStep(spec, `${field}[${index}]`, variables));
+  return (specs ?? []).map((spec, index) => compileStep(spec, `${field}[${index}]`, names, variables));
 }
 
 /** `path`, which lies within `from`, at the same place within `to`. Each `[*]` keeps its match. */

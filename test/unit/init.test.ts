@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { migrationSpec } from '../../controller/api/migration.ts';
-import { parseManifests } from '../../controller/data/yaml.ts';
+import { parseManifests, toYamlStream } from '../../controller/data/yaml.ts';
 import { pairKinds } from '../../controller/plan/pairing.ts';
 import { starterMigration } from '../../controller/plan/starter.ts';
 import { runCli } from '../support/process.ts';
+import { scratchFolder } from '../support/scratch.ts';
 
 const object = (properties, more = {}) => ({ type: 'object', properties, ...more });
 const text = { type: 'string' };
@@ -91,7 +92,38 @@ describe('a starting Migration', () => {
     const olds = [crd('a.io', 'v1', OPEN), crd('b.io', 'v1', OPEN)];
     expect(() => pairKinds(olds, next)).toThrow('a.io/v1, b.io/v1; choose one with --from');
     expect(() => pairKinds([], next)).toThrow('--from');
-    expect(pairKinds(olds, next, 'b.io/v1').pairs).toMatchObject([{ old: { apiVersion: 'b.io/v1' } }]);
+    expect(pairKinds(olds, next, ['b.io/v1']).pairs).toMatchObject([{ old: { apiVersion: 'b.io/v1' } }]);
+  });
+
+  const routes = (yaml) =>
+    specOf(yaml).resources.map(
+      ({ from, to }) =>
+        `${from.apiVersion} ${from.kind} > ${to.map((each) => `${each.apiVersion} ${each.kind}`).join()}`,
+    );
+
+  test.each([[[]], [['--from', 'a.io/v1', '--from', 'b.io/v1']]])(
+    'covers two groups whose kinds are renamed, given %j',
+    async (flags) => {
+      const cwd = scratchFolder({
+        'old.yaml': toYamlStream([
+          crd('a.io', 'v1', OPEN, 'Provisioner'),
+          crd('b.io', 'v1', OPEN, 'Template'),
+        ]),
+        'new.yaml': toYamlStream([crd('a.io', 'v1', OPEN, 'Pool'), crd('b.io', 'v1', OPEN, 'NodeClass')]),
+      });
+      const { stdout } = await runCli(['init', '-f', 'new.yaml', '--old', 'old.yaml', ...flags], { cwd });
+      expect(routes(stdout)).toEqual([
+        'a.io/v1 Provisioner > a.io/v1 Pool',
+        'b.io/v1 Template > b.io/v1 NodeClass',
+      ]);
+    },
+  );
+
+  test('covers groups that merge, beside one that keeps its names', () => {
+    const olds = [crd('a.io', 'v1', OPEN, 'Pool'), crd('b.io', 'v1', OPEN, 'Node'), crd('k.io', 'v1', OPEN)];
+    const news = [crd('c.io', 'v1', OPEN, 'Pool'), crd('c.io', 'v1', OPEN, 'Node'), crd('k.io', 'v2', OPEN)];
+    expect(pairKinds(olds, news).pairs.map(({ next }) => next.kind)).toEqual(['Pool', 'Node', 'Widget']);
+    expect(() => pairKinds(olds, news, ['a.io/v1', 'z.io/v1'])).toThrow('no old CRD serves z.io/v1');
   });
 
   test.each([

@@ -10,15 +10,19 @@ import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { collect, readCrds, readObjects } from '../files.ts';
 
-type Flags = ConnectionFlags & { filename: string[]; from?: string; old?: string[] };
+type Flags = ConnectionFlags & { filename: string[]; from?: string[]; old?: string[] };
 
 /** A cluster's CRDs can be hundreds of megabytes, so only groups that could be the old API are read in full. */
-async function relatedCrds(client: KubeClient, newCrds: KubeObject[], from?: string): Promise<KubeObject[]> {
+async function relatedCrds(
+  client: KubeClient,
+  newCrds: KubeObject[],
+  from: string[] = [],
+): Promise<KubeObject[]> {
   const news = newCrds.flatMap(resourcesOfCrd);
   const names = (await client.list(CRDS, { metadataOnly: true })).items.map(({ metadata }) => metadata.name);
   const groupIn = (name: string): string => name.slice(name.indexOf('.') + 1);
   const groups = new Set([
-    groupOf(from ?? ''),
+    ...from.map(groupOf),
     ...news.map(({ apiVersion }) => groupOf(apiVersion)),
     ...names.filter((name) => news.some(({ plural }) => name.startsWith(`${plural}.`))).map(groupIn),
   ]);
@@ -26,7 +30,7 @@ async function relatedCrds(client: KubeClient, newCrds: KubeObject[], from?: str
   return (await Promise.all(wanted.map((name) => client.get(CRDS, { name })))).flatMap((crd) => crd ?? []);
 }
 
-async function fromCluster(client: KubeClient, newCrds: KubeObject[], from?: string): Promise<string> {
+async function fromCluster(client: KubeClient, newCrds: KubeObject[], from: string[] = []): Promise<string> {
   const pairing = pairKinds(await relatedCrds(client, newCrds, from), newCrds, from);
   const samples: KubeObject[] = [];
   for (const { old } of pairing.pairs) {
@@ -52,7 +56,11 @@ async function printStarter(flags: Flags): Promise<void> {
 export function define(command: Command): void {
   withConnection(command)
     .requiredOption('-f, --filename <path>', 'the new CRDs: a file, a folder or - (repeatable)', collect)
-    .option('--from <group/version>', 'the old API, where it cannot be told from the names')
+    .option(
+      '--from <group/version>',
+      'an old API, where it cannot be told from the names (repeatable)',
+      collect,
+    )
     .option('--old <path>', 'read the old CRDs and objects from files, not the cluster (repeatable)', collect)
     .addHelpText('after', '\nExample:\n  shadowshift init -f new-crds.yaml > migration.yaml')
     .action(printStarter);

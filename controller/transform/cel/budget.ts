@@ -1,4 +1,4 @@
-import { isList, isMap, unwrap } from './values.ts';
+import { isList, isMap, Opaque, unwrap } from './values.ts';
 
 const MAX_OPERATIONS = 250_000;
 const MAX_VALUE_BYTES = 3 * 1024 * 1024;
@@ -57,6 +57,7 @@ export class Budget {
   sizeOf(wrapped: unknown): number {
     const value = unwrap(wrapped);
     if (typeof value === 'string' || value instanceof Uint8Array) return value.length + 2;
+    if (value instanceof Opaque) return value.toString().length + 2;
     if (!isList(value) && !isMap(value)) return 4;
     let size = this.#sizes.get(value);
     if (size === undefined) {

@@ -4,6 +4,13 @@ import { isObject, keysOf, setOwn } from '../../data/json.ts';
 
 export type CelMap = Map<unknown, unknown>;
 
+/** A value of a type that JSON lacks, such as a duration. In a result it becomes its text. */
+export abstract class Opaque {
+  /** The same for equal values of one type. */
+  abstract get identity(): string | bigint;
+  abstract toString(): string;
+}
+
 export function isList(value: unknown): value is unknown[] {
   return Array.isArray(value);
 }
@@ -26,6 +33,16 @@ export function toCel(value: Json | undefined): unknown {
 export function unwrap(value: unknown): unknown {
   if (!(value instanceof Optional)) return value;
   return value.hasValue() ? unwrap(value.value()) : undefined;
+}
+
+export function optionalOf(value: unknown): Optional {
+  return value === undefined ? Optional.none() : Optional.of(value);
+}
+
+/** An int, a uint or a double as a primitive, and undefined for any other value. */
+export function numberOf(value: unknown): bigint | number | undefined {
+  const primitive: unknown = typeof value === 'object' ? value?.valueOf() : value;
+  return typeof primitive === 'bigint' || typeof primitive === 'number' ? primitive : undefined;
 }
 
 function objectFromCel(map: CelMap): JsonObject {
@@ -53,10 +70,9 @@ export function fromCel(result: unknown): Json | undefined {
   }
   if (isList(value)) return value.map(fromCel).filter((item) => item !== undefined);
   if (isMap(value)) return objectFromCel(value);
-  if (value instanceof Date) return value.toISOString().replace('.000Z', 'Z');
+  if (value instanceof Opaque) return value.toString();
   if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
   const primitive: unknown = value.valueOf();
   if (typeof primitive === 'bigint') return fromCel(primitive);
-  if (typeof primitive === 'number') return `${primitive / 1000}s`;
   throw new Error('the result holds a value that JSON cannot, such as a type');
 }
