@@ -1,5 +1,5 @@
-import type { KubeObject } from '../api/object.ts';
-import { groupOf, LAST_APPLIED } from '../api/object.ts';
+import type { KubeObject, TypeRef } from '../api/object.ts';
+import { groupOf, LAST_APPLIED, versionOf } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
@@ -14,9 +14,8 @@ import { visible } from '../transform/placement.ts';
 import { renameKeys } from '../transform/rename.ts';
 import type { Program } from '../transform/route.ts';
 import { prune } from '../transform/schema.ts';
-import type { KindLookup } from '../transform/types.ts';
 import { undoSteps } from '../transform/undo.ts';
-import { keep, keptAnnotation, restore } from './kept.ts';
+import { isPartial, keep, keptAnnotation, restore, TOO_LARGE, withKept } from './kept.ts';
 import type { Hop } from './versions.ts';
 import { compileInPlace, hopsBetween } from './versions.ts';
 
@@ -64,13 +63,28 @@ function take(program: Program, hop: Hop, given: KubeObject, onSkip: OnSkip): Ku
     documentOf(object),
     byRules(program, back, converted, () => {}),
   );
-  if (lost !== undefined) {
-    converted.metadata.annotations = { ...converted.metadata.annotations, [keptAnnotation(hop.from)]: lost };
+  const { metadata } = converted;
+  if (kept === TOO_LARGE) metadata.annotations = { ...metadata.annotations, [keptAnnotation(hop.to)]: kept };
+  if (lost === undefined) return converted;
+  metadata.annotations = withKept(metadata.annotations, keptAnnotation(hop.from), lost);
+  if (isPartial(converted) && !isPartial(given)) {
+    const [from, to] = [hop.from, hop.to].map(versionOf);
+    onSkip(
+      new UserError(
+        `the values that only ${from} has: they do not fit in the 256 KiB for annotations, so ${to} shows the object without them. Shrink or remove them through ${from}`,
+      ),
+    );
   }
   return converted;
 }
 
-type CrdVersion = { apiVersion: string; kind: string; namespaced: boolean; schema?: JsonObject };
+type CrdVersion = {
+  apiVersion: string;
+  kind: string;
+  namespaced: boolean;
+  isStorage: boolean;
+  schema?: JsonObject;
+};
 
 /** Unserved versions too: objects may still be stored in one. */
 export function versionsOf(crd: KubeObject): CrdVersion[] {
@@ -84,6 +98,7 @@ export function versionsOf(crd: KubeObject): CrdVersion[] {
     apiVersion: `${group}/${version.name as string}`,
     kind: names.kind,
     namespaced: scope === 'Namespaced',
+    isStorage: version.storage === true,
     schema: valueAt(version, ['schema', 'openAPIV3Schema']) as JsonObject | undefined,
   }));
 }
@@ -114,13 +129,20 @@ function checkCoverage(program: Program, versions: CrdVersion[]): void {
  */
 export function createConverter(spec: RuleSpec, crds: readonly KubeObject[]): Converter {
   const versions = crds.flatMap(versionsOf);
-  const kinds: KindLookup = (type) =>
+  const kinds = (type: TypeRef): CrdVersion | undefined =>
     versions.find(({ apiVersion, kind }) => apiVersion === type.apiVersion && kind === type.kind);
   const program = compileInPlace(spec, kinds);
   checkCoverage(program, versions);
-  return (object, desiredAPIVersion, onSkip) =>
-    hopsBetween(program, object, desiredAPIVersion).reduce(
+  return (object, desiredAPIVersion, onSkip) => {
+    // Only a write takes a partial view to the storage version, so this refusal fails no list.
+    if (isPartial(object) && kinds({ ...object, apiVersion: desiredAPIVersion })?.isStorage) {
+      throw new UserError(
+        `a write through ${versionOf(object.apiVersion)} would lose values that are too large to travel with it; write through ${versionOf(desiredAPIVersion)}`,
+      );
+    }
+    return hopsBetween(program, object, desiredAPIVersion).reduce(
       (current, hop) => take(program, hop, current, onSkip),
       object,
     );
+  };
 }

@@ -1,4 +1,7 @@
-import { GROUP, versionOf } from '../api/object.ts';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { KEPT_PREFIX } from '../api/conversion.ts';
+import type { KubeObject, StringMap } from '../api/object.ts';
+import { versionOf } from '../api/object.ts';
 import { differences } from '../data/differences.ts';
 import type { Json, JsonObject } from '../data/json.ts';
 import { canonicalJson, isObject, parseJson } from '../data/json.ts';
@@ -10,9 +13,40 @@ import { merge } from '../transform/merge.ts';
 /** A field that was `was`, where converting back by the rules alone gives `gives`. Either may be absent. */
 type Kept = { path: string[]; was?: Json; gives?: Json };
 
+/** Stands in for values that do not fit. The chart's admission policy knows this word too. */
+export const TOO_LARGE = 'too-large';
+/** The API server fails a whole list if one converted object has more. */
+const MAX_ANNOTATION_BYTES = 256 * 1024;
+/** No object is larger. */
+const MAX_UNPACKED_BYTES = 8 << 20;
+const PACKED = 'gzip:';
+
 /** The annotation that holds what only that version can say. */
 export function keptAnnotation(apiVersion: string): string {
-  return `${GROUP}/kept-${versionOf(apiVersion)}`;
+  return KEPT_PREFIX + versionOf(apiVersion);
+}
+
+/** Whether this view of an object lacks values that another version has, and could not get them back. */
+export function isPartial({ metadata }: KubeObject): boolean {
+  return Object.entries(metadata.annotations ?? {}).some(
+    ([key, value]) => key.startsWith(KEPT_PREFIX) && value === TOO_LARGE,
+  );
+}
+
+/** The annotations with `text` under `key`: as it is if it fits, or else compressed, or else left out. */
+export function withKept(annotations: StringMap | undefined, key: string, text: string): StringMap {
+  const others = Object.entries({ ...annotations, [key]: '' }).flat();
+  const fits = (value: string): boolean => Buffer.byteLength(others.join('') + value) <= MAX_ANNOTATION_BYTES;
+  if (fits(text)) return { ...annotations, [key]: text };
+  const packed = PACKED + gzipSync(text).toString('base64');
+  if (fits(packed)) return { ...annotations, [key]: packed };
+  return { ...annotations, [key]: TOO_LARGE };
+}
+
+function unpack(text: string): string {
+  if (!text.startsWith(PACKED)) return text;
+  const bytes = Buffer.from(text.slice(PACKED.length), 'base64');
+  return gunzipSync(bytes, { maxOutputLength: MAX_UNPACKED_BYTES }).toString();
 }
 
 /** A list is kept whole, so that its elements are still recognised after it is reordered. */
@@ -40,7 +74,7 @@ function readKept(text: string): Kept[] {
     entry.path.length > 0 &&
     entry.path.every((key) => typeof key === 'string');
   try {
-    const entries = parseJson(text);
+    const entries = parseJson(unpack(text));
     return Array.isArray(entries) ? entries.filter(isKept) : [];
   } catch {
     return [];

@@ -1,14 +1,15 @@
 import type { CustomResource, KubeObject, ManagedFieldsEntry } from '../api/object.ts';
 import { FIELD_MANAGER, versionOf } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
+import type { FieldPath } from '../data/path.ts';
 import { formatPath, valueAt } from '../data/path.ts';
 import { summarize } from '../data/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isReservedKey } from '../transform/steps.ts';
-import { membersOf } from '../transform/field-set.ts';
+import { leavesOf } from '../transform/field-set.ts';
 import { carryOwnership } from '../transform/ownership.ts';
 import type { Program } from '../transform/route.ts';
-import { hopsBetween, originAcross } from './versions.ts';
+import { hopsBetween, isComputed, originsAcross } from './versions.ts';
 
 const PROBE_MANAGER = 'shadowshift-probe';
 
@@ -46,9 +47,8 @@ async function allFields(
 
 function refuseMovedFields(old: KubeObject, current: KubeObject, entries: ManagedFieldsEntry[]): void {
   const moved = entries
-    .flatMap(({ fieldsV1 }) => membersOf(fieldsV1, old))
-    .flatMap(({ path, isLeaf }) => (path && isLeaf && valueAt(current, path) === undefined ? [path] : []))
-    .filter((path) => !isReservedKey(String(path.at(-1))));
+    .flatMap(({ fieldsV1 }) => leavesOf(fieldsV1, old))
+    .filter((path) => valueAt(current, path) === undefined && !isReservedKey(String(path.at(-1))));
   if (moved.length === 0) return;
   throw new UserError(
     `${versionOf(current.apiVersion)} has no ${summarize([...new Set(moved.map(formatPath))])}; ` +
@@ -89,7 +89,12 @@ export async function translatedEntries(
     if (!program && !disownMoved) refuseMovedFields(old, current, oldEntries);
     const hops = program ? hopsBetween(program, old, current.apiVersion) : [];
     const offered = withEntries(current, [...entries, ...fields]);
-    const carried = carryOwnership(withEntries(old, oldEntries), offered, (path) => originAcross(hops, path));
+    const owned = new Set(entries.flatMap(({ fieldsV1 }) => leavesOf(fieldsV1, current)).map(formatPath));
+    // A constant has no origin, and so goes to the manager that owns most.
+    const origin = (path: FieldPath): FieldPath | undefined =>
+      originsAcross(hops, path).find((each) => valueAt(old, each) !== undefined) ??
+      (isComputed(hops, path) && !owned.has(formatPath(path)) ? undefined : path);
+    const carried = carryOwnership(withEntries(old, oldEntries), offered, origin);
     entries = carried.filter((entry) => !isOurs(entry));
   }
   entries.push(...upToDate.filter(isOurs));

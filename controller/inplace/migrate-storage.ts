@@ -4,11 +4,13 @@ import { GROUP, versionOf } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
 import { resourcesOfCrd } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
+import type { PathPattern } from '../data/path.ts';
 import { valueAt } from '../data/path.ts';
 import { plural } from '../data/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CRDS } from '../kube/resources.ts';
 import { waitFor } from '../kube/wait.ts';
+import { lossCheck } from './losses.ts';
 import type { Translation } from './managed-fields.ts';
 import { hasOldEntries, translatedEntries } from './managed-fields.ts';
 import { updateOwnerReferences } from './owner-references.ts';
@@ -23,6 +25,8 @@ const SHOWN_FAILURES = 10;
 export type StorageOptions = {
   rules?: RuleSpec;
   disownMoved?: boolean;
+  /** Fields whose values the user gives up. */
+  discard?: readonly PathPattern[];
   onProgress(stage: 'objects' | 'owners', done: number, total: number): void;
 };
 
@@ -78,7 +82,9 @@ function checkpointPrefix({ metadata }: KubeObject): string {
 async function rewrite(translation: Translation, listed: KubeObject): Promise<boolean> {
   const { client, storage } = translation;
   if (!hasOldEntries(listed, storage.apiVersion)) {
-    await client.patch(storage, listed.metadata, {});
+    await client.patch(storage, listed.metadata, {
+      metadata: { resourceVersion: listed.metadata.resourceVersion },
+    });
     return false;
   }
   const current = await client.get(storage, listed.metadata);
@@ -97,6 +103,7 @@ async function rewriteAll(
   options: StorageOptions,
 ): Promise<Rewritten> {
   const { client, storage } = translation;
+  const refuseLosses = lossCheck(client, crd, options.discard ?? []);
   const prefix = checkpointPrefix(crd);
   const checkpoint = crd.metadata.annotations?.[CHECKPOINT] ?? '';
   const doneUpTo = checkpoint.startsWith(prefix) ? checkpoint.slice(prefix.length) : '';
@@ -108,6 +115,7 @@ async function rewriteAll(
       (object) => positionOf(object) > doneUpTo || hasOldEntries(object, storage.apiVersion),
     );
     const failures = await updateEach(client, storage, due, async (object) => {
+      await refuseLosses(object);
       if (await rewrite(translation, object)) result.managedFields += 1;
     });
     result.failures.push(...failures);

@@ -1,11 +1,10 @@
-import { readFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Server } from 'node:https';
 import { createServer } from 'node:https';
-import { createSecureContext } from 'node:tls';
-import { messageOf, UserError } from '../data/errors.ts';
+import { messageOf } from '../data/errors.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
 import type { Converter } from './converter.ts';
+import type { Credentials, CredentialSource } from './credentials.ts';
 import { answerReview } from './review.ts';
 
 /** An unpaged list arrives as one review. */
@@ -14,47 +13,36 @@ const CERTIFICATE_POLL_MS = 1000;
 /** Longer than the API server keeps an idle connection, so that it never writes to one just closed. */
 const KEEP_ALIVE_MS = 120_000;
 
+export type Log = { info(message: string): void; warn(message: string): void };
+
 export type WebhookOptions = {
   convert: Converter;
-  certFile: string;
-  keyFile: string;
-  log: { info(message: string): void; warn(message: string): void };
+  credentials: CredentialSource;
+  /** Called every second with the authority of the certificate, if that is known. */
+  publish?(ca: string): Promise<void>;
+  log: Log;
 };
 
-type KeyPair = { cert: string; key: string };
-
-async function readKeyPair({ certFile, keyFile }: WebhookOptions, known?: KeyPair): Promise<KeyPair> {
-  try {
-    const [cert, key] = [await readFile(certFile, 'utf8'), await readFile(keyFile, 'utf8')];
-    if (cert === known?.cert && key === known.key) return known;
-    if (cert === '' || key === '') throw new Error('a file is empty');
-    createSecureContext({ cert, key });
-    return { cert, key };
-  } catch (error) {
-    throw new UserError(
-      `${certFile} and ${keyFile} are not a PEM certificate and its key: ${messageOf(error)}`,
-    );
-  }
-}
-
-/** Polls, because a mounted Secret changes by a swap of symbolic links, which file watches miss. */
-function followCertificate(server: Server, options: WebhookOptions, first: KeyPair): void {
+function followCredentials(server: Server, options: WebhookOptions, first: Credentials): void {
+  const { credentials, log } = options;
   let current = first;
   let lastProblem = '';
   const reload = async (): Promise<void> => {
-    try {
-      const pair = await readKeyPair(options, current);
-      lastProblem = '';
-      if (pair === current) return;
-      server.setSecureContext((current = pair));
-      options.log.info('loaded the new certificate');
-    } catch (error) {
-      if (messageOf(error) !== lastProblem)
-        options.log.warn(`keeping the old certificate: ${messageOf(error)}`);
-      lastProblem = messageOf(error);
+    const next = await credentials().catch((error: unknown) => {
+      throw new Error(`keeping the old certificate: ${messageOf(error)}`);
+    });
+    if (next !== current) {
+      server.setSecureContext({ cert: next.cert, key: next.key });
+      current = next;
+      log.info('loaded the new certificate');
     }
+    if (next.ca !== undefined) await options.publish?.(next.ca);
+    lastProblem = '';
   };
-  const timer = setInterval(() => void reload(), CERTIFICATE_POLL_MS).unref();
+  const warnOnce = (error: unknown): void => {
+    if (messageOf(error) !== lastProblem) log.warn((lastProblem = messageOf(error)));
+  };
+  const timer = setInterval(() => void reload().catch(warnOnce), CERTIFICATE_POLL_MS).unref();
   server.on('close', () => clearInterval(timer));
 }
 
@@ -93,11 +81,11 @@ async function handle(
 
 /** A TLS server that answers ConversionReviews on any path. It is not listening yet. */
 export async function createWebhookServer(options: WebhookOptions): Promise<Server> {
-  const pair = await readKeyPair(options);
+  const first = await options.credentials();
   const server = createServer(
-    { ...pair, keepAliveTimeout: KEEP_ALIVE_MS },
+    { cert: first.cert, key: first.key, keepAliveTimeout: KEEP_ALIVE_MS },
     (request, response) => void handle(request, response, options),
   );
-  followCertificate(server, options, pair);
+  followCredentials(server, options, first);
   return server;
 }

@@ -3,12 +3,17 @@ import { groupOf } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
 import { UserError } from '../data/errors.ts';
 import type { FieldPath } from '../data/path.ts';
+import { isWithin } from '../data/path.ts';
 import type { CompiledRoute, Program } from '../transform/route.ts';
 import { compileProgram } from '../transform/rules.ts';
+import type { Step } from '../transform/steps.ts';
 import type { KindLookup } from '../transform/types.ts';
 
 /** One route, taken from its source's version to its target's, or the other way. */
 export type Hop = { route: CompiledRoute; isForward: boolean; from: string; to: string };
+
+/** `self.spec.?host`, without the name of a method that may follow. */
+const FIELD_SELECTION = /\b(?:self|target)((?:\.\??\w+\b(?!\())+)/g;
 
 const ONE_TO_ONE = 'the API server turns one object into one object';
 const SAME_OBJECT = 'every version shows the same object';
@@ -75,10 +80,26 @@ export function hopsBetween({ routes }: Program, { apiVersion, kind }: TypeRef, 
   );
 }
 
-/** Where a field at the end of the hops stands at their start. A computed field counts as unmoved. */
-export function originAcross(hops: readonly Hop[], path: FieldPath): FieldPath {
-  return hops.reduceRight(
-    (later, { route, isForward }) => (isForward ? route.sourcePath(later) : route.targetPath(later)) ?? later,
-    path,
+/** The fields that the steps read in order to set the one at `path`. */
+function inputsOf(steps: readonly Step[], path: FieldPath): FieldPath[] {
+  const texts = steps.flatMap((step) =>
+    step.type === 'set' && isWithin(path, step.path) ? (step.expression?.text ?? []) : [],
   );
+  return texts.flatMap((text) =>
+    [...text.matchAll(FIELD_SELECTION)].map(([, fields = '']) => fields.split(/\.\??/).slice(1)),
+  );
+}
+
+/** Where a field at the end of the hops stands at their start. For a computed field: where its inputs stand. */
+export function originsAcross(hops: readonly Hop[], path: FieldPath): FieldPath[] {
+  const before = ({ route, isForward }: Hop, later: FieldPath): FieldPath[] => {
+    const inputs = inputsOf(isForward ? route.transform : route.reverse, later);
+    const moved = isForward ? route.sourcePath(later) : route.targetPath(later);
+    return [...inputs, moved ?? later];
+  };
+  return hops.reduceRight((paths, hop) => paths.flatMap((later) => before(hop, later)), [path]);
+}
+
+export function isComputed(hops: readonly Hop[], path: FieldPath): boolean {
+  return hops.some(({ route, isForward }) => isForward && route.sourcePath(path) === undefined);
 }

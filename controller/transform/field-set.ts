@@ -46,6 +46,11 @@ export function membersOf(
   });
 }
 
+/** The paths of the values in `object` that a managedFields entry owns. */
+export function leavesOf(fields: JsonObject | undefined, object: Json): FieldPath[] {
+  return membersOf(fields, object).flatMap(({ path, isLeaf }) => (path && isLeaf ? [path] : []));
+}
+
 /** The `fieldsV1` that holds these members. */
 export function fieldSetOf(members: readonly Pick<Member, 'keys'>[]): JsonObject {
   const root: JsonObject = {};

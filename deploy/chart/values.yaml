@@ -16,6 +16,19 @@ controller:
   extraArgs: []
   extraEnv: []
 
+conversionWebhook:
+  # Runs `shadowshift conversion-webhook` for these kinds, each as PLURAL.NEW-VERSION.GROUP,
+  # such as widgets.v2.apps.example.com. With none, it is not installed.
+  resources: []
+  # For a migration in place, its rules: --set-file conversionWebhook.migration=migration.yaml
+  # `return --keep-originals` needs none, as it puts the rules on the CRD.
+  migration: ""
+  # A Secret with tls.crt, tls.key and ca.crt, such as cert-manager makes.
+  # Default: the webhook makes its own certificate, and renews it.
+  tlsSecret: ""
+  # While none is ready, these kinds cannot be read or written.
+  replicas: 2
+
 crds:
   # The CRDs are upgraded with the release and are never deleted by it.
   # Turn this off if `shadowshift install` or another release manages them.

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -134,12 +135,38 @@ describe.skipIf(!findTool('openssl') && process.env.CI !== 'true')('in place', (
     ).rejects.toThrow(/400: expected a ConversionReview/);
   });
 
+  test('dropped data that is too large to travel troubles only its own object', async () => {
+    const ports = (comment) => [{ num: 1, comment }];
+    const noise = randomBytes(300_000).toString('base64');
+    const create = (name, comment) =>
+      cluster.client.create(resource('v1'), cache('v1', name, { ports: ports(comment) }));
+    const made = [await create('huge', noise), await create('long', 'x'.repeat(300_000))];
+    expect((await cluster.client.list(resource('v2'))).items).toHaveLength(5);
+    await webhook.waitFor(/default\/huge.*do not fit in the 256 KiB/);
+
+    await edit('v2', 'long', { spec: { replicas: 2 } });
+    expect((await read('v1', 'long')).spec.ports[0].comment).toHaveLength(300_000);
+    await expect(edit('v2', 'huge', { spec: { replicas: 2 } })).rejects.toThrow(
+      /would lose .* write through v1/,
+    );
+    expect((await edit('v1', 'huge', { spec: { size: 2 } })).spec.ports[0].comment === noise).toBe(true);
+
+    const checked = await cluster.cli(['conversion-webhook', '-f', MIGRATION, '--check']);
+    expect(checked.stdout).toMatch(/default\/huge.*do not fit/);
+    expect(checked.stdout).not.toContain('default/long');
+    expect(checked.code).toBe(1);
+    for (const { metadata } of made)
+      await cluster.client.delete(resource('v1'), { ...metadata, resourceVersion: undefined });
+  });
+
   describe('migrate-storage', () => {
     const migrate = (...flags) => cluster.cli(['migrate-storage', NAME, ...flags]);
     const child = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'child', namespace: 'default' } };
 
     beforeAll(async () => {
-      const [owner] = await cluster.apply(cache('v1', 'owned', { size: 1, ports: [{ num: 1 }, { num: 2 }] }));
+      const [owner] = await cluster.apply(
+        cache('v1', 'owned', { size: 1, host: 'h', ports: [{ num: 1 }, { num: 2 }] }),
+      );
       await cluster.client.apply(
         resource('v1'),
         { ...cache('v1', 'owned'), status: { up: true } },
@@ -160,7 +187,7 @@ describe.skipIf(!findTool('openssl') && process.env.CI !== 'true')('in place', (
       expect(await storedVersions()).toEqual(['v1', 'v2']);
     });
 
-    test('--disown-moved needs no rules, and keeps the owners of the fields that stayed', async () => {
+    test('it erases a field that the storage version lacks only if told to, and keeps the other owners', async () => {
       const names = { kind: 'Queue', plural: 'queues' };
       const version = (name, storage, properties) => ({
         name,
@@ -188,10 +215,23 @@ describe.skipIf(!findTool('openssl') && process.env.CI !== 'true')('in place', (
         spec: { a: 1, b: 2 },
       });
       await define(true);
+      const route = { apiVersion: resource('v2').apiVersion, transform: [{ drop: 'spec.b' }] };
+      const [rules] = parseManifests(readFileSync(MIGRATION), 'migration.yaml');
+      rules.spec.resources = [{ from: { apiVersion: queue.apiVersion, kind: 'Queue' }, to: [route] }];
+      for (const flags of [['--disown-moved'], ['-f', '-']]) {
+        const args = ['migrate-storage', 'queues.inplace.example.com', ...flags];
+        const refused = await cluster.cli(args, { input: JSON.stringify(rules) });
+        expect(refused.stderr).toMatch(
+          /Queue\S* q: storing it as v2 would erase spec\.b; .*--discard spec\.b/,
+        );
+        expect(refused.code).toBe(1);
+        expect((await cluster.get(queue)).spec).toEqual({ a: 1, b: 2 });
+      }
       const { stdout, stderr } = await cluster.cli([
         'migrate-storage',
         'queues.inplace.example.com',
         '--disown-moved',
+        '--discard=spec.b',
       ]);
       expect(stdout, stderr).toMatch(/1 object stored as v2[^]*Removed v1 from storedVersions/);
       const entries = (await cluster.get(queue)).metadata.managedFields;
@@ -248,7 +288,8 @@ describe.skipIf(!findTool('openssl') && process.env.CI !== 'true')('in place', (
         subresource: 'status',
         fieldsV1: { 'f:status': { 'f:ready': {} } },
       });
-      // Only the owner of a field removes it by leaving it out.
+      // Only the owner of a field removes it by leaving it out. The url was computed from the host.
+      expect(items[3].spec.url).toBe('redis://h');
       const [applied] = await cluster.apply(cache('v2', 'owned', { ports: [{ number: 2 }] }));
       expect(applied.spec).toEqual({ ports: [{ number: 2 }] });
     });

@@ -1,22 +1,38 @@
 import type { Command } from 'commander';
 import { Option } from 'commander';
 import { pino } from 'pino';
-import type { KubeObject } from '../../api/object.ts';
+import type { KubeObject, ObjectName } from '../../api/object.ts';
+import type { RuleSpec } from '../../api/rules.ts';
 import { resourcesOfCrd } from '../../api/shadow-crd.ts';
+import { UserError } from '../../data/errors.ts';
+import { plural } from '../../data/text.ts';
+import { checkObjects } from '../../inplace/check.ts';
 import { createConverter } from '../../inplace/converter.ts';
+import type { CredentialSource } from '../../inplace/credentials.ts';
+import { fromAuthority, fromFiles } from '../../inplace/credentials.ts';
+import { LiveCrds } from '../../inplace/live-crds.ts';
+import type { WebhookOptions } from '../../inplace/server.ts';
 import { createWebhookServer } from '../../inplace/server.ts';
 import { compileInPlace } from '../../inplace/versions.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { CRDS } from '../../kube/resources.ts';
 import { bind } from '../../telemetry/listen.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { collect, readCrds, readMigration } from '../files.ts';
+import { namespacedName } from '../object-name.ts';
+import { paint, say } from '../output.ts';
 
 type Flags = ConnectionFlags & {
-  filename: string;
+  filename?: string;
   crd?: string[];
-  tlsCertFile: string;
-  tlsKeyFile: string;
+  crdName?: string[];
+  check?: boolean;
+  tlsCertFile?: string;
+  tlsKeyFile?: string;
+  tlsCaFile?: string;
+  caSecret?: string;
+  service?: ObjectName;
   bindAddress: string;
 };
 
@@ -31,40 +47,114 @@ async function crdsFor(flags: Flags): Promise<KubeObject[]> {
   return crds;
 }
 
-async function serve(flags: Flags): Promise<void> {
-  const { spec } = await readMigration(flags.filename);
-  // Rules that can never work are refused before any cluster is asked.
-  compileInPlace(spec, () => undefined);
-  const convert = createConverter(spec, await crdsFor(flags));
-  const log = pino({
-    base: undefined,
-    formatters: { level: (level) => ({ level }) },
-    timestamp: pino.stdTimeFunctions.isoTime,
-  });
-  const server = await createWebhookServer({
-    convert,
-    certFile: flags.tlsCertFile,
-    keyFile: flags.tlsKeyFile,
-    log,
-  });
-  const listener = await bind(server, flags.bindAddress, '--bind-address', 'https');
+function credentialsOf(flags: Flags, client?: KubeClient): CredentialSource {
+  const { tlsCertFile, tlsKeyFile, tlsCaFile, caSecret, service } = flags;
+  if ((caSecret ?? tlsCaFile ?? service) !== undefined && !(client && service && (caSecret ?? tlsCaFile)))
+    throw new UserError('--service, --crd-name and one of --ca-secret and --tls-ca-file go together');
+  if (client && service && caSecret !== undefined)
+    return fromAuthority(client, { ...service, name: caSecret }, `${service.name}.${service.namespace}.svc`);
+  if (tlsCertFile !== undefined && tlsKeyFile !== undefined)
+    return fromFiles(tlsCertFile, tlsKeyFile, tlsCaFile);
+  throw new UserError('give --tls-cert-file and --tls-key-file, or --ca-secret to have certificates made');
+}
+
+async function serve(options: WebhookOptions, address: string): Promise<void> {
+  const server = await createWebhookServer(options);
+  const listener = await bind(server, address, '--bind-address', 'https');
   const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
-  log.info(`serving conversions at ${listener.url}/convert`);
+  options.log.info(`serving conversions at ${listener.url}/convert`);
   await stopped;
   setTimeout(() => void listener.close(), DRAIN_MS).unref();
   await new Promise((resolve) => server.close(resolve));
 }
 
+async function check(rules: RuleSpec, flags: Flags): Promise<void> {
+  const crds = await crdsFor(flags);
+  const convert = createConverter(rules, crds);
+  const { objects, troubles } = await usingCluster(flags, (client) =>
+    checkObjects(client, rules, crds, convert),
+  );
+  for (const trouble of troubles) say(`${paint('red', '✗')} ${trouble}`);
+  if (troubles.length > 0)
+    throw new UserError(`${plural(troubles.length, 'problem')} in ${plural(objects, 'object')}`);
+  say(`${paint('green', '✓')} Converted ${plural(objects, 'object')} with nothing skipped`);
+}
+
+async function run(flags: Flags): Promise<void> {
+  const { filename, crdName, service, bindAddress } = flags;
+  const rules = filename === undefined ? undefined : (await readMigration(filename)).spec;
+  if (
+    flags.crd &&
+    !flags.check &&
+    (flags.kubeconfig ?? flags.context ?? flags.as ?? flags.asGroup) !== undefined
+  )
+    throw new UserError(
+      'with --crd no cluster is asked, so leave out --kubeconfig, --context, --as and --as-group',
+    );
+  // Rules that can never work are refused before any cluster is asked.
+  if (rules) compileInPlace(rules, () => undefined);
+  const log = pino({
+    base: undefined,
+    formatters: { level: (level) => ({ level }) },
+    timestamp: pino.stdTimeFunctions.isoTime,
+  });
+  if (crdName === undefined) {
+    if (rules === undefined)
+      throw new UserError('give the rules with -f MIGRATION.yaml, or the CRDs with --crd-name');
+    if (flags.check) return check(rules, flags);
+    const credentials = credentialsOf(flags);
+    return serve({ convert: createConverter(rules, await crdsFor(flags)), credentials, log }, bindAddress);
+  }
+  return usingCluster(flags, async (client) => {
+    const credentials = credentialsOf(flags, client);
+    const crds = new LiveCrds(client, crdName, rules, log);
+    const publish = service && ((ca: string): Promise<void> => crds.trust(service, ca));
+    try {
+      await crds.start();
+      await serve({ convert: crds.convert, credentials, publish, log }, bindAddress);
+    } finally {
+      crds.stop();
+    }
+  });
+}
+
 export function define(command: Command): void {
   command
-    .requiredOption('-f, --filename <file>', 'the Migration whose rules lead from one version to another')
+    .option('-f, --filename <file>', 'the Migration whose rules lead from one version to another')
     .addOption(
-      new Option('--crd <file>', "the CRDs with both versions; can be repeated (default: the cluster's)")
-        .argParser(collect)
-        .conflicts(['kubeconfig', 'context', 'as', 'asGroup']),
+      new Option(
+        '--crd <file>',
+        "the CRDs with both versions; can be repeated (default: the cluster's)",
+      ).argParser(collect),
     )
-    .requiredOption('--tls-cert-file <file>', 'the PEM certificate; read again when it changes')
-    .requiredOption('--tls-key-file <file>', 'its PEM private key')
+    .addOption(
+      new Option(
+        '--crd-name <name>',
+        'a CRD to follow in the cluster, with the rules that return left on it; can be repeated',
+      )
+        .argParser(collect)
+        .conflicts('crd'),
+    )
+    .addOption(
+      new Option(
+        '--check',
+        "convert the cluster's objects here, print what would be skipped, and exit",
+      ).conflicts(['crdName', 'tlsCertFile', 'tlsKeyFile', 'tlsCaFile', 'caSecret', 'service']),
+    )
+    .option('--tls-cert-file <file>', 'the PEM certificate; read again when it changes')
+    .option('--tls-key-file <file>', 'its PEM private key')
+    .option('--tls-ca-file <file>', 'its authority, to be written into the CRDs that call --service')
+    .addOption(
+      new Option(
+        '--ca-secret <name>',
+        "make and renew certificates, with an authority kept in this Secret of the Service's namespace",
+      ).conflicts(['tlsCertFile', 'tlsKeyFile', 'tlsCaFile']),
+    )
+    .option(
+      '--service <namespace/name>',
+      'the Service by which the API server calls this webhook',
+      namespacedName,
+    )
     .option('--bind-address <address>', 'where to listen; use :9443 in a Pod', '127.0.0.1:9443');
-  withConnection(command).action(serve);
+  withConnection(command).action(run);
 }

@@ -1,16 +1,17 @@
 import type { Command } from 'commander';
 import { Option } from 'commander';
+import { parsePath } from '../../data/path.ts';
 import { plural } from '../../data/text.ts';
 import type { StorageReport } from '../../inplace/migrate-storage.ts';
 import { migrateStorage } from '../../inplace/migrate-storage.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
-import { readMigration } from '../files.ts';
+import { collect, readMigration } from '../files.ts';
 import type { OutputFlags } from '../output.ts';
 import { printData, say, withOutput } from '../output.ts';
 import { Progress } from '../progress.ts';
 
-type Flags = ConnectionFlags & OutputFlags & { filename?: string; disownMoved?: boolean };
+type Flags = ConnectionFlags & OutputFlags & { filename?: string; disownMoved?: boolean; discard?: string[] };
 
 const STAGES = { objects: 'objects rewritten', owners: 'kinds searched for ownerReferences' };
 
@@ -31,10 +32,12 @@ function describe(name: string, report: StorageReport): void {
 
 async function run(name: string, flags: Flags): Promise<void> {
   const rules = flags.filename === undefined ? undefined : (await readMigration(flags.filename)).spec;
+  const discard = flags.discard?.map((text) => parsePath(text, '--discard'));
   const progress = new Progress();
   const report = await usingCluster(flags, (client) =>
     migrateStorage(client, name, {
       rules,
+      discard,
       disownMoved: flags.disownMoved,
       onProgress(stage, done, total) {
         progress.update(done, total, STAGES[stage]);
@@ -52,6 +55,11 @@ export function define(command: Command): void {
     .option(
       '-f, --filename <file>',
       'the Migration that the webhook serves, so that field owners follow moved fields',
+    )
+    .option(
+      '--discard <field>',
+      'give up the values of a field that the storage version cannot hold; can be repeated',
+      collect,
     )
     .addOption(
       new Option('--disown-moved', 'without -f: leave fields that moved with no owner').conflicts('filename'),

@@ -25,3 +25,31 @@ metadata:
 {{- define "shadowshift.serviceAccount" -}}
 {{- .Values.serviceAccount.name | default (include "shadowshift.fullname" .) -}}
 {{- end -}}
+
+{{- define "shadowshift.conversion.name" -}}
+{{- include "shadowshift.fullname" . | trunc 52 | trimSuffix "-" }}-conversion
+{{- end -}}
+
+{{/* Another name than the controller's, so that neither's selectors match the other's Pods. */}}
+{{- define "shadowshift.conversion.selectorLabels" -}}
+app.kubernetes.io/name: shadowshift-conversion
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "shadowshift.conversion.metadata" -}}
+metadata:
+  name: {{ include "shadowshift.conversion.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "shadowshift.labels" . | nindent 4 }}
+{{- end -}}
+
+{{/* The names of the CRDs in conversionWebhook.resources, as a JSON list. */}}
+{{- define "shadowshift.conversion.crds" -}}
+{{- $names := list }}
+{{- range .Values.conversionWebhook.resources }}
+{{- $parts := splitn "." 3 . }}
+{{- $names = append $names (printf "%s.%s" $parts._0 $parts._2) }}
+{{- end }}
+{{- uniq $names | toJson }}
+{{- end -}}
