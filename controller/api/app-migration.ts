@@ -148,6 +148,15 @@ export function isGenuine(record: AppMigration, controllerNamespace: string | un
   return atHome && name === appMigrationName(migration, app);
 }
 
+/** By name and spec. The label is not asked: it can be edited or left out. */
+export function belongsTo(
+  appMigration: AppMigration,
+  migration: string,
+  controllerNamespace: string | undefined,
+): boolean {
+  return appMigration.spec.migration === migration && isGenuine(appMigration, controllerNamespace);
+}
+
 export const APP_MIGRATIONS = defineKind({
   kind: 'AppMigration',
   plural: 'appmigrations',

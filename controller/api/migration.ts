@@ -107,7 +107,7 @@ const typeRefs = z.array(
 
 const migrationStatus = z.object({
   observedGeneration: common.generation.optional(),
-  conditions: conditions.optional().describe('Ready, Reconciling, Stalled and FenceLive.'),
+  conditions: conditions.optional().describe('Ready, Reconciling, Stalled, FenceLive and AppsKnown.'),
   apps: z
     .object({
       total: count.describe('All apps.'),

@@ -1,13 +1,13 @@
 import { UserError } from '../data/errors.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { helmStandings, readOriginals } from '../retire/originals.ts';
-import type { MigrationRecords } from '../progress/snapshot.ts';
+import type { MigrationWithApps } from '../progress/migration.ts';
 import type { MigrationView } from '../progress/view-types.ts';
 
 /** Adds the cut-over apps whose Helm release names the old API, as far as the user may read that. */
 export async function withHelmDeployers(
   client: KubeClient,
-  { migration, apps: records }: MigrationRecords,
+  { migration, apps: records }: MigrationWithApps,
   view: MigrationView,
 ): Promise<MigrationView> {
   const cutOver = records.filter(({ status }) => status?.active === 'Target' && !status.completing);

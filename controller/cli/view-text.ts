@@ -36,6 +36,10 @@ const header = (...titles: string[]): string[] => titles.map((title) => paint('d
 /** A line break in users' text must not pass for a line of ours. */
 const oneLine = (text: string): string => text.replaceAll('\n', String.raw`\n`);
 
+/** A count of nothing would pass for a cluster without apps. */
+const isUnknown = ({ appsKnown, total }: Pick<MigrationView, 'appsKnown' | 'total'>): boolean =>
+  !appsKnown && total === 0;
+
 function paragraphs(blocks: Block[]): string {
   return blocks
     .map((lines) => lines.filter(Boolean).join('\n'))
@@ -130,11 +134,11 @@ export function statusText(view: MigrationView, appLimit: number, now: number): 
   return paragraphs([
     [
       `Migration ${paint('bold', view.name)}: ${badge(view.state)}`,
-      `${progressBar(view.moved, view.total)} apps on the new API`,
+      isUnknown(view) ? 'Its apps are unknown' : `${progressBar(view.moved, view.total)} apps on the new API`,
       phases.join(', '),
     ],
     view.problems.map((problem) => paint('red', problem)),
-    kindsBlock(view),
+    isUnknown(view) ? [] : kindsBlock(view),
     view.rollout ? rolloutBlock(view.rollout) : [],
     appsBlock(view.apps, appLimit, now),
     oldManifestsBlock(view.apps, now),
@@ -145,10 +149,10 @@ export function statusText(view: MigrationView, appLimit: number, now: number): 
 export function overviewText(views: MigrationView[]): string {
   if (views.length === 0)
     return 'This cluster has no Migration. `shadowshift init` prints one to start from.';
-  const rows = views.map(({ name, state, moved, total, phases, rollout }) => [
+  const rows = views.map(({ name, state, appsKnown, moved, total, phases, rollout }) => [
     name,
     badge(state),
-    progressBar(moved, total),
+    isUnknown({ appsKnown, total }) ? 'unknown' : progressBar(moved, total),
     `${phases.find(({ label }) => label === 'Blocked')?.count ?? 0}`,
     rollout ? badge(rollout.phase) : 'manual',
   ]);

@@ -8,6 +8,7 @@ import { digest, isObject } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isConflict } from '../kube/errors.ts';
 import { recordEvent } from '../kube/events.ts';
+import { setFinalizer } from '../kube/finalizers.ts';
 import type { Result } from '../kube/queue.ts';
 import { conditionsToWrite } from './conditions.ts';
 import { AS_FUNCTION, claimSecret, fillSecret, secretNameOf } from './connection-secret.ts';
@@ -66,10 +67,12 @@ async function isUnchanged({ client, resource }: Managed, object: KubeObject): P
   return fresh !== undefined && fingerprint(fresh) === fingerprint(object);
 }
 
-function setFinalizer({ client, resource }: Managed, object: KubeObject, on: boolean): Promise<KubeObject> {
-  const { resourceVersion, finalizers: held = [] } = object.metadata;
-  const finalizers = on ? [...held, FUNCTION_FINALIZER] : held.filter((name) => name !== FUNCTION_FINALIZER);
-  return client.patch(resource, object.metadata, { metadata: { resourceVersion, finalizers } }, AS_FUNCTION);
+function setFunctionFinalizer(
+  { client, resource }: Managed,
+  object: KubeObject,
+  present: boolean,
+): Promise<KubeObject> {
+  return setFinalizer(client, resource, object, { finalizer: FUNCTION_FINALIZER, present, ...AS_FUNCTION });
 }
 
 async function finalize(managed: Managed, object: KubeObject): Promise<Outcome | undefined> {
@@ -80,7 +83,7 @@ async function finalize(managed: Managed, object: KubeObject): Promise<Outcome |
   }
   // A resource that was only just created may not be visible yet.
   if (!orphan && isSettling(managed, object)) return { ready: DELETING, result: { type: 'retry' } };
-  await setFinalizer(managed, object, false);
+  await setFunctionFinalizer(managed, object, false);
   return undefined;
 }
 
@@ -147,7 +150,7 @@ export async function reconcileManaged(managed: Managed, name: ObjectName): Prom
   const memory = managed.memoryOf(object);
   let outcome: Outcome | undefined;
   try {
-    if (!held) object = await setFinalizer(managed, object, true);
+    if (!held) object = await setFunctionFinalizer(managed, object, true);
     outcome = await (isTerminating(object) ? finalize : converge)(managed, object);
   } catch (error) {
     if (isConflict(error)) throw error;

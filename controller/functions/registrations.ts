@@ -18,7 +18,7 @@ import { WorkQueue } from '../kube/queue.ts';
 import { CRDS } from '../kube/resources.ts';
 import { Store } from '../kube/store.ts';
 import { Tokens } from '../kube/tokens.ts';
-import { KindRunner } from './kind-runner.ts';
+import { KindController } from './kind-controller.ts';
 import { verifyTarget } from './verify.ts';
 
 export type FunctionOptions = {
@@ -45,7 +45,7 @@ class Registrations implements Functions {
   readonly #store: Store<Registration>;
   readonly #selected: Store<Registration> | undefined;
   readonly #queue: WorkQueue;
-  readonly #runners = new Map<string, { runner: KindRunner; settings: string }>();
+  readonly #runners = new Map<string, { runner: KindController; settings: string }>();
   #crds: Informer | undefined;
 
   constructor({ client, log, labelSelector }: FunctionOptions) {
@@ -142,7 +142,7 @@ class Registrations implements Functions {
     }
     const runner =
       this.#runners.get(kind)?.runner ??
-      new KindRunner({ ...this.#options, spec, resource, onHealth: () => this.#queue.add(kind) });
+      new KindController({ ...this.#options, spec, resource, onHealth: () => this.#queue.add(kind) });
     this.#runners.set(kind, { runner, settings });
     return runner.readiness();
   }

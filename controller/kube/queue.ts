@@ -19,6 +19,7 @@ export class WorkQueue {
   readonly #due = new Map<string, number>();
   readonly #running = new Set<string>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #gathering = new Map<string, NodeJS.Timeout>();
   readonly #failures = new Map<string, number>();
   #stopped = false;
 
@@ -43,10 +44,20 @@ export class WorkQueue {
     else this.#queue.setPriority(key, priority);
   }
 
+  /** Adds the key after `ms`, so that a burst of changes leads to one run. Calls in the meantime do nothing. */
+  addAfter(key: string, ms: number): void {
+    if (this.#stopped || this.#gathering.has(key)) return;
+    const due = (): void => {
+      this.#gathering.delete(key);
+      this.add(key);
+    };
+    this.#gathering.set(key, setTimeout(due, ms).unref());
+  }
+
   /** Drops what waits, and resolves when what runs has finished. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    for (const timer of this.#timers.values()) clearTimeout(timer);
+    for (const timer of [...this.#timers.values(), ...this.#gathering.values()]) clearTimeout(timer);
     this.#due.clear();
     this.#queue.clear();
     await this.#queue.onIdle();

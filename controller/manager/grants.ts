@@ -8,7 +8,7 @@ import type { Permission } from '../kube/rbac.ts';
 import { policyRules, RBAC_GROUP, READ } from '../kube/rbac.ts';
 import { CONFIG_MAPS, CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
 import type { Resources } from '../migration/kinds.ts';
-import { resolveKinds } from '../migration/kinds.ts';
+import { discoverKinds } from '../migration/kinds.ts';
 import {
   childPermissions,
   FENCE_PERMISSIONS,
@@ -71,7 +71,9 @@ export async function migrationGrant(
 ): Promise<Grant> {
   const kubeconfig = spec.targetCluster?.kubeconfigSecretRef;
   const resources = spec.resources.map(({ from, to }) => ({ from, to: kubeconfig ? [] : to }));
-  const kinds = await resolveKinds({ ...spec, resources }, (_side, apiVersion) => catalog.served(apiVersion));
+  const kinds = await discoverKinds({ ...spec, resources }, (_side, apiVersion) =>
+    catalog.served(apiVersion),
+  );
   return [
     ...(await objectPermissions(kinds, spec, catalog, ownershipEnforced)),
     ...(await gateSecrets(spec.policy, catalog)),

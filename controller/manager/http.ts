@@ -1,7 +1,7 @@
 import type { Listener, Route } from '../telemetry/listen.ts';
 import { listen } from '../telemetry/listen.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-import type { Caches } from '../progress/snapshot.ts';
+import type { Caches } from '../progress/migration.ts';
 import { statusPage } from '../telemetry/status-page.ts';
 
 /** An address is HOST:PORT or :PORT. Port 0 picks a free one; "0", or none, turns the endpoint off. */

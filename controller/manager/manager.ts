@@ -4,19 +4,18 @@ import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { DEFAULT_NAMESPACE } from '../api/object.ts';
-import { UserError } from '../data/errors.ts';
 import { startFunctions } from '../functions/registrations.ts';
 import { Slots } from '../handover/slots.ts';
+import { fillStores } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ConnectOptions } from '../kube/config.ts';
 import { connect } from '../kube/config.ts';
-import { isNotFound } from '../kube/errors.ts';
 import { NAMESPACES } from '../kube/resources.ts';
 import { Store } from '../kube/store.ts';
-import { Supervisor } from '../migration/supervisor.ts';
-import { startRollouts } from '../rollout/reconciler.ts';
+import { MigrationController } from '../migration/controller.ts';
+import { startRollouts } from '../rollout/controller.ts';
 import { Metrics } from '../telemetry/metrics.ts';
-import { cacheError } from '../progress/snapshot.ts';
+import { cacheError } from '../progress/migration.ts';
 import { DEFAULTS } from './defaults.ts';
 import type { Endpoints } from './http.ts';
 import { serveEndpoints } from './http.ts';
@@ -53,17 +52,6 @@ export type Manager = Pick<Endpoints, 'metricsUrl' | 'probeUrl'> & {
 
 type Stores = { migrations: Store<Migration>; apps: Store<AppMigration>; namespaces: Store };
 
-async function fill(stores: Stores): Promise<void> {
-  try {
-    for (const store of Object.values(stores)) store.start();
-    await Promise.all(Object.values(stores).map((store) => store.synced()));
-  } catch (error) {
-    throw isNotFound(error)
-      ? new UserError("shadowshift's CRDs are not in this cluster; run `shadowshift install`")
-      : error;
-  }
-}
-
 /** Starts everything that writes, and returns how to stop it. */
 function startReconcilers(
   client: KubeClient,
@@ -74,7 +62,7 @@ function startReconcilers(
   const { log, concurrency = DEFAULTS.concurrency, maxHandovers = DEFAULTS.maxHandovers } = options;
   const { migrations, apps, namespaces } = stores;
   const functions = startFunctions({ client, log, labelSelector: options.watchLabelSelector });
-  const supervisor = new Supervisor({
+  const migrationController = new MigrationController({
     client,
     migrations,
     controllerNamespace: options.namespace ?? DEFAULT_NAMESPACE,
@@ -100,12 +88,12 @@ function startReconcilers(
     apps,
     namespaces,
     log,
-    inspect: (record) => supervisor.inspect(record),
+    inspect: (record) => migrationController.inspect(record),
     onGate: (migration, gate, result) => metrics.gate(migration, gate, result),
   });
   return async () => {
     await rollouts.stop();
-    await supervisor.stop();
+    await migrationController.stop();
     await functions.stop();
   };
 }
@@ -156,7 +144,7 @@ export async function startManager(options: ManagerOptions): Promise<Manager> {
       metrics,
       ready: () => cacheError(stores) === undefined,
     });
-    await fill(stores);
+    await fillStores(...Object.values(stores));
   } catch (error) {
     await close();
     throw error;

@@ -35,7 +35,7 @@ function add(list: CustomResource[], resource: CustomResource, field: string): v
 }
 
 /** The kinds that a spec names on each side. Throws a Stall if the cluster does not serve them. */
-export async function resolveKinds(spec: MigrationSpec, served: Served): Promise<Resources> {
+export async function discoverKinds(spec: MigrationSpec, served: Served): Promise<Resources> {
   const resources: Resources = { Source: [], Target: [] };
   const targetFields = new Map<string, string>();
   for (const [index, { from, to }] of spec.resources.entries()) {

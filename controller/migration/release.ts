@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import type { AppMigration } from '../api/app-migration.ts';
-import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
+import { belongsTo, MIGRATION_LABEL } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration, MigrationSpec } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
@@ -12,20 +12,21 @@ import { liftFence } from '../fence/fence.ts';
 import { Runner } from '../handover/runner.ts';
 import type { Setup } from '../handover/setup.ts';
 import { Slots } from '../handover/slots.ts';
+import { appMigrationStore, fillStores } from '../kube/app-migrations.ts';
 import { sleep } from '../kube/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { retryOnConflict } from '../kube/conflict.ts';
 import { isNotFound } from '../kube/errors.ts';
 import { ADMISSION_POLICIES, NAMESPACES } from '../kube/resources.ts';
 import { Store } from '../kube/store.ts';
 import { waitFor } from '../kube/wait.ts';
+import { isCutOver } from '../progress/app.ts';
 import { raiseFences } from './fences.ts';
-import { setFinalizer } from './keeper.ts';
-import { resolveMigration } from './resolve.ts';
+import { prepareMigration } from './prepare.ts';
 import { Stall } from './stall.ts';
-import { released } from './status.ts';
+import { statusAfterRelease } from './status.ts';
 import type { Clients } from './target-cluster.ts';
 import { withBothSides } from './target-cluster.ts';
+import { dropFinalizer, writeStatus } from './writes.ts';
 
 export type Release = {
   /** Handovers that were in flight, and how each ended. */
@@ -51,9 +52,9 @@ async function settle(
   // The fence exempts the user who raised it, and it protects the handovers until they are settled.
   const fences = await raiseFences(clients, setup);
   await fences.proved();
-  const records = new Store<AppMigration>(clients.Source, APP_MIGRATIONS, {
-    labelSelector: `${MIGRATION_LABEL}=${setup.name}`,
-  });
+  const records = appMigrationStore(clients.Source, setup.name);
+  const ours = (): AppMigration[] =>
+    [...records.values()].filter((each) => belongsTo(each, setup.name, setup.controllerNamespace));
   const namespaces = new Store(clients.Source, NAMESPACES, { metadataOnly: true });
   const engine = { records, namespaces, slots: new Slots(0), concurrency: 8, log: pino({ enabled: false }) };
   const runner = new Runner(engine, {
@@ -65,12 +66,10 @@ async function settle(
   });
   const ended = ({ status }: AppMigration): string | undefined => status?.lastHandover?.finishedAt;
   try {
-    for (const store of [records, namespaces]) store.start();
-    await Promise.all([records.synced(), namespaces.synced()]);
-    const before = new Map([...records.values()].map((record) => [record.spec.app, ended(record)]));
+    await fillStores(records, namespaces);
+    const before = new Map(ours().map((record) => [record.spec.app, ended(record)]));
     await runner.start();
-    const inFlight = (): AppMigration[] =>
-      [...records.values()].filter(({ status }) => status?.handover !== undefined);
+    const inFlight = (): AppMigration[] => ours().filter(({ status }) => status?.handover !== undefined);
     const isSettled = (): boolean => runner.isSettled && inFlight().length === 0;
     if (!(await waitFor(isSettled, { timeoutMs: deadline - Date.now() }))) {
       const why = inFlight().map(
@@ -81,7 +80,7 @@ async function settle(
         `could not settle ${stuck}, so the fence stays. Fix that and run this again, or lift it anyway: ${manualWayOut(setup.name)}`,
       );
     }
-    const after = [...records.values()];
+    const after = ours();
     return {
       settled: after.flatMap((record) => {
         const last = record.status?.lastHandover;
@@ -89,7 +88,7 @@ async function settle(
         return isNew ? { app: record.spec.app, direction: last.direction, result: last.result } : [];
       }),
       cutOver: after
-        .filter(({ status }) => status?.active === 'Target' && status.phase !== 'Completed')
+        .filter(isCutOver)
         .map(({ spec }) => spec.app)
         .sort(),
     };
@@ -99,21 +98,8 @@ async function settle(
   }
 }
 
-async function dropFinalizer(client: KubeClient, name: string): Promise<void> {
-  await retryOnConflict(async () => {
-    const migration = await client.get<Migration>(MIGRATIONS, { name });
-    if (migration) await setFinalizer(client, migration, false);
-  });
-}
-
 async function reportRelease(client: KubeClient, migration: Migration): Promise<void> {
-  await client
-    .patch(
-      MIGRATIONS,
-      migration.metadata,
-      { status: released(migration, Date.now()) },
-      { subresource: 'status' },
-    )
+  await writeStatus(client, migration, statusAfterRelease(migration, Date.now()))
     // A Migration that was being deleted went with its finalizer.
     .catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
 }
@@ -132,7 +118,7 @@ export async function release(client: KubeClient, name: string, timeoutMs: numbe
   }
   return withBothSides(client, migration, async (clients) => {
     const running = { ...migration, spec: parseJson(accepted.spec) as MigrationSpec };
-    const { setup, stall } = await resolveMigration(
+    const { setup, stall } = await prepareMigration(
       clients,
       running,
       migration.status?.controllerNamespace ?? DEFAULT_NAMESPACE,

@@ -6,16 +6,16 @@ import type { TypeRef } from '../api/object.ts';
 import { isTerminating } from '../api/object.ts';
 import { plural, summarize } from '../data/text.ts';
 import type { Setup } from '../handover/setup.ts';
-import { appSpecText } from './resolve.ts';
-import type { AppCounts } from './tally.ts';
+import { appSpecText } from './prepare.ts';
+import type { AppCounts, CountedApp } from './app-counts.ts';
+import { countApps } from './app-counts.ts';
 
 type Cause = { reason: string; message: string };
 
 export type MigrationState = {
-  counts: AppCounts;
-  cutOver: string[];
+  apps: CountedApp[];
   stall?: Cause;
-  /** What the controller is still busy with. */
+  /** Why not every app has been found and looked at. */
   pending?: Cause;
   fenceLive: boolean;
 };
@@ -27,9 +27,10 @@ type Health = {
   unreadable: string | undefined;
   unreported: string | undefined;
   caughtUp: boolean;
+  running: boolean;
 };
 
-function stallOf({ stall, fenceMissing, childrenUnknown }: Health): Cause | undefined {
+function gravestStall({ stall, fenceMissing, childrenUnknown }: Health): Cause | undefined {
   if (stall !== undefined) return stall;
   if (fenceMissing) {
     const remedy = 'check that the ValidatingAdmissionPolicy admission plugin is enabled';
@@ -52,7 +53,9 @@ function pendingOf({ unreadable, unreported, caughtUp }: Health): Cause | undefi
 
 /** The gravest trouble that needs a person, and the gravest that time may cure. */
 export function causesOf(health: Health): Pick<MigrationState, 'stall' | 'pending'> {
-  return { stall: stallOf(health), pending: pendingOf(health) };
+  const stall = gravestStall(health);
+  const isIdle = stall !== undefined && !health.running && health.unreadable === undefined;
+  return { stall, pending: isIdle ? { ...stall, reason: 'NotRunning' } : pendingOf(health) };
 }
 
 /** Stored before any object is touched: it is how a later controller knows what to clean up. */
@@ -77,7 +80,8 @@ function summary({ total, verified, cutOver, completed, blocked }: AppCounts): s
   return plural(total, 'app') + (details && `: ${details}`);
 }
 
-function deletion({ metadata: { name } }: Migration, { cutOver }: MigrationState): Cause {
+function deletion({ metadata: { name } }: Migration, { apps }: MigrationState): Cause {
+  const cutOver = apps.filter((app) => app.cutOver).map(({ appName }) => appName);
   if (cutOver.length === 0) return { reason: 'Deleting', message: 'Removing the standby copies' };
   const remedy = `run shadowshift complete ${name} --all, or shadowshift rollback ${name} --all`;
   return {
@@ -89,7 +93,8 @@ function deletion({ metadata: { name } }: Migration, { cutOver }: MigrationState
 /** `settled` is what is said when nothing is stalled or pending. */
 function conditionsOf(
   { metadata, status }: Migration,
-  { stall, pending, fenceLive }: Pick<MigrationState, 'stall' | 'pending' | 'fenceLive'>,
+  { stall, pending, fenceLive }: Omit<MigrationState, 'apps'>,
+  appsUnknown: Cause | undefined,
   settled: Cause,
   now: number,
 ): Condition[] {
@@ -106,26 +111,29 @@ function conditionsOf(
     flag('Reconciling', stall ? undefined : pending),
     flag('Stalled', stall),
     { type: 'FenceLive', holds: fenceLive, reason: fenceLive ? 'Probed' : 'NotInForce', message: '' },
+    { type: 'AppsKnown', holds: appsUnknown === undefined, reason: 'Listed', message: '', ...appsUnknown },
   ];
   return nextConditions(status?.conditions, updates, metadata.generation, now);
 }
 
 export function progress(migration: Migration, state: MigrationState, now: number): MigrationStatus {
   const pending = isTerminating(migration) ? deletion(migration, state) : state.pending;
+  const counts = countApps(state.apps);
   const settled = isRetired(migration)
     ? { reason: 'Retired', message: 'The old API is retired' }
-    : { reason: 'Running', message: summary(state.counts) };
+    : { reason: 'Running', message: summary(counts) };
   return {
     observedGeneration: migration.metadata.generation,
-    conditions: conditionsOf(migration, { ...state, pending }, settled, now),
-    apps: state.counts,
+    conditions: conditionsOf(migration, { ...state, pending }, state.pending, settled, now),
+    // No count is better than a zero that nobody has counted.
+    apps: state.pending !== undefined && counts.total === 0 ? undefined : counts,
   };
 }
 
 /** After `release`, no controller is there to take back its last word, which was that the fence is live. */
-export function released(migration: Migration, now: number): MigrationStatus {
+export function statusAfterRelease(migration: Migration, now: number): MigrationStatus {
   const message =
     'shadowshift release has lifted the fence; start a controller to go on, or delete the Migration';
   const stall = { reason: 'Released', message };
-  return { conditions: conditionsOf(migration, { stall, fenceLive: false }, stall, now) };
+  return { conditions: conditionsOf(migration, { stall, fenceLive: false }, stall, stall, now) };
 }

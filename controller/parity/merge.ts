@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from '../data/json.ts';
 import { equal, getOwn, isObject, keysOf, setOwn } from '../data/json.ts';
+import { identityKey } from '../transform/list-identity.ts';
 import type { FieldPath } from '../transform/types.ts';
 import type { Fingerprint, Tolerance } from './fingerprint.ts';
 import { fingerprint, matches } from './fingerprint.ts';
@@ -18,12 +19,16 @@ function extendsBase(base: Fingerprint | undefined, value: Value): boolean {
   return matches(base, value, () => true);
 }
 
-function nameOf(value: Value): Value {
-  return isObject(value) ? getOwn(value, 'name') : undefined;
+type NameOf = (element: Value) => Value;
+
+/** Where only some elements have a `name`, it still keeps those from being taken for each other. */
+function naming(lists: Json[][]): NameOf {
+  const key = identityKey(lists) ?? 'name';
+  return (element) => (isObject(element) ? getOwn(element, key) : undefined);
 }
 
 /** For each element of `list`, the index in `base` that it continues, if any. */
-function align(base: Fingerprint[], list: Json[]): (number | undefined)[] {
+function align(base: Fingerprint[], list: Json[], nameOf: NameOf): (number | undefined)[] {
   const free = new Set(base.keys());
   const take = (index: number | undefined): number | undefined =>
     index !== undefined && free.delete(index) ? index : undefined;
@@ -69,7 +74,8 @@ export function mergeEdits(
     if (into.length < was.length || (into.length > was.length && from.length !== was.length))
       return undefined;
     const edited = [...was.keys()].filter((index) => !extendsBase(was[index], into[index]));
-    const origins = align(was, from);
+    const nameOf = naming([was, from]);
+    const origins = align(was, from, nameOf);
     const cannotPair = (index: number): boolean =>
       !origins.includes(index) ||
       !matches(nameOf(was[index]), nameOf(into[index])) ||

@@ -6,7 +6,7 @@ import type { Setup } from '../handover/setup.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CRDS } from '../kube/resources.ts';
 import { missingPermissions } from '../migration/permissions.ts';
-import { checkCluster } from '../migration/resolve.ts';
+import { checkCluster } from '../migration/prepare.ts';
 import { Stall } from '../migration/stall.ts';
 import type { Clients } from '../migration/target-cluster.ts';
 import type { Survey } from './survey.ts';

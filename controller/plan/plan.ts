@@ -12,7 +12,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { NAMESPACES } from '../kube/resources.ts';
-import { checkClaims, resolveKinds, servedBy } from '../migration/kinds.ts';
+import { checkClaims, discoverKinds, servedBy } from '../migration/kinds.ts';
 import type { Clients } from '../migration/target-cluster.ts';
 import { withBothSides } from '../migration/target-cluster.ts';
 import { planApp } from './app-plan.ts';
@@ -32,7 +32,7 @@ async function setUp(clients: Clients, { metadata, spec, ...type }: Migration): 
   const installed = await findResource(client, MIGRATIONS);
   const stored = installed ? (await client.list<Migration>(MIGRATIONS)).items : [];
   const running = stored.find((each) => each.metadata.name === metadata.name);
-  const resources = await resolveKinds(spec, servedBy(clients));
+  const resources = await discoverKinds(spec, servedBy(clients));
   checkClaims(running ?? { ...type, metadata, spec }, resources, stored);
   const uid = running?.metadata.uid ?? NO_UID;
   return createSetup({

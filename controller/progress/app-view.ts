@@ -5,18 +5,11 @@ import { FINDING_REASONS } from '../api/finding.ts';
 import type { Migration } from '../api/migration.ts';
 import { getOwn } from '../data/json.ts';
 import { plural } from '../data/text.ts';
+import { isIrreversible, mainReason, oldManifestAt, phaseOf } from './app.ts';
 import { nextForApp } from './next-steps.ts';
-import { isIrreversible, mainReason, oldManifestAt, phaseOf } from './snapshot.ts';
 import type { AppRow, AppView, FindingView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
 import { phaseBadge } from './wording.ts';
-
-const GOALS = { Mirrored: 'Verified', CutOver: 'CutOver', Completed: 'Completed' } as const;
-
-/** Whether the app is where its spec asks, by a status that has seen that spec. */
-export function hasArrived(app: AppMigration): boolean {
-  return app.status?.observedGeneration === app.metadata.generation && phaseOf(app) === GOALS[app.spec.state];
-}
 
 function noteOf(migration: Migration, app: AppMigration): string {
   const { spec, status } = app;

@@ -7,16 +7,17 @@ import { isRetired } from '../api/migration.ts';
 import type { TypeRef } from '../api/object.ts';
 import { groupKind, isTerminating, versionOf } from '../api/object.ts';
 import { appRow } from './app-view.ts';
+import { oldManifestAt, phaseOf } from './app.ts';
 import { nextForMigration } from './next-steps.ts';
-import type { MigrationRecords } from './snapshot.ts';
-import { countBy, oldManifestAt, phaseOf, stallOf } from './snapshot.ts';
+import type { MigrationWithApps } from './migration.ts';
+import { countBy, hasFoundApps, stallOf, whyAppsUnknown } from './migration.ts';
 import { rolloutView } from './rollout-view.ts';
 import type { AppRow, Badge, KindCount, MigrationView, RouteView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
 import { phaseBadge } from './wording.ts';
 
 /** One route per old kind, with every kind that it splits into, even those that have no object yet. */
-function routesOf({ migration, apps }: MigrationRecords): RouteView[] {
+function routesOf({ migration, apps }: MigrationWithApps): RouteView[] {
   const entries = apps.flatMap((app) => app.status?.objects ?? []);
   const tally = (side: Side, type: TypeRef): KindCount => {
     const kind = groupKind(type);
@@ -52,25 +53,30 @@ function problemsOf(migration: Migration, values: boolean): string[] {
   return ready?.status === 'False' && ready.reason !== 'Copying' ? explain('Not ready', ready) : [];
 }
 
-function stateOf({ migration, apps }: MigrationRecords, moved: number): Badge {
+function stateOf({ migration, apps }: MigrationWithApps, moved: number): Badge {
   if (isRetired(migration)) return { label: 'Retired', tone: 'done' };
   if (isTerminating(migration)) return { label: 'Deleting', tone: 'warning' };
   if (migration.status === undefined) return { label: 'Pending', tone: 'neutral' };
   if (stallOf(migration)) return { label: 'Stalled', tone: 'bad' };
-  if (apps.length === 0) return { label: 'No apps', tone: 'neutral' };
+  const unknown = whyAppsUnknown(migration);
+  if (unknown && unknown.reason !== 'Copying') return { label: 'Unknown', tone: 'warning' };
+  if (apps.length === 0)
+    return { label: hasFoundApps(migration, 0) ? 'No apps' : 'Pending', tone: 'neutral' };
   if (apps.every((app) => phaseOf(app) === 'Completed')) return { label: 'Completed', tone: 'done' };
   if (migration.status.rollout?.phase === 'Halted') return { label: 'Halted', tone: 'bad' };
   if (moved === apps.length) return { label: 'Cut over', tone: 'good' };
   return moved > 0 ? { label: 'In progress', tone: 'moving' } : { label: 'Mirroring', tone: 'ready' };
 }
 
-export function migrationView(records: MigrationRecords, options: ViewOptions): MigrationView {
+export function migrationView(records: MigrationWithApps, options: ViewOptions): MigrationView {
   const { migration, apps } = records;
   const { conditions, rollout } = migration.status ?? {};
   const moved = countBy(apps, (app) => app.status?.active === 'Target' || phaseOf(app) === 'Completed');
   return {
     name: migration.metadata.name,
     state: stateOf(records, moved),
+    appsKnown:
+      isRetired(migration) || (migration.status !== undefined && whyAppsUnknown(migration) === undefined),
     total: apps.length,
     moved,
     phases: PHASES.map((phase) => ({

@@ -3,8 +3,9 @@ import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import { isTerminating, qualifiedName } from '../api/object.ts';
 import { firstLegOf } from '../api/retirement.ts';
-import type { MigrationRecords } from './snapshot.ts';
-import { isIrreversible, oldManifestAt, phaseOf, stallOf } from './snapshot.ts';
+import { isIrreversible, oldManifestAt, phaseOf } from './app.ts';
+import type { MigrationWithApps } from './migration.ts';
+import { stallOf, whyAppsUnknown } from './migration.ts';
 import type { NextStep } from './view-types.ts';
 import { commandLine } from './wording.ts';
 
@@ -69,7 +70,7 @@ function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
   }
 }
 
-export function nextForMigration({ migration, apps }: MigrationRecords): NextStep[] {
+export function nextForMigration({ migration, apps }: MigrationWithApps): NextStep[] {
   const { name } = migration.metadata;
   if (isRetired(migration)) {
     if (firstLegOf(migration) !== undefined || migration.spec.targetCluster) return [];
@@ -88,7 +89,7 @@ export function nextForMigration({ migration, apps }: MigrationRecords): NextSte
   }
   const first = (phase: Phase): string | undefined => apps.find((app) => phaseOf(app) === phase)?.spec.app;
   const all = (...phases: Phase[]): boolean =>
-    apps.length > 0 && apps.every((app) => phases.includes(phaseOf(app)));
+    apps.length > 0 && !whyAppsUnknown(migration) && apps.every((app) => phases.includes(phaseOf(app)));
   if (all('Completed')) return [step('Stop serving the old API (cannot be undone)', 'retire', [name])];
   const [blocked, verified, rollout] = [first('Blocked'), first('Verified'), nextForRollout(migration)];
   const steps = rollout ? [rollout] : [];

@@ -72,6 +72,8 @@ export type RolloutView = {
 export type MigrationSummary = {
   name: string;
   state: Badge;
+  /** False while there may be more apps than are counted and listed. */
+  appsKnown: boolean;
   total: number;
   /** Apps whose new side is active. */
   moved: number;

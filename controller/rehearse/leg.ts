@@ -1,17 +1,19 @@
 import type { AppMigration, AppState } from '../api/app-migration.ts';
-import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
+import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
+import { appMigrationStore } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
-import { Store } from '../kube/store.ts';
+import type { Store } from '../kube/store.ts';
 import { waitFor, waitOrFail } from '../kube/wait.ts';
-import { hasArrived } from '../progress/app-view.ts';
+import { arrivalOf, hasArrived } from '../progress/arrival.ts';
+import { hasFoundApps, stallOf, whyAppsUnknown } from '../progress/migration.ts';
 import type { LocalCli } from '../sandbox/local-cli.ts';
 import { harmToChildren, roundTripChanges } from './changes.ts';
 import type { AppReport, LegReport, Step } from './report.ts';
@@ -24,11 +26,6 @@ export type Setting = { client: KubeClient; cli: LocalCli; relatives: Kind[]; on
 /** An app can be blocked for a moment, such as while another's copy is still being made. */
 const BLOCKED_FOR_GOOD_MS = 2000;
 const STUCK_MS = 120_000;
-
-function isStopped({ metadata, status }: AppMigration): boolean {
-  if (status?.observedGeneration !== metadata.generation) return false;
-  return status?.phase === 'Blocked' || (status?.lastHandover?.aborts ?? 0) > 1;
-}
 
 async function listAll(client: KubeClient, resources: Resource[]): Promise<KubeObject[]> {
   return (await Promise.all(resources.map((resource) => client.list(resource)))).flatMap(
@@ -62,13 +59,14 @@ async function requestCounts(cli: LocalCli): Promise<Record<string, number>> {
 class Convoy {
   readonly reports = new Map<string, AppReport>();
   readonly records: Store<AppMigration>;
+  private readonly asked = new Map<string, AppMigration>();
   private readonly setting: Setting;
   private readonly name: string;
 
   constructor(setting: Setting, name: string) {
     this.setting = setting;
     this.name = name;
-    this.records = new Store(setting.client, APP_MIGRATIONS, { labelSelector: `${MIGRATION_LABEL}=${name}` });
+    this.records = appMigrationStore(setting.client, name);
   }
 
   /** Waits until the controller has found and copied every app. */
@@ -78,17 +76,13 @@ class Convoy {
     let migration: Migration | undefined;
     const hasCopied = async (): Promise<boolean> => {
       migration = await this.setting.client.get<Migration>(MIGRATIONS, { name: this.name });
-      const status = migration?.status;
-      if (status === undefined || status.observedGeneration !== migration?.metadata.generation) return false;
-      const stalled = findCondition(status.conditions, 'Stalled');
-      if (stalled?.status === 'True') throw new UserError(`the Migration would stall: ${stalled.message}`);
-      return (
-        findCondition(status.conditions, 'Ready')?.status === 'True' &&
-        status.apps?.total === this.records.size
-      );
+      if (migration === undefined || !hasFoundApps(migration, this.records.size)) return false;
+      const stall = stallOf(migration);
+      if (stall) throw new UserError(`the Migration would stall: ${stall.message}`);
+      return whyAppsUnknown(migration) === undefined;
     };
     const progress = (): number => {
-      const done = this.moving().filter((record) => hasArrived(record) || isStopped(record)).length;
+      const done = this.moving().filter((record) => !this.isWaiting(record)).length;
       if (this.records.size > 0) this.setting.onProgress(`${this.name}: copy`, done, this.records.size);
       return done + this.records.size;
     };
@@ -103,9 +97,9 @@ class Convoy {
   async take(step: Step, state?: AppState): Promise<void> {
     const ask = async (record: AppMigration): Promise<void> => {
       const { client } = this.setting;
-      this.records.remember(
-        await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec: { state } }),
-      );
+      const asked = await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec: { state } });
+      this.asked.set(asked.spec.app, asked);
+      this.records.remember(asked);
     };
     if (state) await inParallel(this.moving(), ask);
     for (const record of await this.settle(step)) {
@@ -122,6 +116,11 @@ class Convoy {
     }
   }
 
+  private isWaiting(record: AppMigration): boolean {
+    const asked = this.asked.get(record.spec.app) ?? record;
+    return arrivalOf(record, { asked, waitedMs: Infinity, toleratedAborts: 1 }).type === 'waiting';
+  }
+
   private moving(): AppMigration[] {
     return [...this.records.values()].filter(({ spec }) => !this.reports.get(spec.app)?.stopped);
   }
@@ -131,7 +130,7 @@ class Convoy {
     const isOver = (): boolean => {
       const records = this.moving();
       const arrived = records.filter(hasArrived).length;
-      const done = arrived + records.filter((record) => !hasArrived(record) && isStopped(record)).length;
+      const done = records.filter((record) => !this.isWaiting(record)).length;
       this.setting.onProgress(`${this.name}: ${step}`, done, records.length);
       const now = `${arrived} ${done} ${records.length}`;
       if (now !== state) [state, changedAt] = [now, Date.now()];

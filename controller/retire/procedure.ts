@@ -104,7 +104,7 @@ async function carryOut(client: KubeClient, job: Job, options: RetireOptions): P
   if (vacated.size > vacatedCrds(migration).length)
     await annotate(client, migration, { [VACATED_ANNOTATION]: [...vacated].join() });
   await job.install?.();
-  await removeRecords(client, name);
+  await removeRecords(client, migration);
   // A controller that was slow to stand down may have raised its fence once more.
   await liftFence(client, name);
   await liftBan(client, name);

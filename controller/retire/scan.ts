@@ -1,11 +1,10 @@
-import type { AppMigration } from '../api/app-migration.ts';
-import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
 import { readMark } from '../api/marks.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { groupKind, isTerminating, objectKey, qualifiedName } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
+import { listAppMigrations } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { retryOnError } from '../kube/conflict.ts';
 import { isNotFound } from '../kube/errors.ts';
@@ -143,10 +142,8 @@ async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Pro
   );
   if (!hasTargetCluster(migration)) return blockers;
   // The marks in the other cluster cannot be read from here.
-  const records = await client.list<AppMigration>(APP_MIGRATIONS, {
-    labelSelector: `${MIGRATION_LABEL}=${name}`,
-  });
-  for (const { spec } of records.items.filter(({ status }) => status?.phase !== 'Completed')) {
+  const records = await listAppMigrations(client, migration);
+  for (const { spec } of records.filter(({ status }) => status?.phase !== 'Completed')) {
     const fix = `shadowshift complete ${name} ${spec.app}`;
     blockers.push({ reason: 'NotCompleted', subject: `app ${spec.app}`, message: 'is not completed', fix });
   }

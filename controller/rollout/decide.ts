@@ -6,6 +6,7 @@ import type { MigrationPolicy } from '../api/policy.ts';
 import type { RolloutStatus, SkippedApp, WaitingFor, WaveStatus } from '../api/rollout-status.ts';
 import { RESUME_ANNOTATION } from '../api/rollout-status.ts';
 import { digest } from '../data/json.ts';
+import { whyAppsUnknown } from '../progress/migration.ts';
 import type { Scene } from './advance.ts';
 import { advance, namesOf, open, soakEnd, waitForCopies } from './advance.ts';
 import { failuresOf, haltFor } from './failures.ts';
@@ -200,7 +201,8 @@ export function decide(seen: Observation): Decision {
   const { name, uid } = migration.metadata;
   const { entries, patientUntil } = classify(seen);
   const ready = findCondition(migration.status?.conditions, 'Ready')?.status === 'True';
-  const discovering = !ready && now < patientUntil;
+  // A wave that has no apps because they cannot be listed is not done.
+  const discovering = whyAppsUnknown(migration)?.reason === 'Unreadable' || (!ready && now < patientUntil);
   const { waves } = policy.spec;
   const scene: Scene = { migration, waves, entries, checks, now, discovering, unsettled: false };
   const status = carryOver(seen, scene);
@@ -224,7 +226,8 @@ export function decide(seen: Observation): Decision {
   } else {
     steps.push(...runWaves(seen, status, { ...scene, unsettled: steps.length > 0 }));
   }
-  if (discovering || having(entries, 'Copying').length > 0) steps.push({ dueAt: patientUntil });
+  if ((discovering && now < patientUntil) || having(entries, 'Copying').length > 0)
+    steps.push({ dueAt: patientUntil });
   return {
     status: report(status, scene),
     actions: steps.flatMap(({ action }) => action ?? []),

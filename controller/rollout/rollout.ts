@@ -10,12 +10,12 @@ import type { FailureReason } from '../api/rollout-status.ts';
 import { FAILURE_REASONS } from '../api/rollout-status.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import { stringifyJson } from '../data/json.ts';
+import type { AppRows } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isConflict, isNotFound } from '../kube/errors.ts';
 import { recordEvent } from '../kube/events.ts';
 import type { Store } from '../kube/store.ts';
 import type { Tokens } from '../kube/tokens.ts';
-import type { AppIndex } from './app-index.ts';
 import type { Decision } from './decide.ts';
 import { decide } from './decide.ts';
 import type { AppObjects, Gates } from './gates.ts';
@@ -46,7 +46,7 @@ const SPEC_PATCHES = {
 
 /** Carries out decisions for one Migration under one version of its policy. All that it holds can be lost. */
 export class Rollout {
-  readonly #services: Services & { tokens: Tokens; index: AppIndex; wake: () => void };
+  readonly #services: Services & { tokens: Tokens; index: AppRows<RolloutApp>; wake: () => void };
   readonly #migration: string;
   readonly #policy: MigrationPolicy;
   readonly #gates: Gates;
@@ -57,7 +57,7 @@ export class Rollout {
   readonly #queue = new PQueue({ concurrency: CHECKS_AT_ONCE });
 
   constructor(
-    services: Services & { tokens: Tokens; index: AppIndex; wake: () => void },
+    services: Services & { tokens: Tokens; index: AppRows<RolloutApp>; wake: () => void },
     migration: string,
     policy: MigrationPolicy,
   ) {

@@ -1,8 +1,9 @@
 import type { AppMigration, AppState, Phase } from '../api/app-migration.ts';
 import type { AppRollout } from '../api/app-rollout.ts';
 import { rolloutOf } from '../api/app-rollout.ts';
-import { findCondition } from '../api/conditions.ts';
 import type { StringMap } from '../api/object.ts';
+import { isIrreversible, isObserved } from '../progress/app.ts';
+import { hasArrived } from '../progress/arrival.ts';
 
 /** What a rollout needs of an AppMigration: small enough to keep parsed for every app. */
 export type RolloutApp = {
@@ -16,6 +17,7 @@ export type RolloutApp = {
   phase: Phase | undefined;
   /** The status reflects the present spec. */
   observed: boolean;
+  arrived: boolean;
   onTarget: boolean;
   inHandover: boolean;
   irreversible: boolean;
@@ -25,8 +27,8 @@ export type RolloutApp = {
   stamp: AppRollout | undefined;
 };
 
-export function toRolloutApp(record: AppMigration): RolloutApp {
-  const { metadata, spec, status } = record;
+export function toRolloutApp(appMigration: AppMigration): RolloutApp {
+  const { metadata, spec, status } = appMigration;
   const last = status?.lastHandover;
   return {
     app: spec.app,
@@ -37,14 +39,15 @@ export function toRolloutApp(record: AppMigration): RolloutApp {
     state: spec.state,
     hold: spec.hold === true,
     phase: status?.phase,
-    observed: status?.observedGeneration === metadata.generation,
+    observed: isObserved(appMigration),
+    arrived: hasArrived(appMigration),
     onTarget: status?.active === 'Target',
     inHandover: status?.handover !== undefined,
-    irreversible: findCondition(status?.conditions, 'Reversible')?.status === 'False',
+    irreversible: isIrreversible(appMigration),
     phaseSince: Date.parse(status?.timeline?.at(-1)?.at ?? metadata.creationTimestamp ?? '') || 0,
     handedOverAt: last?.result === 'Succeeded' ? Date.parse(last.finishedAt) : 0,
     abortMessage: last?.result === 'Aborted' ? last.message : undefined,
-    stamp: rolloutOf(record),
+    stamp: rolloutOf(appMigration),
   };
 }
 
@@ -76,7 +79,7 @@ export function standingOf(app: RolloutApp, stamp: AppRollout | undefined): Stan
   // A rollback by hand gets its hold from the engine a moment later.
   if (app.hold || away) return 'Held';
   if (app.phase === 'Blocked') return 'Blocked';
-  return app.phase === 'Verified' && app.observed ? 'Ready' : 'Copying';
+  return app.arrived ? 'Ready' : 'Copying';
 }
 
 export function having(entries: readonly Entry[], ...standings: Standing[]): Entry[] {

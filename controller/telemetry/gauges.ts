@@ -3,15 +3,9 @@ import { findCondition } from '../api/conditions.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
 import type { RolloutStatus } from '../api/rollout-status.ts';
 import { estimateSecondsLeft, ROLLOUT_PHASES } from '../api/rollout-status.ts';
-import type { MigrationRecords } from '../progress/snapshot.ts';
-import {
-  countBy,
-  handoverSeconds,
-  isIrreversible,
-  needingAttention,
-  oldManifestAt,
-  phaseOf,
-} from '../progress/snapshot.ts';
+import { handoverSeconds, isIrreversible, oldManifestAt, phaseOf } from '../progress/app.ts';
+import type { MigrationWithApps } from '../progress/migration.ts';
+import { countBy, needingAttention } from '../progress/migration.ts';
 
 /** One bad rule can block every app, and each series costs Prometheus memory. */
 export const MAX_ATTENTION_SERIES = 50;
@@ -25,7 +19,7 @@ export type GaugeDefinition = {
   /** Besides `migration`. */
   labels?: string[];
   /** Samples with the same labels add up. */
-  read(records: MigrationRecords, now: number): Sample[];
+  read(records: MigrationWithApps, now: number): Sample[];
 };
 
 function condition(type: string): GaugeDefinition['read'] {

@@ -4,8 +4,8 @@ import type { Direction } from '../api/app-migration.ts';
 import type { FailureReason } from '../api/rollout-status.ts';
 import type { GaugeDefinition } from './gauges.ts';
 import { GAUGES } from './gauges.ts';
-import type { Caches } from '../progress/snapshot.ts';
-import { cacheError, groupRecords } from '../progress/snapshot.ts';
+import type { Caches } from '../progress/migration.ts';
+import { cacheError, groupByMigration } from '../progress/migration.ts';
 
 const DIRECTIONS = ['Cutover', 'Rollback'] as const;
 const HANDOVER_RESULTS = ['Succeeded', 'Aborted'] as const;
@@ -163,7 +163,7 @@ export class Metrics {
     // A cache that cannot be read is unknown: its gauges are absent, and not zero or stale.
     const synced = cacheError(this.caches) === undefined;
     this.synced.set(Number(synced));
-    const groups = synced ? groupRecords(migrations, this.caches.apps.values()) : [];
+    const groups = synced ? groupByMigration(migrations, this.caches.apps.values()) : [];
     for (const [definition, gauge] of this.gauges) {
       gauge.reset();
       for (const records of groups) {

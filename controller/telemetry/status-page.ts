@@ -3,8 +3,8 @@ import { isRetired } from '../api/migration.ts';
 import { appView } from '../progress/app-view.ts';
 import type { Reply, Route } from './listen.ts';
 import { migrationView, urgentFirst } from '../progress/migration-view.ts';
-import type { Caches, MigrationRecords } from '../progress/snapshot.ts';
-import { cacheError, groupRecords } from '../progress/snapshot.ts';
+import type { Caches, MigrationWithApps } from '../progress/migration.ts';
+import { cacheError, groupByMigration } from '../progress/migration.ts';
 import type { AppRow, MigrationView, PageData } from '../progress/view-types.ts';
 
 const PAGE_SIZE = 50;
@@ -18,10 +18,10 @@ const CONTENT_TYPES: Record<string, string> = {
   svg: 'image/svg+xml',
 };
 
-type Snapshot = { at: number; entries: { records: MigrationRecords; view: MigrationView }[] };
+type Snapshot = { at: number; entries: { records: MigrationWithApps; view: MigrationView }[] };
 
 function takeSnapshot({ migrations, apps }: Caches, values: boolean): Snapshot {
-  const entries = groupRecords(migrations.values(), apps.values()).map((records) => {
+  const entries = groupByMigration(migrations.values(), apps.values()).map((records) => {
     const view = migrationView(records, { values, now: Date.now() });
     return { records, view: { ...view, apps: urgentFirst(view.apps) } };
   });

@@ -1,25 +1,15 @@
 import type { Json } from '../data/json.ts';
-import { canonicalJson, isObject } from '../data/json.ts';
+import { canonicalJson } from '../data/json.ts';
 import { childOf, leafPaths, valueAt } from '../data/path.ts';
+import { identityKey } from './list-identity.ts';
 
 export const ADDED = -1;
 
 /** For each element of an edited list: its index in the original, or ADDED. */
 export type Alignment = number[];
 
-const IDENTITY_KEYS = ['name', 'id', 'key'];
 /** Comparing all edited elements with each other is quadratic, so it stops here. */
 const MAX_COMPARISONS = 250_000;
-
-/** The field that names the elements: one that all have, with no value twice. */
-function identityKey(lists: (readonly Json[])[]): string | undefined {
-  return IDENTITY_KEYS.find((key) =>
-    lists.every((list) => {
-      const names = new Set(list.map((element) => childOf(element, key)));
-      return names.size === list.length && !names.has(undefined) && ![...names].some(isObject);
-    }),
-  );
-}
 
 function facts(element: Json | undefined): Set<string> {
   return new Set(

@@ -57,6 +57,40 @@ test.each<[string, JsonObject, JsonObject, JsonObject, JsonObject]>([
     { l: [c] },
   ],
   [
+    'a replaced element that is named by its key',
+    { l: [{ key: 'a' }] },
+    { l: [{ key: 'b' }] },
+    { l: [{ key: 'a', ...set }] },
+    { l: [{ key: 'b' }] },
+  ],
+  [
+    'edited elements that have swapped places, by their id',
+    {
+      l: [
+        { id: 1, v: 1 },
+        { id: 2, v: 1 },
+      ],
+    },
+    {
+      l: [
+        { id: 2, v: 2 },
+        { id: 1, v: 3 },
+      ],
+    },
+    {
+      l: [
+        { id: 1, v: 1, ...set },
+        { id: 2, v: 1 },
+      ],
+    },
+    {
+      l: [
+        { id: 2, v: 2 },
+        { id: 1, v: 3, ...set },
+      ],
+    },
+  ],
+  [
     'an edit beside an appended element',
     { l: [a] },
     { l: [{ ...a, v: 2 }] },

@@ -47,7 +47,9 @@ class World {
 
   set(app: string, fields) {
     const fresh = { app, namespace: app, state: 'Mirrored', phase: 'Verified', observed: true };
-    this.apps.set(app, { ...fresh, phaseSince: 0, handedOverAt: 0, ...this.apps.get(app), ...fields });
+    const next = { ...fresh, phaseSince: 0, handedOverAt: 0, ...this.apps.get(app), ...fields };
+    const phaseAtRest = next.state === 'Mirrored' ? 'Verified' : next.state;
+    this.apps.set(app, { ...next, arrived: next.observed && next.phase === phaseAtRest });
   }
 
   restart() {

@@ -5,7 +5,7 @@ import { listen } from '../../telemetry/listen.ts';
 import { statusPage } from '../../telemetry/status-page.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
-import { followRecords } from '../caches.ts';
+import { startCaches } from '../caches.ts';
 import { say } from '../output.ts';
 
 type Flags = ConnectionFlags & { port: string; hideValues?: boolean };
@@ -21,7 +21,7 @@ async function dashboard(name: string | undefined, flags: Flags): Promise<void> 
     throw new UserError(`--port must be a number from 0 to 65535, but is "${flags.port}"`);
   }
   await usingCluster(flags, async (client) => {
-    const live = await followRecords(client, name);
+    const live = await startCaches(client, name);
     const migrations = {
       values: () =>
         [...live.migrations.values()].filter(({ metadata }) => (name ?? metadata.name) === metadata.name),

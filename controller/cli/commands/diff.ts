@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { AppMigration } from '../../api/app-migration.ts';
-import { APP_MIGRATIONS, appMigrationName, namespaceOfApp } from '../../api/app-migration.ts';
+import { APP_MIGRATIONS, appMigrationName, belongsTo, namespaceOfApp } from '../../api/app-migration.ts';
 import type { Migration } from '../../api/migration.ts';
 import { MIGRATIONS } from '../../api/migration.ts';
 import { UserError } from '../../data/errors.ts';
@@ -8,31 +8,35 @@ import { summarize } from '../../data/text.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
 import { appView } from '../../progress/app-view.ts';
-import type { MigrationRecords } from '../../progress/snapshot.ts';
-import { groupRecords } from '../../progress/snapshot.ts';
+import type { MigrationWithApps } from '../../progress/migration.ts';
+import { groupByMigration, whyAppsUnknown } from '../../progress/migration.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
-import { followRecords } from '../caches.ts';
+import { startCaches } from '../caches.ts';
 import type { OutputFlags } from '../output.ts';
 import { printData, say, withOutput } from '../output.ts';
 import { diffText } from '../view-text.ts';
 
-type Found = { migration: Migration; record: AppMigration };
+type Found = { migration: Migration; appMigration: AppMigration };
 
 /** Two reads that a team may make with rights to its own namespace alone. */
 async function findAtHome(client: KubeClient, name: string, app: string): Promise<Found | undefined> {
   const namespace = namespaceOfApp(app);
   if (![name, namespace].every((word) => /^[a-z0-9][-a-z0-9.]*$/.test(word))) return undefined;
-  const [migration, record] = await Promise.all([
+  const [migration, appMigration] = await Promise.all([
     client.get<Migration>(MIGRATIONS, { name }),
     client.get<AppMigration>(APP_MIGRATIONS, { name: appMigrationName(name, app), namespace }),
   ]);
-  return migration && record && { migration, record };
+  const isOurs =
+    migration && appMigration && belongsTo(appMigration, name, migration.status?.controllerNamespace);
+  return isOurs ? { migration, appMigration } : undefined;
 }
 
-function pick({ migration, apps }: MigrationRecords, app: string): Found {
-  const record = apps.find(({ spec }) => spec.app === app);
-  if (record) return { migration, record };
+function pick({ migration, apps }: MigrationWithApps, app: string): Found {
+  const appMigration = apps.find(({ spec }) => spec.app === app);
+  if (appMigration) return { migration, appMigration };
+  const unknown = whyAppsUnknown(migration);
+  if (unknown) throw new UserError(`the app "${app}" is unknown so far: ${unknown.message}`);
   const names = apps.map(({ spec }) => spec.app);
   const alike = names.filter((name) => name.includes(app));
   const hint =
@@ -43,22 +47,22 @@ function pick({ migration, apps }: MigrationRecords, app: string): Found {
 async function find(client: KubeClient, name: string, app: string): Promise<Found> {
   const found = await findAtHome(client, name, app);
   if (found) return found;
-  const { migrations, apps } = await followRecords(client, name).catch((error: unknown) => {
+  const { migrations, apps } = await startCaches(client, name).catch((error: unknown) => {
     if (!hasCode(error, 403)) throw error;
     throw new UserError(
       `found no app "${app}" of "${name}" in its namespace, and cannot look further: ${error.message}`,
     );
   });
-  const records = groupRecords(migrations.values(), apps.values()).find(
+  const appMigrations = groupByMigration(migrations.values(), apps.values()).find(
     (group) => group.migration.metadata.name === name,
   );
-  if (!records) throw new UserError(`the Migration "${name}" was deleted`);
-  return pick(records, app);
+  if (!appMigrations) throw new UserError(`the Migration "${name}" was deleted`);
+  return pick(appMigrations, app);
 }
 
 async function diff(name: string, app: string, flags: ConnectionFlags & OutputFlags): Promise<void> {
-  const { migration, record } = await usingCluster(flags, (client) => find(client, name, app));
-  const view = appView(migration, record, { values: true, now: Date.now() });
+  const { migration, appMigration } = await usingCluster(flags, (client) => find(client, name, app));
+  const view = appView(migration, appMigration, { values: true, now: Date.now() });
   const next = view.next.filter(({ command }) => !command.startsWith('shadowshift diff '));
   if (flags.output) printData(flags.output, { ...view, next });
   else say(diffText({ ...view, next }));

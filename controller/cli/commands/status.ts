@@ -2,17 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { UserError } from '../../data/errors.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { waitFor } from '../../kube/wait.ts';
 import { migrationView } from '../../progress/migration-view.ts';
 import { outcomeOf } from '../../progress/outcome.ts';
-import type { MigrationRecords } from '../../progress/snapshot.ts';
-import { cacheError, groupRecords } from '../../progress/snapshot.ts';
+import type { MigrationWithApps } from '../../progress/migration.ts';
+import { cacheError, groupByMigration } from '../../progress/migration.ts';
+import type { Outcome } from '../../progress/outcome.ts';
 import { formatSeconds } from '../../progress/wording.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { parseDuration } from '../duration.ts';
 import { withHelmDeployers } from '../helm-deployers.ts';
-import type { LiveRecords } from '../caches.ts';
-import { followRecords } from '../caches.ts';
+import type { Stores } from '../caches.ts';
+import { startCaches } from '../caches.ts';
 import type { OutputFlags } from '../output.ts';
 import { printData, say, withOutput } from '../output.ts';
 import { Progress } from '../progress.ts';
@@ -24,48 +26,48 @@ type Flags = ConnectionFlags &
 
 const REFRESH_MS = 500;
 
-function readOne({ migrations, apps }: LiveRecords, name: string): MigrationRecords {
+function readOne({ migrations, apps }: Stores, name: string): MigrationWithApps {
   const migration = migrations.get({ name });
-  const [records] = groupRecords(migration ? [migration] : [], apps.values());
-  if (!records) throw new UserError(`the Migration "${name}" was deleted`);
-  return records;
+  const [group] = groupByMigration(migration ? [migration] : [], apps.values());
+  if (!group) throw new UserError(`the Migration "${name}" was deleted`);
+  return group;
 }
 
-function read(live: LiveRecords, name: string | undefined): MigrationRecords[] {
+function read(stores: Stores, name: string | undefined): MigrationWithApps[] {
   return name === undefined
-    ? groupRecords(live.migrations.values(), live.apps.values())
-    : [readOne(live, name)];
+    ? groupByMigration(stores.migrations.values(), stores.apps.values())
+    : [readOne(stores, name)];
 }
 
-function textOf(groups: MigrationRecords[], name: string | undefined, flags: Flags): string {
+function textOf(groups: MigrationWithApps[], name: string | undefined, flags: Flags): string {
   const now = Date.now();
-  const views = groups.map((records) => migrationView(records, { values: true, now }));
+  const views = groups.map((group) => migrationView(group, { values: true, now }));
   const [view] = views;
   return name !== undefined && view
     ? statusText(view, flags.all ? Infinity : SHOWN_APPS, now)
     : overviewText(views);
 }
 
-function print(groups: MigrationRecords[], name: string | undefined, flags: Flags): void {
+function print(groups: MigrationWithApps[], name: string | undefined, flags: Flags): void {
   if (!flags.output) return say(textOf(groups, name, flags));
-  const views = groups.map((records) => migrationView(records, { values: true, now: Date.now() }));
+  const views = groups.map((group) => migrationView(group, { values: true, now: Date.now() }));
   printData(flags.output, name === undefined ? views : (views[0] ?? null));
 }
 
 /** Reading Helm's releases costs too much to repeat, so only this form does it. */
-async function printOnce(client: KubeClient, records: MigrationRecords, flags: Flags): Promise<void> {
+async function printOnce(client: KubeClient, group: MigrationWithApps, flags: Flags): Promise<void> {
   const now = Date.now();
-  const view = await withHelmDeployers(client, records, migrationView(records, { values: true, now }));
+  const view = await withHelmDeployers(client, group, migrationView(group, { values: true, now }));
   if (flags.output) printData(flags.output, view);
   else say(statusText(view, flags.all ? Infinity : SHOWN_APPS, now));
 }
 
-async function watch(live: LiveRecords, name: string | undefined, flags: Flags): Promise<never> {
+async function watch(stores: Stores, name: string | undefined, flags: Flags): Promise<never> {
   let printed: string | undefined;
   let warned = '';
   for (; ; await sleep(REFRESH_MS)) {
-    const groups = read(live, name);
-    const error = cacheError(live);
+    const groups = read(stores, name);
+    const error = cacheError(stores);
     const warning = error ? `Cannot read the cluster, so this may be out of date: ${error.message}` : '';
     if (process.stdout.isTTY && !flags.output) {
       redraw([warning, textOf(groups, name, flags)].filter(Boolean).join('\n\n'));
@@ -74,7 +76,7 @@ async function watch(live: LiveRecords, name: string | undefined, flags: Flags):
     if (warning && warning !== warned) say(warning, process.stderr);
     warned = warning;
     // With the clock held still, a log gets an entry only when something has happened.
-    const state = JSON.stringify(groups.map((records) => migrationView(records, { values: true, now: 0 })));
+    const state = JSON.stringify(groups.map((group) => migrationView(group, { values: true, now: 0 })));
     if (state === printed) continue;
     if (printed !== undefined && flags.output !== 'json') say('---');
     print(groups, name, flags);
@@ -82,24 +84,22 @@ async function watch(live: LiveRecords, name: string | undefined, flags: Flags):
   }
 }
 
-async function wait(live: LiveRecords, name: string, timeoutMs: number, flags: Flags): Promise<void> {
-  const deadline = Date.now() + (timeoutMs || Infinity);
+async function wait(stores: Stores, name: string, timeoutMs: number, flags: Flags): Promise<void> {
   const progress = new Progress();
-  try {
-    for (; ; await sleep(REFRESH_MS)) {
-      const records = readOne(live, name);
-      const { result, message, done, total } = outcomeOf(records, Date.now(), cacheError(live));
-      if (result !== 'Failed') progress.update(done, total, message);
-      if (result === 'Waiting' && Date.now() < deadline) continue;
-      progress.finish();
-      print([records], name, flags);
-      if (result === 'Succeeded') return;
-      const timedOut = `timed out after ${formatSeconds(timeoutMs / 1000)}`;
-      throw new UserError(result === 'Failed' ? message : `${timedOut}: ${message}`);
-    }
-  } finally {
-    progress.finish();
-  }
+  const look = (): Outcome => {
+    const outcome = outcomeOf(readOne(stores, name), Date.now(), cacheError(stores));
+    if (outcome.result !== 'Failed') progress.update(outcome.done, outcome.total, outcome.message);
+    return outcome;
+  };
+  let outcome = look();
+  await waitFor(() => (outcome = look()).result !== 'Waiting', {
+    timeoutMs: timeoutMs || Infinity,
+    intervalMs: REFRESH_MS,
+  }).finally(() => progress.finish());
+  print([readOne(stores, name)], name, flags);
+  if (outcome.result === 'Succeeded') return;
+  const timedOut = `timed out after ${formatSeconds(timeoutMs / 1000)}`;
+  throw new UserError(outcome.result === 'Failed' ? outcome.message : `${timedOut}: ${outcome.message}`);
 }
 
 async function status(name: string | undefined, flags: Flags): Promise<void> {
@@ -109,11 +109,11 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
   }
   const timeoutMs = parseDuration(flags.timeout ?? '0');
   await usingCluster(flags, async (client) => {
-    const live = await followRecords(client, name);
-    if (flags.watch) await watch(live, name, flags);
-    else if (flags.wait && name !== undefined) await wait(live, name, timeoutMs, flags);
-    else if (name === undefined) print(read(live, name), name, flags);
-    else await printOnce(client, readOne(live, name), flags);
+    const stores = await startCaches(client, name);
+    if (flags.watch) await watch(stores, name, flags);
+    else if (flags.wait && name !== undefined) await wait(stores, name, timeoutMs, flags);
+    else if (name === undefined) print(read(stores, name), name, flags);
+    else await printOnce(client, readOne(stores, name), flags);
   });
 }
 

@@ -1,110 +1,123 @@
 import type { AppMigration } from '../../api/app-migration.ts';
-import {
-  APP_MIGRATIONS,
-  appMigrationName,
-  isGenuine,
-  MIGRATION_LABEL,
-  namespaceOfApp,
-} from '../../api/app-migration.ts';
-import { findCondition } from '../../api/conditions.ts';
+import { appMigrationName, belongsTo, namespaceOfApp } from '../../api/app-migration.ts';
 import type { Migration } from '../../api/migration.ts';
 import { isRetired } from '../../api/migration.ts';
+import { isTerminating } from '../../api/object.ts';
 import { UserError } from '../../data/errors.ts';
 import { summarize } from '../../data/text.ts';
-import { sleep } from '../../kube/backoff.ts';
+import { appMigrationStore, fillStores } from '../../kube/app-migrations.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
-import { Store } from '../../kube/store.ts';
-import { followRecords } from '../caches.ts';
+import type { Store } from '../../kube/store.ts';
+import { waitFor } from '../../kube/wait.ts';
+import { hasFoundApps, isMigrationObserved, stallOf, whyAppsUnknown } from '../../progress/migration.ts';
+import { startCaches } from '../caches.ts';
 
-export const POLL_MS = 50;
 /** A running controller notices a Migration within moments. */
 const NO_CONTROLLER_MS = 20_000;
 
-/** The live records of a Migration's apps. */
+/** A Migration and its AppMigrations, kept current by watches. */
 export type FollowedApps = {
-  /** Undefined for a team that may read only its own namespaces. */
+  /** Undefined once it is deleted, and for a team that may read only its own namespaces. */
   migration(): Migration | undefined;
+  isDeleted(): boolean;
+  readonly controllerNamespace: string | undefined;
   all(): AppMigration[];
-  get(app: string): AppMigration | undefined;
+  get(appName: string): AppMigration | undefined;
+  /** As it was last seen, if it has changed since the watches began. */
+  last(appName: string): AppMigration | undefined;
 };
 
-function over(
-  name: string,
-  stores: Store<AppMigration>[],
-  migration: () => Migration | undefined,
-): FollowedApps {
-  const home = (): string | undefined => migration()?.status?.controllerNamespace;
+function over(name: string, stores: Store<AppMigration>[], migrations?: Store<Migration>): FollowedApps {
+  let home: string | undefined;
+  const migration = (): Migration | undefined => {
+    const stored = migrations?.get({ name });
+    home = stored?.status?.controllerNamespace ?? home;
+    return stored;
+  };
+  const isOurs = (each: AppMigration): boolean => belongsTo(each, name, home);
+  const seen = new Map<string, AppMigration>();
+  migration();
+  migrations?.subscribe(migration);
+  for (const store of stores)
+    store.subscribe(({ object }) => object && isOurs(object) && seen.set(object.spec.app, object));
   return {
     migration,
-    all: () => stores.flatMap((store) => [...store.values()]).filter((record) => isGenuine(record, home())),
-    get: (app) =>
-      [home(), namespaceOfApp(app)]
+    isDeleted: () => migrations !== undefined && migration() === undefined,
+    get controllerNamespace() {
+      return home;
+    },
+    all: () => stores.flatMap((store) => [...store.values()]).filter(isOurs),
+    get: (appName) =>
+      [home, namespaceOfApp(appName)]
         .flatMap((namespace) =>
-          stores.flatMap((store) => store.get({ name: appMigrationName(name, app), namespace }) ?? []),
+          stores.flatMap((store) => store.get({ name: appMigrationName(name, appName), namespace }) ?? []),
         )
-        .at(0),
+        .find(isOurs),
+    last: (appName) => seen.get(appName),
   };
 }
 
 export async function followApps(
   client: KubeClient,
   name: string,
-  apps: readonly string[],
+  appNames: readonly string[],
 ): Promise<FollowedApps> {
   try {
-    const records = await followRecords(client, name);
-    return over(name, [records.apps], () => records.migrations.get({ name }));
+    const { apps, migrations } = await startCaches(client, name);
+    return over(name, [apps], migrations);
   } catch (error) {
-    if (!hasCode(error, 403) || apps.length === 0) throw error;
+    if (!hasCode(error, 403) || appNames.length === 0) throw error;
   }
-  const labelSelector = `${MIGRATION_LABEL}=${name}`;
-  const stores = [...new Set(apps.map(namespaceOfApp))].map(
-    (namespace) => new Store<AppMigration>(client, APP_MIGRATIONS, { namespace, labelSelector }),
+  const stores = [...new Set(appNames.map(namespaceOfApp))].map((each) =>
+    appMigrationStore(client, name, each),
   );
-  for (const store of stores) store.start();
-  await Promise.all(stores.map((store) => store.synced()));
-  return over(name, stores, () => undefined);
+  await fillStores(...stores);
+  return over(name, stores);
 }
 
-/** Whether the controller has got as far with the latest spec as it is going to. */
-function hasSettled({ metadata, status }: Migration): boolean {
-  const isCopying = findCondition(status?.conditions, 'Ready')?.reason === 'Copying';
-  return status?.observedGeneration === metadata.generation && !isCopying;
+/** Waits for a Migration that has only just been applied. */
+async function awaitApps(
+  followed: FollowedApps,
+  name: string,
+  appNames: readonly string[],
+  timeoutMs: number,
+): Promise<void> {
+  const isObserved = (): boolean => {
+    const migration = followed.migration();
+    if (migration && isRetired(migration)) throw new UserError(`Migration ${name} is retired`);
+    return migration === undefined || isMigrationObserved(migration);
+  };
+  const areFound = (): boolean => {
+    const migration = followed.migration();
+    const hasNamed = appNames.length > 0 && appNames.every((appName) => followed.get(appName));
+    return isObserved() && (!migration || hasNamed || hasFoundApps(migration, followed.all().length));
+  };
+  if (!(await waitFor(isObserved, { timeoutMs: Math.min(timeoutMs, NO_CONTROLLER_MS) })))
+    throw new UserError(`no controller has looked at Migration ${name}; is shadowshift controller running?`);
+  if (!(await waitFor(areFound, { timeoutMs })))
+    throw new UserError(`Migration ${name} is still copying; try again, or give a longer --timeout`);
 }
 
-/** The named apps, or with none named all. Waits for a Migration that has only just been applied. */
+/** The named apps, or with none named all that are known. */
 export async function selectApps(
   followed: FollowedApps,
   name: string,
-  apps: readonly string[],
-  deadline: number,
+  appNames: readonly string[],
+  timeoutMs: number,
 ): Promise<AppMigration[]> {
-  const giveUp = Date.now() + NO_CONTROLLER_MS;
-  for (let migration = followed.migration(); migration !== undefined; migration = followed.migration()) {
-    if (isRetired(migration)) throw new UserError(`Migration ${name} is retired`);
-    const isSeen = migration.status?.observedGeneration === migration.metadata.generation;
-    const known = apps.length > 0 ? apps.every((app) => followed.get(app)) : false;
-    if (
-      (isSeen && known) ||
-      (hasSettled(migration) && followed.all().length >= (migration.status?.apps?.total ?? 0))
-    )
-      break;
-    if (Date.now() > (isSeen ? deadline : Math.min(deadline, giveUp))) {
-      throw new UserError(
-        isSeen
-          ? `Migration ${name} is still copying; try again, or give a longer --timeout`
-          : `no controller has looked at Migration ${name}; is shadowshift controller running?`,
-      );
-    }
-    await sleep(POLL_MS * 2);
-  }
+  await awaitApps(followed, name, appNames, timeoutMs);
+  if (followed.isDeleted()) throw new UserError(`Migration ${name} was deleted`);
   const all = followed.all().sort((a, b) => (a.spec.app < b.spec.app ? -1 : 1));
-  const missing = apps.filter((app) => followed.get(app) === undefined);
+  const missing = appNames.filter((appName) => followed.get(appName) === undefined);
   if (missing.length === 0 && all.length > 0)
-    return apps.length > 0 ? [...new Set(apps)].flatMap((app) => followed.get(app) ?? []) : all;
-  const stalled = findCondition(followed.migration()?.status?.conditions, 'Stalled');
-  if (stalled?.status === 'True') throw new UserError(`Migration ${name} is stalled: ${stalled.message}`);
+    return appNames.length > 0 ? [...new Set(appNames)].flatMap((each) => followed.get(each) ?? []) : all;
+  const migration = followed.migration();
+  const [stall, unknown] = migration ? [stallOf(migration), whyAppsUnknown(migration)] : [];
+  if (stall) throw new UserError(`Migration ${name} is stalled: ${stall.message}`);
+  if (unknown) throw new UserError(`the apps of Migration ${name} are unknown: ${unknown.message}`);
+  if (migration && isTerminating(migration) && all.length === 0)
+    throw new UserError(`Migration ${name} is being deleted`);
   if (all.length === 0) throw new UserError(`Migration ${name} has no apps`);
   throw new UserError(
     `Migration ${name} has no app ${summarize(missing)}; it has ${summarize(all.map(({ spec }) => spec.app))}`,

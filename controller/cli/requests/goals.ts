@@ -1,5 +1,7 @@
-import type { AppMigration, AppMigrationSpec, AppState } from '../../api/app-migration.ts';
-import { findCondition } from '../../api/conditions.ts';
+import type { AppMigration, AppMigrationSpec } from '../../api/app-migration.ts';
+import { phaseOf, restsOn } from '../../progress/app.ts';
+import { hasArrived } from '../../progress/arrival.ts';
+import type { Remains } from './gone.ts';
 
 export type SpecPatch = { [Field in keyof AppMigrationSpec]?: AppMigrationSpec[Field] | null };
 
@@ -8,21 +10,23 @@ export type Goal = {
   /** As in "shop is cut over". */
   done: string;
   /** Why it cannot even be asked. */
-  refusal?(record: AppMigration): string | undefined;
-  request(record: AppMigration): SpecPatch;
-  reached(record: AppMigration): boolean;
+  refusal?(appMigration: AppMigration): string | undefined;
+  request(appMigration: AppMigration): SpecPatch;
+  reached(appMigration: AppMigration): boolean;
+  /** A Migration that is being deleted drops an AppMigration as soon as its app has arrived. By default, no. */
+  reachedWhenGone?(remains: Remains): boolean;
   /** Whether a request that has failed can still be taken back without moving the app. */
-  revocable(record: AppMigration): boolean;
+  revocable(appMigration: AppMigration): boolean;
 };
-
-const isAt = (side: 'Source' | 'Target', { status }: AppMigration): boolean =>
-  (status?.active ?? 'Source') === side && status?.handover === undefined;
 
 export const CUTOVER: Goal = {
   done: 'cut over',
   request: ({ spec }) => ({ state: spec.state === 'Mirrored' ? 'CutOver' : spec.state }),
-  reached: ({ status }) => ['CutOver', 'Completing', 'Completed'].includes(status?.phase ?? ''),
-  revocable: (record) => isAt('Source', record),
+  reached: (appMigration) =>
+    appMigration.spec.state === 'CutOver'
+      ? hasArrived(appMigration)
+      : ['CutOver', 'Completing', 'Completed'].includes(phaseOf(appMigration)),
+  revocable: (appMigration) => restsOn('Source', appMigration),
 };
 
 export function rollback(discardEdits: boolean): Goal {
@@ -30,25 +34,28 @@ export function rollback(discardEdits: boolean): Goal {
     done: 'on the old API',
     refusal: ({ status }) =>
       status?.completing ? 'it is completed: its originals are deleted, and there is no way back' : undefined,
-    request: (record) => ({
+    request: (appMigration) => ({
       state: 'Mirrored',
       hold: true,
-      resolve: discardEdits && !isAt('Source', record) ? 'Source' : undefined,
+      resolve: discardEdits && !restsOn('Source', appMigration) ? 'Source' : undefined,
     }),
-    reached: (record) => isAt('Source', record),
-    revocable: (record) => isAt('Target', record),
+    reached: (appMigration) => restsOn('Source', appMigration),
+    reachedWhenGone: ({ last, hasMarkedSource, hasActiveSource }) =>
+      last.spec.state === 'Mirrored' && hasActiveSource && !hasMarkedSource,
+    revocable: (appMigration) => restsOn('Target', appMigration),
   };
 }
 
 export function completion(children: AppMigrationSpec['children']): Goal {
   return {
     done: 'completed',
-    refusal: (record) =>
-      isAt('Target', record) && record.spec.state !== 'Mirrored'
+    refusal: (appMigration) =>
+      restsOn('Target', appMigration) && appMigration.spec.state !== 'Mirrored'
         ? undefined
         : 'it is not cut over; run shadowshift cutover first',
     request: () => ({ state: 'Completed', children }),
     reached: ({ status }) => status?.phase === 'Completed',
+    reachedWhenGone: ({ last, hasMarkedSource }) => last.status?.completing === true && !hasMarkedSource,
     revocable: ({ status }) => status?.completing !== true,
   };
 }
@@ -60,38 +67,9 @@ function isDisputed({ status }: AppMigration): boolean {
 export function resolution(side: 'Source' | 'Target'): Goal {
   return {
     done: `settled in favour of the ${side.toLowerCase()}`,
-    refusal: (record) => (isDisputed(record) ? undefined : 'it has no conflict to settle'),
+    refusal: (appMigration) => (isDisputed(appMigration) ? undefined : 'it has no conflict to settle'),
     request: () => ({ resolve: side }),
-    reached: (record) => record.spec.resolve === undefined && !isDisputed(record),
+    reached: (appMigration) => appMigration.spec.resolve === undefined && !isDisputed(appMigration),
     revocable: ({ status }) => status?.handover === undefined,
   };
-}
-
-export type Verdict = { type: 'reached' } | { type: 'failed' | 'waiting'; why: string };
-
-/** How long a failing read or webhook may be retried before the command gives up on the app. */
-const PATIENCE_MS = 15_000;
-
-/** `asked` is the record as the request left it. */
-export function judge(goal: Goal, asked: AppMigration, record: AppMigration, waitedMs: number): Verdict {
-  const { spec, status, metadata } = record;
-  if (status?.observedGeneration !== metadata.generation || status === undefined) {
-    return { type: 'waiting', why: 'waiting for its turn with the controller' };
-  }
-  const state: AppState = asked.spec.state;
-  if (spec.state !== state && spec.state !== 'Completed')
-    return { type: 'failed', why: `somebody set it to ${spec.state} meanwhile` };
-  if (goal.reached(record)) return { type: 'reached' };
-  const why = findCondition(status.conditions, 'Ready')?.message ?? '';
-  const last = status.lastHandover;
-  if (
-    last?.result === 'Aborted' &&
-    last.finishedAt !== asked.status?.lastHandover?.finishedAt &&
-    status.handover === undefined
-  ) {
-    return { type: 'failed', why: `the handover was aborted, and the app is as before: ${last.message}` };
-  }
-  const isUnknown = Object.keys(status.findingReasons ?? {}).every((reason) => reason === 'Unknown');
-  const isBlocked = (status.findingCount ?? 0) > 0 && status.handover === undefined;
-  return { type: isBlocked && (!isUnknown || waitedMs > PATIENCE_MS) ? 'failed' : 'waiting', why };
 }

@@ -1,14 +1,18 @@
 import type { Command } from 'commander';
 import type { AppMigration } from '../../api/app-migration.ts';
 import { APP_MIGRATIONS } from '../../api/app-migration.ts';
-import { findCondition } from '../../api/conditions.ts';
 import type { Migration } from '../../api/migration.ts';
+import { isTerminating } from '../../api/object.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
 import { plural } from '../../data/text.ts';
-import { sleep } from '../../kube/backoff.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { isConflict } from '../../kube/errors.ts';
+import { retryOnConflict } from '../../kube/conflict.ts';
+import { isConflict, isNotFound } from '../../kube/errors.ts';
 import { inParallel } from '../../kube/parallel.ts';
+import { waitFor } from '../../kube/wait.ts';
+import type { Arrival } from '../../progress/arrival.ts';
+import { arrivalOf, PATIENCE_MS } from '../../progress/arrival.ts';
+import { whyAppsUnknown } from '../../progress/migration.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { parseDuration } from '../duration.ts';
@@ -16,9 +20,10 @@ import type { OutputFlags } from '../output.ts';
 import { paint, printData, say, withOutput } from '../output.ts';
 import { Progress } from '../progress.ts';
 import type { FollowedApps } from './apps.ts';
-import { followApps, POLL_MS, selectApps } from './apps.ts';
-import type { Goal, SpecPatch, Verdict } from './goals.ts';
-import { judge } from './goals.ts';
+import { followApps, selectApps } from './apps.ts';
+import type { Goal, SpecPatch } from './goals.ts';
+import type { ReadRemains } from './gone.ts';
+import { remainsReader } from './gone.ts';
 
 export type RequestFlags = ConnectionFlags & OutputFlags & { all?: boolean; timeout: string };
 export type Request = {
@@ -29,12 +34,14 @@ export type Request = {
   /** Runs before anything is changed, for the apps that will be asked. It may refuse some, by app name. */
   prepare?(
     client: KubeClient,
-    records: AppMigration[],
+    appMigrations: AppMigration[],
     migration: Migration | undefined,
   ): Promise<Map<string, string>>;
 };
 
-type Asked = { before: AppMigration; asked: AppMigration; patch: SpecPatch; at: number };
+type Asked = { before: AppMigration; asked: AppMigration; patch: SpecPatch; at: number; goneAt?: number };
+/** `unknown` says why `--all` may have missed apps. */
+type Results = { arrivals: Map<string, Arrival>; unknown: string | undefined };
 const MAX_LISTED = 20;
 
 export function withWaiting(command: Command): Command {
@@ -53,24 +60,24 @@ export function withApps(command: Command): Command {
 }
 
 /** Guarded by the resourceVersion, so that a request is never decided on an outdated state. */
-async function patchSpec(client: KubeClient, record: AppMigration, spec: SpecPatch): Promise<AppMigration> {
-  const metadata = { resourceVersion: record.metadata.resourceVersion };
-  return client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { metadata, spec });
+async function patchSpec(
+  client: KubeClient,
+  appMigration: AppMigration,
+  spec: SpecPatch,
+): Promise<AppMigration> {
+  const metadata = { resourceVersion: appMigration.metadata.resourceVersion };
+  return client.patch<AppMigration>(APP_MIGRATIONS, appMigration.metadata, { metadata, spec });
 }
 
-async function ask(client: KubeClient, goal: Goal, record: AppMigration): Promise<Asked | Verdict> {
-  for (let before: AppMigration | undefined = record; before !== undefined;) {
+function ask(client: KubeClient, goal: Goal, listed: AppMigration): Promise<Asked | Arrival> {
+  return retryOnConflict<Asked | Arrival>(async (isRetry) => {
+    const before = isRetry ? await client.get<AppMigration>(APP_MIGRATIONS, listed.metadata) : listed;
+    if (before === undefined) return { type: 'failed', why: 'it no longer exists' };
     const why = goal.refusal?.(before);
     if (why !== undefined) return { type: 'failed', why };
     const patch = goal.request(before);
-    try {
-      return { before, patch, asked: await patchSpec(client, before, patch), at: Date.now() };
-    } catch (error) {
-      if (!isConflict(error)) return { type: 'failed', why: messageOf(error) };
-      before = await client.get<AppMigration>(APP_MIGRATIONS, record.metadata);
-    }
-  }
-  return { type: 'failed', why: 'it no longer exists' };
+    return { before, patch, asked: await patchSpec(client, before, patch), at: Date.now() };
+  }).catch((error: unknown) => ({ type: 'failed', why: messageOf(error) }));
 }
 
 /** A request that failed must not come true by itself hours later. Returns false if the app moved meanwhile. */
@@ -78,43 +85,75 @@ async function revoke(
   client: KubeClient,
   goal: Goal,
   { before, asked, patch }: Asked,
-  record: AppMigration,
+  appMigration: AppMigration,
 ): Promise<boolean> {
   const stands =
-    record.spec.state === asked.spec.state && before.metadata.generation !== asked.metadata.generation;
-  if (!stands || !goal.revocable(record)) return true;
+    appMigration.spec.state === asked.spec.state && before.metadata.generation !== asked.metadata.generation;
+  if (!stands || !goal.revocable(appMigration)) return true;
   const spec = { state: before.spec.state, resolve: patch.resolve && null, children: patch.children && null };
-  return patchSpec(client, record, spec).then(
+  return patchSpec(client, appMigration, spec).then(
     () => true,
-    (error: unknown) => (isConflict(error) ? false : Promise.reject(error)),
+    (error: unknown) => (isConflict(error) || isNotFound(error) ? false : Promise.reject(error)),
   );
 }
 
-function verdictOf(followed: FollowedApps, goal: Goal, { asked, at }: Asked): [Verdict, AppMigration] {
-  const record = followed.get(asked.spec.app);
-  if (record === undefined) {
-    // A Migration that is being deleted drops an app's record as soon as the app has arrived.
-    const isOver =
-      followed.migration()?.metadata.deletionTimestamp !== undefined || followed.all().length === 0;
-    return [isOver ? { type: 'reached' } : { type: 'waiting', why: 'its AppMigration is gone' }, asked];
+/** With no AppMigration to ask, only the objects themselves can show that the app has arrived. */
+async function arrivalOfGone(
+  followed: FollowedApps,
+  goal: Goal,
+  request: Asked,
+  readRemains: ReadRemains,
+): Promise<Arrival> {
+  const last = followed.last(request.asked.spec.app) ?? request.asked;
+  const migration = followed.migration();
+  const isDeleted = followed.isDeleted() || (migration !== undefined && isTerminating(migration));
+  // A team that cannot read the Migration does not know whether it is being deleted.
+  if (goal.reachedWhenGone && (isDeleted || (migration === undefined && request.goneAt === undefined))) {
+    const remains = await readRemains(last);
+    if (remains === undefined)
+      return { type: 'failed', why: 'its AppMigration is gone, and its sources cannot be read' };
+    if (goal.reachedWhenGone(remains)) return { type: 'arrived' };
   }
-  const isCurrent =
-    record.metadata.uid !== asked.metadata.uid ||
-    (record.metadata.generation ?? 0) >= (asked.metadata.generation ?? 0);
-  const verdict = isCurrent
-    ? judge(goal, asked, record, Date.now() - at)
-    : ({ type: 'waiting', why: '' } as const);
-  const stalled =
-    verdict.type === 'waiting'
-      ? findCondition(followed.migration()?.status?.conditions, 'Stalled')
-      : undefined;
-  const isHeldUp =
-    stalled?.status === 'True' &&
-    findCondition(record.status?.conditions, 'Ready')?.reason === 'MigrationStalled';
-  return [
-    isHeldUp ? { type: 'failed', why: `the Migration is stalled: ${stalled.message}` } : verdict,
-    record,
-  ];
+  if (isDeleted) return { type: 'failed', why: 'the Migration was deleted first' };
+  // The controller makes a deleted AppMigration again, if the app still has objects.
+  request.goneAt ??= Date.now();
+  return {
+    type: Date.now() - request.goneAt > PATIENCE_MS ? 'failed' : 'waiting',
+    why: 'its AppMigration is gone',
+  };
+}
+
+/** One look at every app that has been asked. */
+async function lookAt(
+  client: KubeClient,
+  followed: FollowedApps,
+  goal: Goal,
+  pending: ReadonlyMap<string, Asked>,
+): Promise<Map<string, Arrival>> {
+  const migration = followed.migration();
+  const present = new Map([...pending.keys()].map((appName) => [appName, followed.get(appName)]));
+  const readRemains = remainsReader(client, followed.controllerNamespace);
+  const arrivals = new Map<string, Arrival>();
+  for (const [appName, request] of pending) {
+    const appMigration = present.get(appName);
+    if (appMigration === undefined) {
+      arrivals.set(appName, await arrivalOfGone(followed, goal, request, readRemains));
+      continue;
+    }
+    request.goneAt = undefined;
+    const { asked, at } = request;
+    let arrival = arrivalOf(appMigration, {
+      asked,
+      waitedMs: Date.now() - at,
+      migration,
+      isThere: (each) => goal.reached(each),
+    });
+    if (arrival.type === 'waiting' && followed.isDeleted())
+      arrival = { type: 'failed', why: 'the Migration was deleted first' };
+    if (arrival.type !== 'failed' || (await revoke(client, goal, request, appMigration)))
+      arrivals.set(appName, arrival);
+  }
+  return arrivals;
 }
 
 /** Ctrl-C looks like a cancellation, and it is none. */
@@ -130,57 +169,55 @@ function warnOnInterrupt(migration: string): () => void {
   return () => process.off('SIGINT', warn);
 }
 
-async function pursue(
-  client: KubeClient,
-  request: Request,
-  timeoutMs: number,
-): Promise<Map<string, Verdict>> {
+async function askAndWait(client: KubeClient, request: Request, timeoutMs: number): Promise<Results> {
   const { migration, apps, goal } = request;
   const followed = await followApps(client, migration, apps);
-  const records = await selectApps(followed, migration, apps, Date.now() + timeoutMs);
-  const eligible = records.filter((record) => goal.refusal?.(record) === undefined && !goal.reached(record));
+  const appMigrations = await selectApps(followed, migration, apps, timeoutMs);
+  const stored = followed.migration();
+  const unknown = apps.length === 0 && stored ? whyAppsUnknown(stored)?.message : undefined;
+  const eligible = appMigrations.filter(
+    (appMigration) => goal.refusal?.(appMigration) === undefined && !goal.reached(appMigration),
+  );
   const refused =
     eligible.length > 0 ? await request.prepare?.(client, eligible, followed.migration()) : undefined;
-  const deadline = Date.now() + timeoutMs;
-  const verdicts = new Map<string, Verdict>(
-    records.map(({ spec }) => [spec.app, { type: 'waiting', why: '' }]),
+  const arrivals = new Map<string, Arrival>(
+    appMigrations.map(({ spec }) => [spec.app, { type: 'waiting', why: '' }]),
   );
   const pending = new Map<string, Asked>();
   const stopWarning = warnOnInterrupt(migration);
-  await inParallel(records, async (record) => {
-    const why = refused?.get(record.spec.app);
-    const result: Asked | Verdict =
-      why === undefined ? await ask(client, goal, record) : { type: 'failed', why };
-    if ('type' in result) verdicts.set(record.spec.app, result);
-    else pending.set(record.spec.app, result);
+  await inParallel(appMigrations, async (appMigration) => {
+    const why = refused?.get(appMigration.spec.app);
+    const result: Asked | Arrival =
+      why === undefined ? await ask(client, goal, appMigration) : { type: 'failed', why };
+    if ('type' in result) arrivals.set(appMigration.spec.app, result);
+    else pending.set(appMigration.spec.app, result);
   });
   const progress = new Progress();
-  do {
+  const isOver = async (): Promise<boolean> => {
     let note = '';
-    for (const [app, asked] of pending) {
-      const [verdict, record] = verdictOf(followed, goal, asked);
-      if (verdict.type === 'failed' && !(await revoke(client, goal, asked, record))) continue;
-      verdicts.set(app, verdict);
-      if (verdict.type !== 'waiting') pending.delete(app);
-      else note ||= verdict.why && `${app}: ${verdict.why}`;
+    for (const [appName, arrival] of await lookAt(client, followed, goal, pending)) {
+      arrivals.set(appName, arrival);
+      if (arrival.type !== 'waiting') pending.delete(appName);
+      else note ||= arrival.why && `${appName}: ${arrival.why}`;
     }
-    progress.update(records.length - pending.size, records.length, note);
-    // Each round parses every pending record, so many are looked at less often.
-    if (pending.size > 0) await sleep(POLL_MS + pending.size / 5);
-  } while (pending.size > 0 && Date.now() < deadline);
+    progress.update(appMigrations.length - pending.size, appMigrations.length, note);
+    return pending.size === 0;
+  };
+  // Each round parses every pending AppMigration, so many are looked at less often.
+  await waitFor(isOver, { timeoutMs, intervalMs: () => 50 + pending.size / 5 });
   progress.finish();
   stopWarning();
-  return verdicts;
+  return { arrivals, unknown };
 }
 
-function print({ migration, goal, flags }: Request, verdicts: Map<string, Verdict>): void {
-  const results = [...verdicts].map(([app, verdict]) => {
-    if (verdict.type === 'reached') return { app, result: 'Reached', message: goal.done };
-    if (verdict.type === 'failed') return { app, result: 'Failed', message: verdict.why };
+function print({ migration, goal, flags }: Request, { arrivals, unknown }: Results): void {
+  const results = [...arrivals].map(([app, arrival]) => {
+    if (arrival.type === 'arrived') return { app, result: 'Reached', message: goal.done };
+    if (arrival.type === 'failed') return { app, result: 'Failed', message: arrival.why };
     return {
       app,
       result: 'TimedOut',
-      message: `not ${goal.done} after ${flags.timeout} (${verdict.why}); the request stands`,
+      message: `not ${goal.done} after ${flags.timeout} (${arrival.why}); the request stands`,
     };
   });
   const missed = results.filter(({ result }) => result !== 'Reached');
@@ -192,7 +229,10 @@ function print({ migration, goal, flags }: Request, verdicts: Map<string, Verdic
     for (const { app, message } of missed.slice(0, MAX_LISTED))
       say(`${paint('red', '✗')} ${app}: ${message}`);
   }
-  if (missed[0] === undefined) return;
+  if (missed[0] === undefined) {
+    if (unknown === undefined) return;
+    throw new UserError(`there may be more apps, which are not ${goal.done}: ${unknown}`);
+  }
   const who =
     results.length === 1
       ? `${missed[0].app} is`
@@ -206,5 +246,5 @@ export async function makeRequest(request: Request): Promise<void> {
   if (apps.length > 0 === Boolean(flags.all))
     throw new UserError('name at least one app, or give --all, and not both');
   const timeoutMs = parseDuration(flags.timeout);
-  print(request, await usingCluster(flags, (client) => pursue(client, request, timeoutMs)));
+  print(request, await usingCluster(flags, (client) => askAndWait(client, request, timeoutMs)));
 }

@@ -56,6 +56,7 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
   const { name, state, moved, total, fenceLive, oldManifestCount, routes, next } = migration;
   const phases = migration.phases.toSorted((a, b) => ORDER.indexOf(a.label) - ORDER.indexOf(b.label));
   const percent = total > 0 ? Math.floor((moved * 100) / total) : 0;
+  const isUnknown = total === 0 && !migration.appsKnown;
   const deployers = `${number(oldManifestCount)} on old manifests`;
   const progress = el(
     'section',
@@ -70,8 +71,12 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
     el(
       'p',
       'headline',
-      el('strong', {}, `${percent}%`),
-      el('span', 'muted', `${number(moved)} of ${number(total)} apps on the new API`),
+      el('strong', {}, isUnknown ? '?' : `${percent}%`),
+      el(
+        'span',
+        'muted',
+        isUnknown ? 'Its apps are unknown' : `${number(moved)} of ${number(total)} apps on the new API`,
+      ),
       oldManifestCount > 0 &&
         link('old', { search: 'old manifests', phase: '', page: '' }, { class: 'aside' }, deployers),
     ),

@@ -717,7 +717,7 @@ spec:
                   description: The metadata.generation that this reflects.
                   format: int64
                 conditions:
-                  description: Ready, Reconciling, Stalled and FenceLive.
+                  description: Ready, Reconciling, Stalled, FenceLive and AppsKnown.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:

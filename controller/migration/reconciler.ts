@@ -1,92 +1,85 @@
 import type { Migration, MigrationStatus } from '../api/migration.ts';
-import { isRetired, MIGRATION_FINALIZER, MIGRATIONS } from '../api/migration.ts';
+import { isRetired, MIGRATION_FINALIZER } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { isTerminating } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
-import { equal } from '../data/json.ts';
 import { liftFence } from '../fence/fence.ts';
 import type { Engine } from '../handover/runner.ts';
 import { Runner } from '../handover/runner.ts';
 import type { Setup } from '../handover/setup.ts';
 import type { Mode } from '../handover/snapshot.ts';
+import { AppRows } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { recordEvent } from '../kube/events.ts';
 import type { Result } from '../kube/queue.ts';
 import type { Store } from '../kube/store.ts';
+import { stallOf } from '../progress/migration.ts';
 import type { Fences } from './fences.ts';
 import { raiseFences } from './fences.ts';
-import type { Resolution } from './resolve.ts';
-import { isSameSetup, resolveMigration, watchesTheSame } from './resolve.ts';
+import type { Prepared } from './prepare.ts';
+import { isSameSetup, prepareMigration, watchesTheSame } from './prepare.ts';
 import { asStall, Stall } from './stall.ts';
 import type { MigrationState } from './status.ts';
 import { acceptance, causesOf, progress } from './status.ts';
-import type { Tally } from './tally.ts';
+import type { CountedApp } from './app-counts.ts';
+import { toCountedApp } from './app-counts.ts';
 import type { RemoteOptions } from './target-cluster.ts';
 import { TargetCluster } from './target-cluster.ts';
+import { setMigrationFinalizer, writeStatus } from './writes.ts';
 
-export type KeeperContext = {
+export type ReconcilerContext = {
   client: KubeClient;
   engine: Engine;
   migrations: Store<Migration>;
-  tally: Tally;
   controllerNamespace: string;
   remote?: RemoteOptions;
   /** Runs `task` while no other Migration is claiming kinds. */
   exclusively<T>(task: () => Promise<T>): Promise<T>;
   /** Asks for a reconcile soon. */
-  nudge(name: string): void;
+  requeue(name: string): void;
 };
 
 /** RBAC and aggregated APIs cannot be watched from here, so a stalled Migration looks again this often. */
 const RECHECK_MS = 5000;
 const RESTART_MS = 1000;
 
-/** Adds or removes shadowshift's finalizer. */
-export function setFinalizer(client: KubeClient, migration: Migration, present: boolean): Promise<Migration> {
-  const { resourceVersion, finalizers: current = [] } = migration.metadata;
-  if (current.includes(MIGRATION_FINALIZER) === present) return Promise.resolve(migration);
-  const finalizers = present
-    ? [...current, MIGRATION_FINALIZER]
-    : current.filter((each) => each !== MIGRATION_FINALIZER);
-  return client.patch<Migration>(MIGRATIONS, migration.metadata, {
-    metadata: { resourceVersion, finalizers },
-  });
-}
-
-/** Keeps one Migration going: its resolved spec, its fence, the runner of its apps, and its status. */
-export class Keeper {
+/** Keeps one Migration going: its compiled spec, its fence, the runner of its apps, and its status. */
+export class MigrationReconciler {
   runner: Runner | undefined;
   /** Whether a reconcile has ended, so that a missing runner is no longer just a matter of time. */
   hasTried = false;
-  readonly #context: KeeperContext;
+  readonly apps: AppRows<CountedApp>;
+  readonly #context: ReconcilerContext;
   readonly #cluster: TargetCluster;
-  #resolution: Resolution = {};
-  /** The Migration's UID and generation when it was resolved. Unset when the cluster has changed since. */
-  #resolvedFor: string | undefined;
-  #resolvedAt = 0;
+  #prepared: Prepared = {};
+  /** The Migration's UID and generation when it was prepared. Unset when the cluster has changed since. */
+  #preparedFor: string | undefined;
+  #preparedAt = 0;
   #fences: Fences | undefined;
   #fenceIntact = false;
   #fenceLive = false;
   #startFailure: string | undefined;
   #startAfter = 0;
 
-  constructor(name: string, context: KeeperContext) {
+  constructor(name: string, context: ReconcilerContext) {
     this.#context = context;
+    const { controllerNamespace, engine } = context;
+    this.apps = new AppRows({ migration: name, controllerNamespace }, toCountedApp, engine.records.values());
     this.#cluster = new TargetCluster(context.client, context.remote, {
       onCrd: () => {
         this.invalidate();
-        context.nudge(name);
+        context.requeue(name);
       },
       onFence: (migration) => {
         if (migration === name) this.suspectFence();
-        context.nudge(name);
+        context.requeue(name);
       },
     });
   }
 
   /** A CRD or another Migration has changed. */
   invalidate(): void {
-    this.#resolvedFor = undefined;
+    this.#preparedFor = undefined;
   }
 
   /** One of the fence's objects has been edited or deleted. */
@@ -110,28 +103,28 @@ export class Keeper {
     if (isRetired(stored) || neverRan) return this.#standDown(stored);
     let migration = stored;
     try {
-      migration = await this.#resolve(stored);
-      const { setup, stall } = this.#resolution;
+      migration = await this.#prepare(stored);
+      const { setup, stall } = this.#prepared;
       if (setup === undefined) await this.#stopRunner();
       else await this.#run(setup, isTerminating(migration) ? 'withdraw' : stall ? 'hold' : 'run');
     } catch (error) {
       // The runner goes on, so that a handover in flight can still be settled.
-      this.#resolution = { ...this.#resolution, stall: asStall(error, this.#cluster.clients) };
+      this.#prepared = { ...this.#prepared, stall: asStall(error, this.#cluster.clients) };
     }
     if (isTerminating(migration) && this.runner?.isSettled && !this.runner.cache.holdsTraces)
       return this.#standDown(migration);
-    const state = this.#state(migration.metadata.name);
+    const state = this.#state();
     await this.#report(migration, progress(migration, state, Date.now()));
     if (this.#startFailure !== undefined) return { type: 'wait', ms: RESTART_MS };
     return state.stall ? { type: 'wait', ms: RECHECK_MS } : { type: 'done' };
   }
 
   async #standDown(migration: Migration): Promise<Result> {
-    const { client, migrations, tally } = this.#context;
+    const { client, migrations } = this.#context;
     const { name } = migration.metadata;
     await this.#stopRunner();
     this.invalidate();
-    this.#resolution = {};
+    this.#prepared = {};
     if (migration.metadata.finalizers?.includes(MIGRATION_FINALIZER)) {
       const clients = migration.status?.accepted
         ? await this.#cluster.connect(migration)
@@ -139,43 +132,42 @@ export class Keeper {
       for (const each of new Set(Object.values(clients))) await liftFence(each, name);
     }
     await this.#cluster.close();
-    const state = { counts: tally.counts(name), cutOver: [], fenceLive: false };
+    const state = { apps: this.apps.inOrder(), fenceLive: false };
     const reported = isTerminating(migration)
       ? migration
       : await this.#report(migration, progress(migration, state, Date.now()));
-    const released = await setFinalizer(client, reported, false);
-    if (!isTerminating(released)) migrations.remember(released);
+    const unfinalized = await setMigrationFinalizer(client, reported, false);
+    if (!isTerminating(unfinalized)) migrations.remember(unfinalized);
     return { type: 'done' };
   }
 
-  async #resolve(stored: Migration): Promise<Migration> {
+  async #prepare(stored: Migration): Promise<Migration> {
     const { client, controllerNamespace, migrations } = this.#context;
     const version = `${stored.metadata.uid} ${stored.metadata.generation}`;
-    const isDue =
-      this.#state(stored.metadata.name).stall !== undefined && Date.now() >= this.#resolvedAt + RECHECK_MS;
+    const isDue = this.#state().stall !== undefined && Date.now() >= this.#preparedAt + RECHECK_MS;
     const isLoose =
-      this.#resolution.setup &&
+      this.#prepared.setup &&
       !isTerminating(stored) &&
       !stored.metadata.finalizers?.includes(MIGRATION_FINALIZER);
-    if (this.#resolvedFor === version && !isDue && !isLoose) return stored;
-    this.#resolvedFor = version;
+    if (this.#preparedFor === version && !isDue && !isLoose) return stored;
+    this.#preparedFor = version;
     try {
-      this.#resolvedAt = Date.now();
+      this.#preparedAt = Date.now();
       const clients = await this.#cluster.connect(stored, async () => {
         this.#fenceIntact = false;
         await this.#stopRunner();
       });
       return await this.#context.exclusively(async () => {
-        const { setup, stall } = await resolveMigration(
+        const { setup, stall } = await prepareMigration(
           clients,
           { ...stored, status: { ...stored.status, targetClusterId: this.#cluster.id } },
           controllerNamespace,
         );
-        const known = this.#resolution.setup;
+        const known = this.#prepared.setup;
         const unchanged = setup !== undefined && known !== undefined && isSameSetup(setup, known);
         let migration = stored;
         if (setup !== undefined) {
-          if (!isTerminating(stored)) migration = await setFinalizer(client, stored, true);
+          if (!isTerminating(stored)) migration = await setMigrationFinalizer(client, stored, true);
           migrations.remember(migration);
           migration = await this.#report(migration, {
             ...acceptance(setup),
@@ -183,7 +175,7 @@ export class Keeper {
           });
         }
         this.#fenceIntact &&= unchanged;
-        this.#resolution = { setup: unchanged ? known : setup, stall };
+        this.#prepared = { setup: unchanged ? known : setup, stall };
         return migration;
       });
     } catch (error) {
@@ -223,7 +215,7 @@ export class Keeper {
   }
 
   #start(setup: Setup, mode: Mode): void {
-    const onChange = (): void => this.#context.nudge(setup.name);
+    const onChange = (): void => this.#context.requeue(setup.name);
     const probeFence = async (): Promise<boolean> => (await this.#fences?.isLive()) ?? false;
     const runner = new Runner(this.#context.engine, {
       clients: this.#cluster.clients,
@@ -247,10 +239,9 @@ export class Keeper {
     );
   }
 
-  #state(name: string): MigrationState {
-    const { tally } = this.#context;
+  #state(): MigrationState {
     const { runner } = this;
-    const { setup, stall } = this.#resolution;
+    const { setup, stall } = this.#prepared;
     const caughtUp = runner?.caughtUp ?? false;
     const cache = caughtUp ? runner?.cache : undefined;
     const causes = causesOf({
@@ -260,10 +251,10 @@ export class Keeper {
       unreadable: this.#startFailure ?? cache?.problem,
       unreported: runner?.unreported,
       caughtUp,
+      running: runner !== undefined,
     });
     return {
-      counts: tally.counts(name),
-      cutOver: tally.cutOver(name),
+      apps: this.apps.inOrder(),
       fenceLive: this.#fenceLive,
       ...causes,
     };
@@ -271,16 +262,12 @@ export class Keeper {
 
   async #report(migration: Migration, status: MigrationStatus): Promise<Migration> {
     const { client, migrations, engine } = this.#context;
-    if (equal({ ...migration.status, ...status }, migration.status)) return migration;
-    const patch = { metadata: { uid: migration.metadata.uid }, status };
-    const stored = await client.patch<Migration>(MIGRATIONS, migration.metadata, patch, {
-      subresource: 'status',
-      urgent: true,
-    });
+    const stored = await writeStatus(client, migration, status);
+    if (stored === migration) return migration;
     migrations.remember(stored);
     const [was, is] = [migration, stored].map((each) => findCondition(each.status?.conditions, 'Ready'));
     if (is !== undefined && is.reason !== was?.reason) {
-      const isStalled = findCondition(stored.status?.conditions, 'Stalled')?.status === 'True';
+      const isStalled = stallOf(stored) !== undefined;
       engine.log[isStalled ? 'warn' : 'info'](
         { migration: migration.metadata.name, reason: is.reason },
         is.message,

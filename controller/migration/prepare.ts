@@ -11,13 +11,13 @@ import { findResource } from '../kube/discovery.ts';
 import { whoAmI } from '../kube/identity.ts';
 import { ADMISSION_POLICIES } from '../kube/resources.ts';
 import type { Resources, Served } from './kinds.ts';
-import { checkClaims, resolveKinds, servedBy, withFormerKinds } from './kinds.ts';
+import { checkClaims, discoverKinds, servedBy, withFormerKinds } from './kinds.ts';
 import { FENCE_PERMISSIONS, kindPermissions, missingPermissions, RECORD_PERMISSIONS } from './permissions.ts';
 import { Stall } from './stall.ts';
 import type { Clients } from './target-cluster.ts';
 
 /** With both, the latest edit is invalid and the apps run on the spec before it. */
-export type Resolution = { setup?: Setup; stall?: Stall };
+export type Prepared = { setup?: Setup; stall?: Stall };
 
 /** The spec as the apps see it. Steering a policy is no change to them. */
 export function appSpecText(spec: MigrationSpec): string {
@@ -93,17 +93,17 @@ async function checkChildKinds(client: KubeClient, { childKinds = [] }: Migratio
 }
 
 /** Turns a Migration into what its apps run on, or says why that cannot be done. */
-export async function resolveMigration(
+export async function prepareMigration(
   clients: Clients,
   migration: Migration,
   controllerNamespace: string,
-): Promise<Resolution> {
+): Promise<Prepared> {
   const served: Served = servedBy(clients);
   const { items: others } = await clients.Source.list<Migration>(MIGRATIONS);
-  const resolve = async (text: string, isLatest: boolean): Promise<Setup> => {
+  const prepare = async (text: string, isLatest: boolean): Promise<Setup> => {
     const spec = parseJson(text) as MigrationSpec;
     // A Migration must be deletable even after a CRD has gone.
-    const named = isTerminating(migration) ? { Source: [], Target: [] } : await resolveKinds(spec, served);
+    const named = isTerminating(migration) ? { Source: [], Target: [] } : await discoverKinds(spec, served);
     const resources = await withFormerKinds(named, migration, served);
     checkClaims(migration, resources, others);
     const setup = compile(migration, text, resources, controllerNamespace);
@@ -111,8 +111,8 @@ export async function resolveMigration(
     await checkCluster(clients, setup);
     return setup;
   };
-  const attempt = (text: string, isLatest: boolean): Promise<Resolution> =>
-    resolve(text, isLatest).then(
+  const attempt = (text: string, isLatest: boolean): Promise<Prepared> =>
+    prepare(text, isLatest).then(
       (setup) => ({ setup }),
       (error: unknown) => (error instanceof Stall ? { stall: error } : Promise.reject(error)),
     );

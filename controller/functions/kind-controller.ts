@@ -27,7 +27,7 @@ export type RunnerOptions = {
 };
 
 /** Reconciles one kind through its function. It has a queue of its own, so a slow function delays no other. */
-export class KindRunner {
+export class KindController {
   readonly #options: RunnerOptions;
   readonly #informer: Informer;
   readonly #queue: WorkQueue;

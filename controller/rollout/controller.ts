@@ -1,25 +1,28 @@
 import type { AppMigration } from '../api/app-migration.ts';
-import { isGenuine } from '../api/app-migration.ts';
-import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
-import { RETIRED_ANNOTATION } from '../api/migration.ts';
+import { isRetired } from '../api/migration.ts';
 import { isTerminating } from '../api/object.ts';
 import type { RolloutStatus, WaitingFor } from '../api/rollout-status.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import { equal } from '../data/json.ts';
 import { truncate } from '../data/text.ts';
+import { AppRows } from '../kube/app-migrations.ts';
 import { isConflict, isNotFound } from '../kube/errors.ts';
+import { recordEvent } from '../kube/events.ts';
 import type { Result } from '../kube/queue.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import type { Change, Store } from '../kube/store.ts';
 import { Tokens } from '../kube/tokens.ts';
-import { AppIndex } from './app-index.ts';
+import { writeStatus } from '../migration/writes.ts';
+import { stallOf } from '../progress/migration.ts';
 import type { Decision } from './decide.ts';
 import { stalledStatus } from './decide.ts';
 import { PolicyCache } from './policy-cache.ts';
 import type { Services } from './rollout.ts';
 import { Rollout } from './rollout.ts';
-import { changesCourse, writeStatus } from './status-writer.ts';
+import type { RolloutApp } from './standing.ts';
+import { toRolloutApp } from './standing.ts';
+import { changesCourse, eventFor } from './status.ts';
 
 export type RolloutOptions = Services & { migrations: Store<Migration>; namespaces: Store };
 
@@ -31,24 +34,21 @@ const UNREADABLE_PAUSE_MS = 2000;
 type Tracked = {
   uid: string | undefined;
   controllerNamespace: string | undefined;
-  index: AppIndex;
+  index: AppRows<RolloutApp>;
   rollout?: Rollout;
   writtenAt: number;
 };
 
-function isLive({ metadata, status }: Migration): boolean {
-  const retired = metadata.annotations?.[RETIRED_ANNOTATION] !== undefined;
-  const stalled = findCondition(status?.conditions, 'Stalled')?.status === 'True';
-  return !retired && !stalled && !isTerminating({ metadata });
+function mayRollOut(migration: Migration): boolean {
+  return !isRetired(migration) && !stallOf(migration) && !isTerminating(migration);
 }
 
-class Reconciler {
+class RolloutController {
   readonly #options: RolloutOptions;
   readonly #tokens: Tokens;
   readonly #cache: PolicyCache;
   readonly #queue: WorkQueue;
   readonly #tracked = new Map<string, Tracked>();
-  readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #unsubscribe: (() => void)[];
 
   constructor(options: RolloutOptions) {
@@ -74,26 +74,16 @@ class Reconciler {
     for (const unsubscribe of this.#unsubscribe) unsubscribe();
     await this.#queue.stop();
     this.#cache.stop();
-    for (const timer of this.#timers.values()) clearTimeout(timer);
     for (const { rollout } of this.#tracked.values()) rollout?.pause();
   }
 
   /** A pass looks at every app, so the more there are, the more events it gathers first. */
   #wake(name: string): void {
-    if (this.#timers.has(name)) return;
-    const due = (): void => {
-      this.#timers.delete(name);
-      this.#queue.add(name);
-    };
-    this.#timers.set(name, setTimeout(due, 10 + (this.#tracked.get(name)?.index.size ?? 0) / 50).unref());
+    this.#queue.addAfter(name, 10 + (this.#tracked.get(name)?.index.size ?? 0) / 50);
   }
 
-  #onApp({ name, object }: Change<AppMigration>): void {
-    for (const [migration, { index, controllerNamespace }] of this.#tracked) {
-      if (object?.spec.migration === migration && isGenuine(object, controllerNamespace)) index.put(object);
-      else if (!index.remove(name)) continue;
-      this.#wake(migration);
-    }
+  #onApp(change: Change<AppMigration>): void {
+    for (const [migration, { index }] of this.#tracked) if (index.apply(change)) this.#wake(migration);
   }
 
   #track({ metadata: { name, uid }, status }: Migration): Tracked {
@@ -101,10 +91,12 @@ class Reconciler {
     const known = this.#tracked.get(name);
     if (known && known.uid === uid && known.controllerNamespace === controllerNamespace) return known;
     known?.rollout?.pause();
-    const tracked = { uid, controllerNamespace, index: new AppIndex(), writtenAt: 0 };
-    for (const record of this.#options.apps.values()) {
-      if (record.spec.migration === name && isGenuine(record, controllerNamespace)) tracked.index.put(record);
-    }
+    const index = new AppRows(
+      { migration: name, controllerNamespace },
+      toRolloutApp,
+      this.#options.apps.values(),
+    );
+    const tracked = { uid, controllerNamespace, index, writtenAt: 0 };
     this.#tracked.set(name, tracked);
     return tracked;
   }
@@ -118,7 +110,7 @@ class Reconciler {
     }
     const migration = migrations.get({ name });
     try {
-      if (migration?.spec.policy !== undefined && isLive(migration)) {
+      if (migration?.spec.policy !== undefined && mayRollOut(migration)) {
         return await this.#run(migration, migration.spec.policy);
       }
       this.#forget(name);
@@ -186,11 +178,14 @@ class Reconciler {
 
   async #write(migration: Migration, status: RolloutStatus | undefined): Promise<void> {
     const { client, migrations } = this.#options;
-    migrations.remember(await writeStatus(client, migration, status));
+    const stored = await writeStatus(client, migration, { rollout: status }, { ifUnchanged: true });
+    migrations.remember(stored);
+    const event = status && eventFor(migration.status?.rollout, status);
+    if (event) await recordEvent(client, stored, event);
   }
 }
 
 /** Runs the policy of every Migration that names one. The caller starts and stops the stores. */
 export function startRollouts(options: RolloutOptions): { stop(): Promise<void> } {
-  return new Reconciler(options);
+  return new RolloutController(options);
 }

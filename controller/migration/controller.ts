@@ -9,12 +9,11 @@ import { WorkQueue } from '../kube/queue.ts';
 import type { Store } from '../kube/store.ts';
 import { waitFor } from '../kube/wait.ts';
 import { watchCluster } from './cluster-watch.ts';
-import type { KeeperContext } from './keeper.ts';
-import { Keeper } from './keeper.ts';
-import { Tally } from './tally.ts';
+import type { ReconcilerContext } from './reconciler.ts';
+import { MigrationReconciler } from './reconciler.ts';
 import type { RemoteOptions } from './target-cluster.ts';
 
-export type SupervisorOptions = {
+export type MigrationControllerOptions = {
   client: KubeClient;
   engine: Engine;
   migrations: Store<Migration>;
@@ -25,24 +24,21 @@ export type SupervisorOptions = {
 /** Many apps change at once, and the Migration's status need not follow each. */
 const SETTLE_MS = 250;
 
-/** The Migration reconciler: gives each Migration a Keeper, and tells it when the cluster changes. */
-export class Supervisor {
-  readonly #context: KeeperContext;
-  readonly #keepers = new Map<string, Keeper>();
+/** Gives each Migration a reconciler, and tells it when the cluster changes. */
+export class MigrationController {
+  readonly #context: ReconcilerContext;
+  readonly #reconcilers = new Map<string, MigrationReconciler>();
   readonly #queue: WorkQueue;
-  readonly #nudges = new Map<string, NodeJS.Timeout>();
   readonly #stops: (() => void)[] = [];
 
   /** The stores must be synced. */
-  constructor(options: SupervisorOptions) {
+  constructor(options: MigrationControllerOptions) {
     const { client, engine, migrations } = options;
     const claims = new PQueue({ concurrency: 1 });
-    const tally = new Tally(options.controllerNamespace);
     this.#context = {
       ...options,
-      tally,
       exclusively: (task) => claims.add(task),
-      nudge: (name) => this.#nudge(name),
+      requeue: (name) => this.#requeue(name),
     };
     this.#queue = new WorkQueue({
       concurrency: 8,
@@ -50,9 +46,11 @@ export class Supervisor {
       onError: (migration, error) =>
         engine.log.warn({ migration, error: messageOf(error) }, 'reconcile failed; retrying'),
     });
-    for (const record of engine.records.values()) tally.update(record.metadata, record);
     this.#stops.push(
-      engine.records.subscribe(({ name, object }) => this.#nudge(tally.update(name, object))),
+      engine.records.subscribe((change) => {
+        for (const [name, reconciler] of this.#reconcilers)
+          if (reconciler.apps.apply(change)) this.#requeue(name);
+      }),
       migrations.subscribe(({ name, object, own }) => {
         // Its kinds are free for a Migration that waits for them.
         if (object === undefined) this.#invalidateAll();
@@ -72,7 +70,7 @@ export class Supervisor {
   async inspect({ spec }: AppMigration): ReturnType<Runner['inspect']> {
     // Without this wait, a restart would make every soaking app's gates fail as "unknown".
     await waitFor(() => !this.#isStarting(spec.migration), { signal: this.#context.client.closed });
-    const runner = this.#keepers.get(spec.migration)?.runner;
+    const runner = this.#reconcilers.get(spec.migration)?.runner;
     if (runner === undefined) throw new UserError(`Migration ${spec.migration} is not running`);
     return runner.inspect(spec.app);
   }
@@ -81,44 +79,39 @@ export class Supervisor {
   async stop(): Promise<void> {
     for (const stop of this.#stops) stop();
     await this.#queue.stop();
-    await Promise.all([...this.#keepers.values()].map((keeper) => keeper.close()));
-    for (const timer of this.#nudges.values()) clearTimeout(timer);
+    await Promise.all([...this.#reconcilers.values()].map((reconciler) => reconciler.close()));
   }
 
   #isStarting(name: string): boolean {
     if (this.#context.migrations.get({ name }) === undefined) return false;
-    const keeper = this.#keepers.get(name);
-    return keeper?.hasTried !== true || keeper.runner?.isStarted === false;
+    const reconciler = this.#reconcilers.get(name);
+    return reconciler?.hasTried !== true || reconciler.runner?.isStarted === false;
   }
 
-  #nudge(name: string | undefined): void {
-    if (name === undefined || this.#nudges.has(name) || !this.#keepers.has(name)) return;
-    const timer = setTimeout(() => {
-      this.#nudges.delete(name);
-      this.#queue.add(name);
-    }, SETTLE_MS);
-    this.#nudges.set(name, timer.unref());
+  #requeue(name: string): void {
+    if (this.#reconcilers.has(name)) this.#queue.addAfter(name, SETTLE_MS);
   }
 
   #invalidateAll(): void {
-    for (const [name, keeper] of this.#keepers) {
-      keeper.invalidate();
-      this.#nudge(name);
+    for (const [name, reconciler] of this.#reconcilers) {
+      reconciler.invalidate();
+      this.#requeue(name);
     }
   }
 
   #suspectFence(name: string): void {
-    this.#keepers.get(name)?.suspectFence();
-    this.#nudge(name);
+    this.#reconcilers.get(name)?.suspectFence();
+    this.#requeue(name);
   }
 
   async #reconcile(name: string): Promise<Result> {
     const migration = this.#context.migrations.get({ name });
-    const keeper = this.#keepers.get(name) ?? new Keeper(name, this.#context);
-    this.#keepers.set(name, keeper);
-    if (migration !== undefined) return keeper.reconcile(migration).finally(() => (keeper.hasTried = true));
-    this.#keepers.delete(name);
-    await keeper.close();
+    const reconciler = this.#reconcilers.get(name) ?? new MigrationReconciler(name, this.#context);
+    this.#reconcilers.set(name, reconciler);
+    if (migration !== undefined)
+      return reconciler.reconcile(migration).finally(() => (reconciler.hasTried = true));
+    this.#reconcilers.delete(name);
+    await reconciler.close();
     return { type: 'done' };
   }
 }

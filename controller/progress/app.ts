@@ -1,0 +1,45 @@
+// What an AppMigration says about its app.
+import type { AppMigration, Phase, Side } from '../api/app-migration.ts';
+import { findCondition } from '../api/conditions.ts';
+
+export function phaseOf({ status }: AppMigration): Phase {
+  return status?.phase ?? 'Copying';
+}
+
+/** Whether the status reflects the present spec. */
+export function isObserved({ metadata, status }: AppMigration): boolean {
+  return status !== undefined && status.observedGeneration === metadata.generation;
+}
+
+/** Active on that side, with no handover in flight. */
+export function restsOn(side: Side, { status }: AppMigration): boolean {
+  return (status?.active ?? 'Source') === side && status?.handover === undefined;
+}
+
+/** On the new API, with its originals still there. */
+export function isCutOver({ status }: AppMigration): boolean {
+  return status?.active === 'Target' && status.phase !== 'Completed';
+}
+
+/** Cut over, with edits that a rollback would lose. A completing app has nothing to roll back to. */
+export function isIrreversible(appMigration: AppMigration): boolean {
+  const { status } = appMigration;
+  if (!isCutOver(appMigration) || status?.completing) return false;
+  return findCondition(status?.conditions, 'Reversible')?.status === 'False';
+}
+
+/** When the app last deployed an old manifest, for as long as that matters. */
+export function oldManifestAt(appMigration: AppMigration): string | undefined {
+  return isCutOver(appMigration) ? appMigration.status?.lastForwardedAt : undefined;
+}
+
+export function handoverSeconds({ status }: AppMigration, now: number): number {
+  const startedAt = status?.handover?.startedAt;
+  return startedAt === undefined ? 0 : Math.max(0, (now - Date.parse(startedAt)) / 1000);
+}
+
+/** The reason of its commonest finding. */
+export function mainReason({ status }: AppMigration): string | undefined {
+  const [commonest] = Object.entries(status?.findingReasons ?? {}).sort(([, a], [, b]) => b - a);
+  return commonest?.[0] ?? status?.findings?.[0]?.reason;
+}
