@@ -11,7 +11,7 @@ import { toYaml } from '../data/yaml.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource, listableResources } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
-import { describeRevision, readHelmReleases } from './helm.ts';
+import { describeRevision, readHelmReleases } from '../deployers/helm-releases.ts';
 import { asManifest, readSaved, saveDurably } from './save.ts';
 
 /** The sources that cut-over apps keep for rollback, by app. */

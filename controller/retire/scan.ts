@@ -11,7 +11,7 @@ import { isNotFound } from '../kube/errors.ts';
 import { CRDS } from '../kube/resources.ts';
 import { scanKinds } from '../kube/scan.ts';
 import { listableAs } from './crd-stages.ts';
-import { describeRevision, readHelmReleases } from './helm.ts';
+import { describeRevision, readHelmReleases } from '../deployers/helm-releases.ts';
 import type { OldApi } from './old-api.ts';
 import { hasTargetCluster, kindOfCrd } from './old-api.ts';
 import type { Blocker } from './report.ts';

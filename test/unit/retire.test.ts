@@ -9,7 +9,7 @@ import {
   servedVersions,
   unserved,
 } from '../../controller/retire/crd-stages.ts';
-import { decodeRelease } from '../../controller/retire/helm.ts';
+import { decodeRelease } from '../../controller/deployers/helm-releases.ts';
 import { homeOf, journeysOf } from '../../controller/retire/homes.ts';
 import { returnMigration } from '../../controller/retire/return-migration.ts';
 import { crd } from '../support/widgets.ts';

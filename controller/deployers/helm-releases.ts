@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { KubeObject, ObjectName, Resource, TypeRef } from '../api/object.ts';
 import { qualifiedName } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
+import type { JsonObject } from '../data/json.ts';
 import { MultiMap } from '../data/multimap.ts';
 import { parseManifests } from '../data/yaml.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -11,8 +12,8 @@ import { inParallel } from '../kube/parallel.ts';
 import { CONFIG_MAPS, SECRETS } from '../kube/resources.ts';
 
 /** An object in a release's manifest. Helm deletes it on uninstall unless it is `kept`. */
-export type HelmObject = TypeRef & { metadata: ObjectName; kept: boolean };
-export type HelmRevision = { namespace: string; name: string; revision: number; objects: HelmObject[] };
+export type HelmObject = TypeRef & { metadata: ObjectName; kept: boolean; manifest: JsonObject };
+export type HelmRevision = { namespace: string; name: string; revision: number; status: string; objects: HelmObject[] };
 /** What could not be read: a release by its name, or with no name a whole list of them. */
 export type HelmGap = { release?: string; message: string };
 
@@ -24,6 +25,8 @@ export type HelmQuery = {
   /** Where to look if the user may not look everywhere. */
   namespaces?: readonly string[];
 };
+
+export const RELEASE_SELECTOR = 'owner=helm,version';
 
 const MAX_RELEASE_MIB = 64;
 const GZIP_MAGIC = 0x1f8b;
@@ -68,13 +71,14 @@ export function decodeRelease(
     .flatMap((text) => text?.split(/^---(?=\s|$)/m) ?? [])
     .filter((document) => groups.some((group) => document.includes(group)))
     .flatMap((document) => parseManifests(document, 'its manifest'))
-    .flatMap((object) => manifestHead.safeParse(object).data ?? [])
-    .map(({ apiVersion, kind, metadata }) => ({
-      apiVersion,
-      kind,
-      metadata: { name: metadata?.name ?? '', namespace: metadata?.namespace || namespace },
-      kept: metadata?.annotations?.['helm.sh/resource-policy'] === 'keep',
-    }));
+    .flatMap((object): HelmObject[] => {
+      const head = manifestHead.safeParse(object).data;
+      if (head === undefined) return [];
+      const { apiVersion, kind, metadata } = head;
+      const place = { name: metadata?.name ?? '', namespace: metadata?.namespace || namespace };
+      const kept = metadata?.annotations?.['helm.sh/resource-policy'] === 'keep';
+      return [{ apiVersion, kind, metadata: place, kept, manifest: object }];
+    });
   return { namespace, objects };
 }
 
@@ -82,7 +86,7 @@ const labelOf = ({ metadata }: KubeObject, key: string): string => metadata.labe
 const revisionOf = (record: KubeObject): number => Number(labelOf(record, 'version'));
 
 /** Helm reads the latest and the deployed revision of a release to upgrade it. */
-function currentRevisions(records: readonly KubeObject[]): KubeObject[] {
+export function currentRevisions(records: readonly KubeObject[]): KubeObject[] {
   const histories = new MultiMap<string, KubeObject>();
   for (const record of records) {
     histories.add(`${record.metadata.namespace}/${labelOf(record, 'name')}`, record);
@@ -95,6 +99,20 @@ function currentRevisions(records: readonly KubeObject[]): KubeObject[] {
   });
 }
 
+/** Reads the whole of a revision whose metadata is `record`. */
+export async function readRevision(
+  client: KubeClient,
+  resource: Resource,
+  record: KubeObject,
+  groups: readonly string[],
+): Promise<HelmRevision> {
+  const data = (await client.get(resource, record.metadata))?.['data'] as { release?: string } | undefined;
+  if (data?.release === undefined) throw new Error('it is gone, or holds no release');
+  const encoded = resource === SECRETS ? Buffer.from(data.release, 'base64').toString() : data.release;
+  const [name, status] = [labelOf(record, 'name'), labelOf(record, 'status')];
+  return { name, status, revision: revisionOf(record), ...decodeRelease(encoded, groups) };
+}
+
 async function listRecords(
   client: KubeClient,
   resource: Resource,
@@ -103,7 +121,7 @@ async function listRecords(
 ): Promise<KubeObject[]> {
   const list = async (namespace?: string): Promise<KubeObject[]> => {
     try {
-      const options = { namespace, labelSelector: 'owner=helm,name,version', metadataOnly: true };
+      const options = { namespace, labelSelector: `${RELEASE_SELECTOR},name`, metadataOnly: true };
       return (await client.list(resource, options)).items;
     } catch (error) {
       if (hasCode(error, 403) && namespace === undefined && namespaces !== undefined)
@@ -126,12 +144,7 @@ export async function readHelmReleases(
     const read = async (record: KubeObject): Promise<void> => {
       const name = labelOf(record, 'name');
       try {
-        const data = (await client.get(resource, record.metadata))?.['data'] as
-          | { release?: string }
-          | undefined;
-        if (data?.release === undefined) throw new Error('it is gone, or holds no release');
-        const encoded = resource === SECRETS ? Buffer.from(data.release, 'base64').toString() : data.release;
-        revisions.push({ name, revision: revisionOf(record), ...decodeRelease(encoded, query.groups) });
+        revisions.push(await readRevision(client, resource, record, query.groups));
       } catch (error) {
         const place = `${resource.kind} ${record.metadata.namespace}/${record.metadata.name}`;
         gaps.push({ release: name, message: `cannot read Helm's ${place}: ${messageOf(error)}` });

@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { getOwn } from '../data/json.ts';
+import type { KubeObject, StringMap } from './object.ts';
+import { GROUP } from './object.ts';
+
+/**
+ * The annotations that shadowshift has set for a deploy tool, as JSON. It is apart from the mark because an
+ * active source has these too, and no mark.
+ */
+export const OPT_OUTS = `${GROUP}/opt-outs`;
+
+const replacedValues = z.record(z.string(), z.tuple([z.string().nullable(), z.string()]));
+/** For each annotation, its user's own value (null: absent) and the one written. */
+type Replaced = z.output<typeof replacedValues>;
+
+function replacedIn({ metadata }: KubeObject): Replaced {
+  try {
+    return replacedValues.parse(JSON.parse(metadata.annotations?.[OPT_OUTS] ?? '{}'));
+  } catch {
+    // No fence guards an active source, so anybody may have written this.
+    return {};
+  }
+}
+
+function withAnnotations<T extends KubeObject>(object: T, all: StringMap): T {
+  const annotations = Object.keys(all).length > 0 ? all : undefined;
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+export function hasOptOuts({ metadata }: Pick<KubeObject, 'metadata'>): boolean {
+  return metadata.annotations?.[OPT_OUTS] !== undefined;
+}
+
+/** Puts the user's own values back. A value that is not the one written is their edit, and stands. */
+export function withoutOptOuts<T extends KubeObject>(object: T): T {
+  if (!hasOptOuts(object)) return object;
+  const { [OPT_OUTS]: _, ...annotations } = object.metadata.annotations ?? {};
+  for (const [key, [own, written]] of Object.entries(replacedIn(object))) {
+    if (getOwn(annotations, key) !== written) continue;
+    if (own === null) delete annotations[key];
+    else annotations[key] = own;
+  }
+  return withAnnotations(object, annotations);
+}
+
+/** Sets `values` on an object that has no opt-outs, and records what they replace. */
+export function withOptOuts<T extends KubeObject>(object: T, values: StringMap): T {
+  const own = object.metadata.annotations;
+  const changed = Object.entries(values).filter(([key, value]) => getOwn(own, key) !== value);
+  if (changed.length === 0) return object;
+  const replaced = Object.fromEntries(changed.map(([key, value]) => [key, [getOwn(own, key) ?? null, value]]));
+  return withAnnotations(object, { ...own, ...values, [OPT_OUTS]: JSON.stringify(replaced) });
+}
+
+/** `object` with the opt-outs that `stored` has, for a change of marks that must leave no gap. */
+export function keepingOptOuts<T extends KubeObject>(object: T, stored: KubeObject): T {
+  const written = Object.entries(replacedIn(stored)).map(([key, [, value]]) => [key, value] as const);
+  return withOptOuts(withoutOptOuts(object), Object.fromEntries(written));
+}

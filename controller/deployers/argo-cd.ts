@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import type { Tracker } from '../api/deploy-tools.ts';
+import type { KubeObject, Resource, StringMap } from '../api/object.ts';
+import { groupKind, groupOf, isTerminating, objectKey } from '../api/object.ts';
+import { READ } from '../kube/rbac.ts';
+import type { Deployer, Inventory, Listing } from './deployer.ts';
+import { toolWrites } from './deployer.ts';
+
+export const APPLICATIONS: Resource = {
+  apiVersion: 'argoproj.io/v1alpha1',
+  kind: 'Application',
+  plural: 'applications',
+  namespaced: true,
+};
+
+/** `APPLICATION:GROUP/KIND:NAMESPACE/NAME`. Argo CD prunes an object only if this names the object itself. */
+const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+const OWN_LABEL = 'argocd.argoproj.io/instance';
+/** The default of Argo CD 2, which many charts set too. */
+const COMMON_LABEL = 'app.kubernetes.io/instance';
+
+const application = z.object({
+  spec: z.object({
+    destination: z.object({ server: z.string().nullish(), name: z.string().nullish() }),
+    syncPolicy: z.object({ automated: z.object({ enabled: z.boolean().nullish() }).nullish() }).nullish(),
+  }),
+  status: z.object({
+    sync: z.object({ status: z.enum(['Synced', 'OutOfSync']) }),
+    resources: z
+      .array(
+        z.object({
+          group: z.string().default(''),
+          kind: z.string(),
+          namespace: z.string().optional(),
+          name: z.string(),
+          status: z.string().optional(),
+          requiresPruning: z.boolean().optional(),
+        }),
+      )
+      .default([]),
+  }),
+});
+
+function trackerOf(object: KubeObject): Tracker | undefined {
+  const { labels, annotations } = object.metadata;
+  const isWriter = toolWrites(object, 'ArgoCD').length > 0;
+  const instance =
+    annotations?.[TRACKING_ID]?.split(':')[0] ??
+    labels?.[OWN_LABEL] ??
+    (isWriter ? labels?.[COMMON_LABEL] : undefined);
+  if (!instance) return isWriter ? { tool: 'ArgoCD', namespaces: [] } : undefined;
+  // An Application outside Argo CD's own namespace is NAMESPACE_NAME.
+  const [name, ...namespaces] = instance.split('_').reverse();
+  return { tool: 'ArgoCD', name, namespaces };
+}
+
+export function applicationInventory(stored: KubeObject, kinds: readonly Resource[]): Inventory {
+  const { destination, syncPolicy } = application.shape.spec.safeParse(stored['spec']).data ?? {};
+  const isLocal =
+    destination?.name === 'in-cluster' || /^https:\/\/kubernetes\.default\.svc\b/.test(destination?.server ?? '');
+  if (!isLocal) return { type: 'outOfSight', why: 'it deploys to another cluster' };
+  const status = application.shape.status.safeParse(stored.status).data;
+  // When it cannot render the manifests, Argo CD lists every object as one to prune.
+  if (status === undefined) return { type: 'unknown', why: 'Argo CD has not compared it with its manifests' };
+  const wanted = new Set(kinds.map(groupKind));
+  const isEnding = isTerminating(stored) && stored.metadata.finalizers?.some((each) => each.startsWith('resources-finalizer.'));
+  const objects: Record<string, Listing> = {};
+  for (const { group, kind, requiresPruning, status: sync, ...metadata } of status.resources) {
+    const type = { apiVersion: `${group}/`, kind };
+    if (!wanted.has(groupKind(type))) continue;
+    // It gives no status to an object whose tracking id names another one.
+    const named = !isEnding && !requiresPruning && Boolean(sync);
+    objects[objectKey({ ...type, metadata })] = { named, outOfSync: named && sync === 'OutOfSync' };
+  }
+  const { automated } = syncPolicy ?? {};
+  return { type: 'listed', objects, automated: Boolean(automated) && automated?.enabled !== false };
+}
+
+/** The annotation by which Argo CD takes `object` for its own, if it has the other side's tracking id. */
+export function ownTrackingId(object: KubeObject): StringMap {
+  const [instance, , place] = object.metadata.annotations?.[TRACKING_ID]?.split(':') ?? [];
+  if (place === undefined) return {};
+  const { name, namespace = place.split('/')[0] } = object.metadata;
+  return { [TRACKING_ID]: `${instance}:${groupOf(object.apiVersion)}/${object.kind}:${namespace}/${name}` };
+}
+
+function isInOwnNamespace({ metadata, status }: KubeObject): boolean {
+  const { controllerNamespace = metadata.namespace } = (status ?? {}) as { controllerNamespace?: string };
+  return controllerNamespace === metadata.namespace;
+}
+
+export const ARGO_CD: Deployer = {
+  trackerOf,
+  storage: { resource: APPLICATIONS, trackerName: ({ metadata }) => metadata.name },
+  permissions: [{ resource: APPLICATIONS, verbs: READ }],
+  async read(client, { name, namespaces: [namespace] }, kinds) {
+    const { items } = await client.list(APPLICATIONS, { namespace, fieldSelector: `metadata.name=${name}` });
+    const [found, ...others] = items.filter((each) => namespace !== undefined || isInOwnNamespace(each));
+    if (others.length > 0) return { type: 'outOfSight', why: 'several Argo CD instances have one of that name' };
+    return found === undefined ? { type: 'absent' } : applicationInventory(found, kinds);
+  },
+};
