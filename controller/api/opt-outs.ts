@@ -48,7 +48,9 @@ export function withOptOuts<T extends KubeObject>(object: T, values: StringMap):
   const own = object.metadata.annotations;
   const changed = Object.entries(values).filter(([key, value]) => getOwn(own, key) !== value);
   if (changed.length === 0) return object;
-  const replaced = Object.fromEntries(changed.map(([key, value]) => [key, [getOwn(own, key) ?? null, value]]));
+  const replaced = Object.fromEntries(
+    changed.map(([key, value]) => [key, [getOwn(own, key) ?? null, value]]),
+  );
   return withAnnotations(object, { ...own, ...values, [OPT_OUTS]: JSON.stringify(replaced) });
 }
 

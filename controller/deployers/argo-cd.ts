@@ -57,13 +57,16 @@ function trackerOf(object: KubeObject): Tracker | undefined {
 export function applicationInventory(stored: KubeObject, kinds: readonly Resource[]): Inventory {
   const { destination, syncPolicy } = application.shape.spec.safeParse(stored['spec']).data ?? {};
   const isLocal =
-    destination?.name === 'in-cluster' || /^https:\/\/kubernetes\.default\.svc\b/.test(destination?.server ?? '');
+    destination?.name === 'in-cluster' ||
+    /^https:\/\/kubernetes\.default\.svc\b/.test(destination?.server ?? '');
   if (!isLocal) return { type: 'outOfSight', why: 'it deploys to another cluster' };
   const status = application.shape.status.safeParse(stored.status).data;
   // When it cannot render the manifests, Argo CD lists every object as one to prune.
   if (status === undefined) return { type: 'unknown', why: 'Argo CD has not compared it with its manifests' };
   const wanted = new Set(kinds.map(groupKind));
-  const isEnding = isTerminating(stored) && stored.metadata.finalizers?.some((each) => each.startsWith('resources-finalizer.'));
+  const isEnding =
+    isTerminating(stored) &&
+    stored.metadata.finalizers?.some((each) => each.startsWith('resources-finalizer.'));
   const objects: Record<string, Listing> = {};
   for (const { group, kind, requiresPruning, status: sync, ...metadata } of status.resources) {
     const type = { apiVersion: `${group}/`, kind };
@@ -96,7 +99,8 @@ export const ARGO_CD: Deployer = {
   async read(client, { name, namespaces: [namespace] }, kinds) {
     const { items } = await client.list(APPLICATIONS, { namespace, fieldSelector: `metadata.name=${name}` });
     const [found, ...others] = items.filter((each) => namespace !== undefined || isInOwnNamespace(each));
-    if (others.length > 0) return { type: 'outOfSight', why: 'several Argo CD instances have one of that name' };
+    if (others.length > 0)
+      return { type: 'outOfSight', why: 'several Argo CD instances have one of that name' };
     return found === undefined ? { type: 'absent' } : applicationInventory(found, kinds);
   },
 };

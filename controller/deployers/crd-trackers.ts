@@ -24,7 +24,10 @@ export async function trackersOfCrds(client: KubeClient, crds: readonly KubeObje
       if (isNotFound(error) || hasCode(error, 403)) return { items: [] };
       throw error;
     });
-    const inventories = items.map((stored) => ({ ...stored.metadata, inventory: inventoryOf(stored, [CRDS]) }));
+    const inventories = items.map((stored) => ({
+      ...stored.metadata,
+      inventory: inventoryOf(stored, [CRDS]),
+    }));
     for (const crd of crds) {
       const naming = inventories.flatMap(({ name, namespace = '', inventory }): CrdTracker[] => {
         if (inventory.type !== 'listed' || !inventory.objects[objectKey(crd)]?.named) return [];

@@ -37,9 +37,13 @@ export type Deployer = {
   /** By the object's metadata alone. */
   trackerOf(object: KubeObject): Tracker | undefined;
   /** Where the tool keeps its trackers. A change to one of these objects may change an inventory. */
-  storage: { resource: Resource; labelSelector?: string; trackerName(stored: KubeObject): string };
+  storage: { resource: Resource; labelSelector?: string; trackerName: (stored: KubeObject) => string };
   /** The inventory, as far as it concerns `kinds`. */
-  read(client: KubeClient, tracker: Tracker & { name: string }, kinds: readonly Resource[]): Promise<Inventory>;
+  read(
+    client: KubeClient,
+    tracker: Tracker & { name: string },
+    kinds: readonly Resource[],
+  ): Promise<Inventory>;
   permissions: Permission[];
 };
 

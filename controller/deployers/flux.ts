@@ -37,7 +37,9 @@ export function kustomizationInventory(stored: KubeObject, kinds: readonly Resou
 /** Flux's Kustomizations. What a HelmRelease deploys is a Helm release. */
 export const FLUX: Deployer = {
   trackerOf({ metadata: { labels } }) {
-    const [name, namespace] = ['name', 'namespace'].map((key) => labels?.[`kustomize.toolkit.fluxcd.io/${key}`]);
+    const [name, namespace] = ['name', 'namespace'].map(
+      (key) => labels?.[`kustomize.toolkit.fluxcd.io/${key}`],
+    );
     return name && namespace ? { tool: 'Flux', name, namespaces: [namespace] } : undefined;
   },
   storage: { resource: KUSTOMIZATIONS, trackerName: ({ metadata }) => metadata.name },

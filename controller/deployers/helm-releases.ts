@@ -13,7 +13,13 @@ import { CONFIG_MAPS, SECRETS } from '../kube/resources.ts';
 
 /** An object in a release's manifest. Helm deletes it on uninstall unless it is `kept`. */
 export type HelmObject = TypeRef & { metadata: ObjectName; kept: boolean; manifest: JsonObject };
-export type HelmRevision = { namespace: string; name: string; revision: number; status: string; objects: HelmObject[] };
+export type HelmRevision = {
+  namespace: string;
+  name: string;
+  revision: number;
+  status: string;
+  objects: HelmObject[];
+};
 /** What could not be read: a release by its name, or with no name a whole list of them. */
 export type HelmGap = { release?: string; message: string };
 

@@ -26,7 +26,10 @@ export function releaseInventory(revisions: readonly HelmRevision[], kinds: read
       const kind = kinds.find((each) => groupKind(each) === groupKind(object));
       if (kind === undefined) continue;
       const { name, namespace } = object.metadata;
-      const key = objectKey({ ...kind, metadata: { name, namespace: kind.namespaced ? namespace : undefined } });
+      const key = objectKey({
+        ...kind,
+        metadata: { name, namespace: kind.namespaced ? namespace : undefined },
+      });
       const isComparable = isAtRest && object.apiVersion === kind.apiVersion;
       objects[key] = { named: true, manifest: isComparable ? object.manifest : undefined };
     }
@@ -49,7 +52,9 @@ async function read(
         throw error;
       });
       if (items.length === 0) continue;
-      const revisions = currentRevisions(items).map((stored) => readRevision(client, resource, stored, groups));
+      const revisions = currentRevisions(items).map((stored) =>
+        readRevision(client, resource, stored, groups),
+      );
       return releaseInventory(await Promise.all(revisions), kinds);
     }
   }

@@ -11,7 +11,12 @@ import { nameKey } from '../kube/paths.ts';
 import type { Inventory } from './deployer.ts';
 import { DEPLOYERS, readInventory } from './deployers.ts';
 
-type Entry = { tracker: Tracker; apps: Set<string>; inventory?: Inventory; refresh(): Promise<Inventory> };
+type Entry = {
+  tracker: Tracker;
+  apps: Set<string>;
+  inventory?: Inventory;
+  refresh: () => Promise<Inventory>;
+};
 
 /** How often an inventory is read again if its read failed, or its tool's storage cannot be watched. */
 const POLL_MS = 15_000;
@@ -123,5 +128,7 @@ function placeOf(tool: Tool, namespace = '', name = ''): string {
 }
 
 function placesOf({ tool, name, namespaces }: Tracker): string[] {
-  return (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) => placeOf(tool, namespace, name));
+  return (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) =>
+    placeOf(tool, namespace, name),
+  );
 }

@@ -17,6 +17,7 @@ import type { Clients } from '../migration/target-cluster.ts';
 import { withBothSides } from '../migration/target-cluster.ts';
 import { planApp } from './app-plan.ts';
 import { clusterProblems, nameClashes, standbyWarnings, webhookWarnings } from './cluster-checks.ts';
+import { pruneWarnings } from './prune-warnings.ts';
 import { RollbackProbe } from './rollback-probe.ts';
 import { share } from './summary.ts';
 import type { Report, Survey } from './survey.ts';
@@ -100,6 +101,7 @@ async function forecast(
       ...(apps.length === 0 ? ['no object matches this Migration'] : []),
       ...standbyWarnings(setup.spec),
       ...webhookWarnings(setup.spec),
+      ...pruneWarnings(survey.sources.values()),
       ...(setup.remote ? [] : await nameClashes(clients.Source, setup, survey)),
       ...(unsearched.length > 0
         ? [`not searched for references to the old API: ${summarize(unsearched.sort())}`]

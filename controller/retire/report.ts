@@ -3,6 +3,7 @@ export type Blocker = {
     | 'ObjectRemains'
     | 'OwnerReference'
     | 'HelmRelease'
+    | 'CrdManaged'
     | 'NotCompleted'
     | 'KindInUse'
     | 'Forbidden'

@@ -1,9 +1,11 @@
+import { trackerKey } from '../api/deploy-tools.ts';
 import { readMark } from '../api/marks.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { groupKind, isTerminating, objectKey, qualifiedName } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
+import { trackersOfCrds } from '../deployers/crd-trackers.ts';
 import { listAppMigrations } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { retryOnError } from '../kube/conflict.ts';
@@ -124,6 +126,28 @@ async function scanHelm(client: KubeClient, { crds }: OldApi): Promise<Scan> {
   return scan;
 }
 
+/** A GitOps tool that names a CRD puts it back as it is in Git. */
+export async function scanCrdTrackers(client: KubeClient, crds: readonly KubeObject[]): Promise<Scan> {
+  const scan: Scan = { blockers: [], warnings: [] };
+  const fix =
+    'have it leave the CRD alone: opt the CRD out of pruning, and then take it out of those manifests';
+  try {
+    for (const { crd, tracker, sync } of await trackersOfCrds(client, crds)) {
+      const subject = trackerKey(tracker);
+      const message = `manages CRD ${crd}, and would bring the old API back`;
+      if (sync === 'automated') scan.blockers.push({ reason: 'CrdManaged', subject, message, fix });
+      else if (sync === 'manual') scan.warnings.push(`${subject} ${message} at its next sync. First ${fix}.`);
+      else
+        scan.warnings.push(
+          `Some ${subject} has written CRD ${crd}. If it is in another cluster and still names the CRD, ${fix}.`,
+        );
+    }
+  } catch (error) {
+    scan.blockers.push(unknown('Argo CD or Flux', `cannot be read: ${messageOf(error)}`));
+  }
+  return scan;
+}
+
 async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Promise<Blocker[]> {
   const { name } = migration.metadata;
   const kinds = crds.map(kindOfCrd);
@@ -153,9 +177,12 @@ async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Pro
 /** Everything that stands in the way of retiring the old API, from fresh reads. */
 export async function scanOldApi(client: KubeClient, api: OldApi): Promise<Scan> {
   const others = await scanOthers(client, api);
-  const helm = await scanHelm(client, api);
+  const tools = [await scanHelm(client, api), await scanCrdTrackers(client, api.crds)];
   const records = await scanRecords(client, api);
   const objects = await scanObjects(client, api);
   others.sort((a, b) => (`${a.reason} ${a.subject}` < `${b.reason} ${b.subject}` ? -1 : 1));
-  return { blockers: [...objects, ...others, ...helm.blockers, ...records], warnings: helm.warnings };
+  return {
+    blockers: [...objects, ...others, ...tools.flatMap(({ blockers }) => blockers), ...records],
+    warnings: tools.flatMap(({ warnings }) => warnings),
+  };
 }

@@ -43,6 +43,21 @@ test('without childKinds it grants every kind, and warns', async () => {
   expect(stderr).toContain('as strong as cluster-admin');
 });
 
+test('--deploy-tool adds the right to read what that tool deploys, and no other', async () => {
+  const files = [widgets.manifest({ childKinds }), ...crds];
+  const plain = (await rbac(files)).lines;
+  const added = async (...tools: string[]) => {
+    const { lines, stderr } = await rbac(files, ...tools.map((tool) => `--deploy-tool=${tool}`));
+    return [lines.filter((line) => !plain.includes(line)), stderr];
+  };
+  expect(await added('argocd', 'flux')).toEqual([
+    ['argoproj.io applications get,list,watch', 'kustomize.toolkit.fluxcd.io kustomizations get,list,watch'],
+    '',
+  ]);
+  expect(await added('helm')).toEqual([[' secrets get,list,watch'], expect.stringContaining('every Secret')]);
+  expect(await added('ansible')).toEqual([[], expect.stringContaining('helm, argocd, flux')]);
+});
+
 test("a gate's token can be read by name, in its namespace only", async () => {
   const webhook = { url: 'http://gate.invalid', tokenSecretRef: { namespace: 'gates', name: 'smoke' } };
   const policy = {

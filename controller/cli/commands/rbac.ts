@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import type { z } from 'zod';
 import type { KindDefinition } from '../../api/common.ts';
+import type { Tool } from '../../api/deploy-tools.ts';
+import { TOOL_NAMES } from '../../api/deploy-tools.ts';
 import { MIGRATIONS, migrationSpec } from '../../api/migration.ts';
 import type { CustomResource, KubeObject } from '../../api/object.ts';
 import { DEFAULT_NAMESPACE } from '../../api/object.ts';
@@ -13,6 +16,7 @@ import { parseSpec } from '../../api/validate.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
 import { printable } from '../../data/text.ts';
 import { toYamlStream } from '../../data/yaml.ts';
+import { DEPLOYERS } from '../../deployers/deployers.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { customResources, findResource } from '../../kube/discovery.ts';
 import { CRDS } from '../../kube/resources.ts';
@@ -31,11 +35,20 @@ type Flags = ConnectionFlags &
     serviceAccount: string;
     ownerReferencesEnforced?: boolean;
     targetCluster?: boolean;
+    deployTool?: Tool[];
   };
 
 const EVERY_KIND =
   'has no spec.childKinds, so its role may read and patch every object, Secrets and roles included. ' +
   'That is as strong as cluster-admin: list the kinds that the objects own to narrow it';
+
+const TOOL_CHOICES = TOOL_NAMES.map((tool) => tool.toLowerCase()).join(', ');
+
+function collectTool(name: string, earlier: Tool[] = []): Tool[] {
+  const tool = TOOL_NAMES.find((each) => each.toLowerCase() === name.toLowerCase());
+  if (tool === undefined) throw new InvalidArgumentError(`Allowed choices are ${TOOL_CHOICES}.`);
+  return [...earlier, tool];
+}
 
 function ofKind(
   objects: KubeObject[],
@@ -87,7 +100,9 @@ async function grantFor(object: KubeObject, catalog: Catalog, flags: Flags): Pro
   const grantOf = flags.targetCluster ? targetClusterGrant : migrationGrant;
   const grant = await grantOf(spec, catalog, flags.ownerReferencesEnforced ?? false).catch(placed);
   if (!spec.childKinds?.length) process.stderr.write(`warning: ${printable(place)} ${EVERY_KIND}\n`);
-  return grant;
+  else if (flags.deployTool?.includes('Helm'))
+    process.stderr.write('warning: Helm keeps its releases in Secrets, so this role may read every Secret\n');
+  return [...grant, ...(flags.deployTool ?? []).flatMap((tool) => DEPLOYERS[tool].permissions)];
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -100,6 +115,8 @@ async function run(flags: Flags): Promise<void> {
     const files = flags.filename.map(displayName).join(', ');
     throw new UserError(`${files}: holds no Migration or Registration of ${MIGRATIONS.apiVersion}`);
   }
+  if (flags.deployTool && ofKind(objects, MIGRATIONS).length === 0)
+    throw new UserError('--deploy-tool needs a Migration in the files');
   const catalog = catalogOf(objects, flags);
   const account = { name: flags.serviceAccount, namespace: flags.namespace };
   const items: KubeObject[] = [];
@@ -123,6 +140,11 @@ export function define(command: Command): void {
     .option(
       '--owner-references-enforced',
       'add what OwnerReferencesPermissionEnforcement (OpenShift) requires',
+    )
+    .option(
+      '--deploy-tool <name>',
+      `add the right to read which side this tool deploys: ${TOOL_CHOICES} (repeatable)`,
+      collectTool,
     )
     .option('--target-cluster', "print the role for spec.targetCluster's user; connect to that cluster")
     .action(run);
