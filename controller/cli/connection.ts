@@ -20,11 +20,12 @@ export function withConnection(command: Command): Command {
 export async function usingCluster<T>(
   flags: ConnectionFlags,
   work: (client: KubeClient) => Promise<T>,
+  onWarning?: (text: string) => void,
 ): Promise<T> {
   // Imported late, so that a command's `--help` does not load the HTTP stack.
   const { connect } = await import('../kube/config.ts');
   const { kubeconfig, context, as, asGroup } = flags;
-  const client = await connect({ kubeconfig, context, as, asGroup });
+  const client = await connect({ kubeconfig, context, as, asGroup, onWarning });
   try {
     return await work(client);
   } finally {

@@ -128,7 +128,9 @@ export class KubeClient {
     do {
       const query = { limit, labelSelector, fieldSelector, continue: token };
       const path = withQuery(collectionPath(resource, namespace), query);
-      const text = await this.#send(resource, options, { method: 'GET', verb: 'list', path, accept });
+      // Scans of every kind are metadata-only, and would report the deprecation of kinds that nobody uses.
+      const call = { method: 'GET', verb: 'list', path, accept, ignoreWarnings: metadataOnly } as const;
+      const text = await this.#send(resource, options, call);
       const page = this.#parse(text) as RawPage<T>;
       const items = (page.items ?? []).map((item) => typed(resource, item));
       token = page.metadata.continue;
@@ -164,6 +166,7 @@ export class KubeClient {
         ...query,
       }),
       accept: options.metadataOnly ? METADATA : undefined,
+      ignoreWarnings: true,
       stream: { onOpen: () => options.onOpen?.(), onData },
     }).catch((error: unknown) => Promise.reject(failure ?? error));
   }

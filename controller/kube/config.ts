@@ -13,10 +13,14 @@ export type ConnectOptions = TransportOptions & {
 };
 
 export function clientFor(access: Access, options: ConnectOptions = {}): KubeClient {
-  const user = { ...access.user };
-  if (options.as) user.as = options.as;
-  if (options.asGroup?.length) user['as-groups'] = options.asGroup;
-  if (user['as-groups']?.length && !user.as) throw new UserError('--as-group needs a user: add --as');
+  const user = {
+    ...access.user,
+    impersonateUser: options.as || access.user.impersonateUser,
+    impersonateGroups: options.asGroup?.length ? options.asGroup : access.user.impersonateGroups,
+  };
+  if (user.impersonateGroups?.length && !user.impersonateUser) {
+    throw new UserError('--as-group needs a user: add --as');
+  }
   return new KubeClient(new Transport({ ...access, user }, options));
 }
 

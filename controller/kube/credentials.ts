@@ -1,20 +1,13 @@
 import { messageOf, UserError } from '../data/errors.ts';
+import { basicAuthorization } from './dial.ts';
 import { runExecPlugin } from './exec-plugin.ts';
 import type { Access, User } from './kubeconfig.ts';
-import { readConfigFile } from './kubeconfig.ts';
+import { readConfigFile, readPem, serverUrl } from './kubeconfig.ts';
 
 /** How often files are read again: the kubelet and cert-manager replace them well before expiry. */
 const REREAD_MS = 60_000;
 
 export type Credential = { authorization?: string; cert?: string; key?: string; expiresAt: number };
-
-export function readPem(
-  data: string | null | undefined,
-  path: string | null | undefined,
-): string | undefined {
-  if (data) return Buffer.from(data, 'base64').toString();
-  return path ? readConfigFile(path, 'certificate file') : undefined;
-}
 
 function bearer(token: string | null | undefined): string | undefined {
   return token ? `Bearer ${token.trim()}` : undefined;
@@ -23,11 +16,11 @@ function bearer(token: string | null | undefined): string | undefined {
 function staticAuthorization(user: User): string | undefined {
   if (user.tokenFile) return bearer(readConfigFile(user.tokenFile, 'token file'));
   if (user.token || !user.username) return bearer(user.token);
-  return `Basic ${Buffer.from(`${user.username}:${user.password ?? ''}`).toString('base64')}`;
+  return basicAuthorization(user.username, user.password ?? '');
 }
 
-/** OIDC and the other legacy providers. The library takes a second to import, so only they pay for it. */
-async function providerAuthorization(authProvider: User['auth-provider']): Promise<string> {
+/** The legacy providers. The library's KubeConfig takes a second to import, so only they pay for it. */
+async function providerAuthorization(authProvider: User['authProvider']): Promise<string> {
   const { KubeConfig } = await import('@kubernetes/client-node');
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
@@ -42,16 +35,21 @@ async function providerAuthorization(authProvider: User['auth-provider']): Promi
 }
 
 async function obtain({ cluster, user }: Access, signal: AbortSignal): Promise<Credential> {
+  // As with kubectl: anyone on the way could read them.
+  if (serverUrl(cluster).protocol === 'http:') return { expiresAt: Infinity };
   const credential: Credential = {
     authorization: staticAuthorization(user),
-    cert: readPem(user['client-certificate-data'], user['client-certificate']),
-    key: readPem(user['client-key-data'], user['client-key']),
+    cert: readPem(user.certData, user.certFile),
+    key: readPem(user.keyData, user.keyFile),
     expiresAt: Date.now() + REREAD_MS,
   };
   if (credential.authorization) return credential;
-  if (user['auth-provider']) {
-    return { ...credential, authorization: await providerAuthorization(user['auth-provider']) };
+  if (user.authProvider?.name === 'oidc') {
+    const { oidcToken } = await import('./oidc.ts');
+    const { token, expiresAt } = await oidcToken(user);
+    return { ...credential, authorization: bearer(token), expiresAt };
   }
+  if (user.authProvider) return { ...credential, authorization: await providerAuthorization(user.authProvider) };
   if (!user.exec) return credential;
   const issued = await runExecPlugin(user.exec, cluster, signal);
   return {

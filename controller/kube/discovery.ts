@@ -1,3 +1,4 @@
+import type { V1APIResource, V1CustomResourceDefinitionNames } from '@kubernetes/client-node';
 import type { CustomResource, KubeObject, Resource, TypeRef } from '../api/object.ts';
 import { groupKind, groupOf, versionOf } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
@@ -7,7 +8,6 @@ import { isNotFound } from './errors.ts';
 import { apiPath } from './paths.ts';
 import { CRDS } from './resources.ts';
 
-type ApiResource = { name: string; kind: string; namespaced: boolean };
 type DiscoveredGroup = {
   metadata: { name?: string };
   versions?: {
@@ -19,7 +19,7 @@ type DiscoveredGroup = {
 type CrdSpec = {
   group: string;
   scope: string;
-  names: { kind: string; plural: string };
+  names: Pick<V1CustomResourceDefinitionNames, 'kind' | 'plural'>;
   versions: {
     name: string;
     served: boolean;
@@ -36,7 +36,7 @@ const EVENT_KINDS = new Set(['Event', 'Event.events.k8s.io']);
 async function resourcesAt(client: KubeClient, apiVersion: string): Promise<Resource[]> {
   try {
     const reply = (await client.request({ method: 'GET', path: apiPath(apiVersion) })) as {
-      resources?: ApiResource[];
+      resources?: V1APIResource[];
     };
     return (reply.resources ?? [])
       .filter((entry) => !entry.name.includes('/'))

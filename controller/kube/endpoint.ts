@@ -1,16 +1,24 @@
-import { Agent } from 'undici';
+import { createSecureContext } from 'node:tls';
+import type { Dispatcher } from 'undici';
 import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
+import { RecentMap } from '../data/recent-map.ts';
 import { truncate } from '../data/text.ts';
+import { http1Pool } from './dial.ts';
 import { describeNetworkFailure, TransportError } from './errors.ts';
+import { parseProxy, proxyFromEnvironment } from './proxy.ts';
 import type { Method } from './transport.ts';
+import { trusting } from './trust.ts';
 
 export type EndpointCall = {
   url: string;
   /** POST if there is a body, and otherwise GET. */
   method?: Method;
-  body?: Json;
+  body?: Json | URLSearchParams;
+  headers?: Record<string, string>;
+  /** Whether HTTPS_PROXY, HTTP_PROXY and NO_PROXY apply. */
+  useProxyVariables?: boolean;
   /** Base64 PEM. Without it, the system's authorities are trusted. */
   caBundle?: string;
   bearerToken?: string;
@@ -34,28 +42,44 @@ export class EndpointError extends UserError {
   }
 }
 
-const agents = new Map<string | undefined, Agent>();
+const CONNECT_TIMEOUT_MS = 10_000;
+/** A pool that is forgotten closes its connections once they are idle. */
+const pools = new RecentMap<string, Dispatcher>(256);
 
-function agentFor(caBundle: string | undefined): Agent {
-  const agent =
-    agents.get(caBundle) ??
-    new Agent({ connect: { ca: caBundle ? Buffer.from(caBundle, 'base64') : undefined } });
-  agents.set(caBundle, agent);
-  return agent;
+function poolFor(server: URL, { caBundle, useProxyVariables }: EndpointCall): Dispatcher {
+  const proxy = useProxyVariables ? proxyFromEnvironment(server, process.env) : undefined;
+  const key = [server.origin, proxy, caBundle].join(' ');
+  const known = pools.get(key);
+  if (known) return known;
+  const ca = caBundle ? Buffer.from(caBundle, 'base64').toString() : undefined;
+  const pool = http1Pool({
+    server,
+    proxy: proxy ? parseProxy(proxy) : undefined,
+    tls: server.protocol === 'https:' ? { secureContext: createSecureContext(trusting(ca)) } : undefined,
+    timeoutMs: CONNECT_TIMEOUT_MS,
+  });
+  pools.set(key, pool);
+  return pool;
+}
+
+function encode(body: EndpointCall['body']): { type?: string; text?: string } {
+  if (body instanceof URLSearchParams) return { type: 'application/x-www-form-urlencoded', text: String(body) };
+  return body === undefined ? {} : { type: 'application/json', text: stringifyJson(body) };
 }
 
 async function fetchText(url: URL, where: string, call: EndpointCall, signal: AbortSignal): Promise<string> {
-  const hasBody = call.body !== undefined;
-  const reply = await agentFor(call.caBundle).request({
+  const body = encode(call.body);
+  const reply = await poolFor(url, call).request({
     origin: url.origin,
     path: url.pathname + url.search,
-    method: call.method ?? (hasBody ? 'POST' : 'GET'),
+    method: call.method ?? (body.type ? 'POST' : 'GET'),
     headers: {
       accept: 'application/json',
-      'content-type': hasBody ? 'application/json' : undefined,
+      'content-type': body.type,
       authorization: call.bearerToken ? `Bearer ${call.bearerToken.trim()}` : undefined,
+      ...call.headers,
     },
-    body: call.body === undefined ? undefined : stringifyJson(call.body),
+    body: body.text,
     signal,
   });
   const chunks: Buffer[] = [];

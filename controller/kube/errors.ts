@@ -1,3 +1,4 @@
+import type { V1StatusDetails } from '@kubernetes/client-node';
 import { UserError } from '../data/errors.ts';
 import { truncate } from '../data/text.ts';
 
@@ -8,7 +9,7 @@ export type Status = {
   code: number;
   reason?: string;
   message?: string;
-  details?: { name?: string; kind?: string; causes?: Cause[]; retryAfterSeconds?: number };
+  details?: Omit<V1StatusDetails, 'causes'> & { causes?: Cause[] };
 };
 
 /** The server answered, and the answer was no. */
@@ -63,7 +64,11 @@ export function isTransient(error: unknown): boolean {
   return error instanceof TransportError;
 }
 
+/** The server turned the request away unread, so even a write is safe to send again. */
+export const NOT_PROCESSED = 'NOT_PROCESSED';
+
 const NETWORK_FAILURES: Record<string, string> = {
+  [NOT_PROCESSED]: 'the server takes no more requests',
   ECONNREFUSED: 'connection refused',
   ECONNRESET: 'the connection was reset',
   ENOTFOUND: 'no such host',
@@ -73,6 +78,10 @@ const NETWORK_FAILURES: Record<string, string> = {
   UND_ERR_HEADERS_TIMEOUT: 'timed out waiting for a reply',
   UND_ERR_BODY_TIMEOUT: 'the reply stalled',
 };
+
+export function networkError(code: string): Error {
+  return Object.assign(new Error(NETWORK_FAILURES[code]), { code });
+}
 
 export function networkCode(error: unknown): string {
   return String((error as NodeJS.ErrnoException | undefined)?.code ?? '');

@@ -1,8 +1,12 @@
+// The library's ExecAuth is not used: it sets no KUBERNETES_EXEC_INFO, gives the plugin no terminal, and hides
+// its standard error, where a sign-in prompt appears.
+import { exportCluster } from '@kubernetes/client-node/dist/config_types.js';
 import { spawn } from 'node:child_process';
 import { z } from 'zod';
 import { UserError } from '../data/errors.ts';
 import { truncate } from '../data/text.ts';
-import type { Cluster, ExecConfig } from './kubeconfig.ts';
+import type { Cluster, ExecConfig } from './kubeconfig-entries.ts';
+import { readPem } from './kubeconfig.ts';
 
 /** Long enough for a person to sign in through a browser. */
 const PLUGIN_TIMEOUT_MS = 300_000;
@@ -19,10 +23,18 @@ const replySchema = z.object({
 });
 export type ExecCredential = z.output<typeof replySchema>['status'];
 
+/** The plugin gets the CA itself, never the name of its file. */
+function clusterInfo(cluster: Cluster): object {
+  const ca = readPem(cluster.caData, cluster.caFile);
+  const caData = ca && Buffer.from(ca).toString('base64');
+  const exported = exportCluster({ ...cluster, caData, caFile: undefined }) as { cluster: object };
+  const fields = { ...exported.cluster, 'disable-compression': cluster.disableCompression };
+  const set = Object.entries(fields).filter(([, value]) => value);
+  return { ...Object.fromEntries(set), config: cluster.execExtension ?? null };
+}
+
 function pluginEnvironment(exec: ExecConfig, cluster: Cluster, interactive: boolean): NodeJS.ProcessEnv {
-  const { extensions, ...connection } = cluster;
-  const config = extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension;
-  const spec = { interactive, cluster: exec.provideClusterInfo ? { ...connection, config } : undefined };
+  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(cluster) : undefined };
   return {
     ...process.env,
     ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
@@ -43,7 +55,6 @@ export function runExecPlugin(
     if (exec.interactiveMode === 'Always' && !interactive) return fail('needs a terminal');
     const child = spawn(exec.command, exec.args ?? [], {
       env: pluginEnvironment(exec, cluster, interactive),
-      // Sign-in prompts go to stderr, where a person must see them while the plugin waits.
       stdio: [interactive ? 'inherit' : 'ignore', 'pipe', process.stderr.isTTY ? 'inherit' : 'pipe'],
       signal,
     });
@@ -51,7 +62,11 @@ export function runExecPlugin(
     let output = '';
     let complaint = '';
     child.stdout?.setEncoding('utf8').on('data', (chunk: string) => (output += chunk));
-    child.stderr?.setEncoding('utf8').on('data', (chunk: string) => (complaint += chunk));
+    child.stderr?.setEncoding('utf8').on('data', (chunk: string) => {
+      complaint += chunk;
+      // A person must see a sign-in prompt while the plugin waits, also through a pipe.
+      process.stderr.write(chunk);
+    });
     child.on('error', (error: NodeJS.ErrnoException) => {
       if (error.code !== 'ENOENT') return fail(`could not run: ${error.message}`);
       fail(`is not installed${exec.installHint ? `: ${exec.installHint.trim()}` : ''}`);

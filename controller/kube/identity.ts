@@ -1,3 +1,4 @@
+import type { V1SelfSubjectAccessReview } from '@kubernetes/client-node';
 import type { Resource } from '../api/object.ts';
 import { groupOf } from '../api/object.ts';
 import type { KubeClient } from './client.ts';
@@ -32,6 +33,6 @@ export async function canI(client: KubeClient, action: Action): Promise<boolean>
     method: 'POST',
     path: `${apiPath(apiVersion)}/selfsubjectaccessreviews`,
     body: { apiVersion, kind: 'SelfSubjectAccessReview', spec: { resourceAttributes } },
-  })) as { status: { allowed: boolean } };
-  return review.status.allowed;
+  })) as Pick<V1SelfSubjectAccessReview, 'status'>;
+  return review.status?.allowed === true;
 }

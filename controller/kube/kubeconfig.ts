@@ -1,103 +1,72 @@
+// Finds and merges kubeconfigs. The library's KubeConfig cannot: it refuses files that define the same name or
+// that hold an incomplete entry, both of which kubectl accepts, and importing it takes a second.
 import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve, sep } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { messageOf, UserError } from '../data/errors.ts';
 import { summarize } from '../data/text.ts';
+import type { Cluster, Entry, User } from './kubeconfig-entries.ts';
+import { readCluster, readContext, readUser } from './kubeconfig-entries.ts';
+
+export type { Cluster, User };
 
 export const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-const text = z.string().nullish();
-const texts = z.array(z.string()).nullish();
+/** One context: where to connect, as whom, and its namespace if it names one. */
+export type Access = { cluster: Cluster; user: User; namespace?: string };
 
-const clusterSchema = z.object({
-  server: text,
-  'certificate-authority': text,
-  'certificate-authority-data': text,
-  'insecure-skip-tls-verify': z.boolean().nullish(),
-  'tls-server-name': text,
-  'proxy-url': text,
-  extensions: z.array(z.object({ name: z.string(), extension: z.unknown() })).nullish(),
+type Section = 'cluster' | 'user' | 'context';
+type Kubeconfig = { currentContext: string | undefined } & Record<Section, Entry[]>;
+
+const items = z.array(z.record(z.string(), z.unknown()).nullable()).nullish();
+const outline = z.object({
+  'current-context': z.string().nullish(),
+  clusters: items,
+  users: items,
+  contexts: items,
 });
+const entryName = z.coerce.string().default('');
 
-const execSchema = z.object({
-  apiVersion: z.string(),
-  command: z.string().min(1),
-  args: texts,
-  env: z.array(z.object({ name: z.string(), value: z.string() })).nullish(),
-  installHint: text,
-  interactiveMode: text,
-  provideClusterInfo: z.boolean().nullish(),
-});
+function fail(message: string): never {
+  throw new UserError(message);
+}
 
-const userSchema = z.object({
-  token: text,
-  tokenFile: text,
-  username: text,
-  password: text,
-  'client-certificate': text,
-  'client-certificate-data': text,
-  'client-key': text,
-  'client-key-data': text,
-  as: text,
-  'as-uid': text,
-  'as-groups': texts,
-  'as-user-extra': z.record(z.string(), z.array(z.string())).nullish(),
-  exec: execSchema.nullish(),
-  'auth-provider': z.object({ name: z.string(), config: z.unknown().optional() }).nullish(),
-});
-
-const name = z.coerce.string();
-const kubeconfigSchema = z.object({
-  'current-context': text,
-  clusters: z.array(z.object({ name, cluster: clusterSchema.nullish() })).nullish(),
-  users: z.array(z.object({ name, user: userSchema.nullish() })).nullish(),
-  contexts: z.array(z.object({ name, context: z.object({ cluster: text, user: text }).nullish() })).nullish(),
-});
-
-type Kubeconfig = z.output<typeof kubeconfigSchema>;
-export type Cluster = z.output<typeof clusterSchema>;
-export type User = z.output<typeof userSchema>;
-export type ExecConfig = z.output<typeof execSchema>;
-/** One context, resolved: where to connect, and as whom. */
-export type Access = { cluster: Cluster; user: User };
-
-const USER_FILES = ['tokenFile', 'client-certificate', 'client-key'] as const;
-
-function parseKubeconfig(content: string, source: string): Kubeconfig {
+/** Only the outline is checked here: an entry matters only once a context uses it. */
+function parseKubeconfig(content: string, source: string, file?: string): Kubeconfig {
   let document: unknown;
   try {
     document = parse(content, { merge: true, uniqueKeys: false, logLevel: 'error' });
   } catch (error) {
     // The parser's own message quotes the line, which may hold a credential.
     const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
-    throw new UserError(`${source} is not valid YAML${line ? ` at line ${line}` : ''}`);
+    fail(`${source} is not valid YAML${line ? ` at line ${line}` : ''}`);
   }
-  const result = kubeconfigSchema.safeParse(document ?? {});
-  if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message }) => `${path.join('.') || 'top'}: ${message}`);
-  return fail(`${source} is not a kubeconfig: ${summarize(problems)}`);
+  const { data, error } = outline.safeParse(document ?? {});
+  if (error) {
+    const problems = error.issues.map(({ path, message }) => `${path.join('.') || 'top'}: ${message}`);
+    fail(`${source} is not a kubeconfig: ${summarize(problems)}`);
+  }
+  const entries = (section: Section): Entry[] =>
+    (data[`${section}s`] ?? []).map((item, index) => ({
+      name: entryName.parse(item?.['name']),
+      value: item?.[section],
+      field: `${section}s.${index}.${section}`,
+      source,
+      file,
+    }));
+  return {
+    currentContext: data['current-context'] ?? undefined,
+    cluster: entries('cluster'),
+    user: entries('user'),
+    context: entries('context'),
+  };
 }
 
-function fail(message: string): never {
-  throw new UserError(message);
-}
-
-/** Paths in a kubeconfig are relative to the file that names them. */
 function readKubeconfig(path: string): Kubeconfig {
-  const config = parseKubeconfig(readConfigFile(path, 'kubeconfig'), path);
-  const absolute = (file: string): string => resolve(dirname(path), file);
-  for (const { cluster } of config.clusters ?? []) {
-    if (cluster) cluster['certificate-authority'] &&= absolute(cluster['certificate-authority']);
-  }
-  for (const { user } of config.users ?? []) {
-    if (!user) continue;
-    for (const field of USER_FILES) user[field] &&= absolute(user[field]);
-    if (user.exec?.command.includes(sep)) user.exec.command = absolute(user.exec.command);
-  }
-  return config;
+  return parseKubeconfig(readConfigFile(path, 'kubeconfig'), path, path);
 }
 
 export function readConfigFile(path: string, what: string): string {
@@ -108,38 +77,62 @@ export function readConfigFile(path: string, what: string): string {
   }
 }
 
+/** PEM text from a kubeconfig's pair of fields: base64 data, or else a file. */
+export function readPem(data: string | undefined, path: string | undefined): string | undefined {
+  if (data) return Buffer.from(data, 'base64').toString();
+  return path ? readConfigFile(path, 'certificate file') : undefined;
+}
+
+export function serverUrl({ server }: Cluster): URL {
+  const url = URL.parse(server);
+  if (url?.protocol === 'https:' || url?.protocol === 'http:') return url;
+  throw new UserError("the cluster's server must be a URL with the scheme https or http");
+}
+
+/** Without a scheme, kubectl speaks plain HTTP. So do we, unless the context has TLS settings. */
+function withScheme(cluster: Cluster, user: User): Cluster {
+  if (cluster.server.includes('://')) return cluster;
+  const usesTls = cluster.caData || cluster.caFile || cluster.skipTLSVerify || user.certData || user.certFile;
+  return { ...cluster, server: `${usesTls ? 'https' : 'http'}://${cluster.server}` };
+}
+
+/** The user as its file has it now: kubectl may have stored new tokens there since. */
+export function rereadUser(user: User): User {
+  const entry = user.definedIn && readKubeconfig(user.definedIn).user.find(({ name }) => name === user.name);
+  return entry ? readUser(entry) : user;
+}
+
 /** As in kubectl, the first file to define a name, or the current context, wins. */
 function selectContext(configs: Kubeconfig[], wanted: string | undefined, source: string): Access {
-  const contexts = configs.flatMap((config) => config.contexts ?? []);
-  const known = `it has ${summarize(contexts.map((entry) => entry.name)) || 'none'}`;
+  const all = (section: Section): Entry[] => configs.flatMap((config) => config[section]);
+  const find = (section: Section, name: string | null | undefined): Entry | undefined =>
+    name ? all(section).find((entry) => entry.name === name) : undefined;
+  const known = `it has ${summarize(all('context').map((entry) => entry.name)) || 'none'}`;
   const chosen =
     wanted ||
-    configs.map((config) => config['current-context']).find(Boolean) ||
+    configs.map((config) => config.currentContext).find(Boolean) ||
     fail(`${source} sets no current-context: choose a context (${known})`);
-  const context =
-    contexts.find((entry) => entry.name === chosen)?.context ??
-    fail(`${source} has no context "${chosen}" (${known})`);
-  const missing = (what: 'cluster' | 'user'): never =>
-    fail(`${source} has no ${what} "${context[what] ?? ''}", which the context "${chosen}" names`);
-  const clusters = configs.flatMap((config) => config.clusters ?? []);
-  const cluster = clusters.find((entry) => entry.name === context.cluster)?.cluster ?? missing('cluster');
-  if (!context.user) return { cluster, user: {} };
-  const users = configs.flatMap((config) => config.users ?? []);
-  return {
-    cluster,
-    user: (users.find((entry) => entry.name === context.user) ?? missing('user')).user ?? {},
-  };
+  const context = readContext(
+    find('context', chosen) ?? fail(`${source} has no context "${chosen}" (${known})`),
+  );
+  const named = (section: 'cluster' | 'user'): Entry =>
+    find(section, context[section]) ??
+    fail(`${source} has no ${section} "${context[section] ?? ''}", which the context "${chosen}" names`);
+  const user = context.user ? readUser(named('user')) : { name: '' };
+  const cluster = withScheme(readCluster(named('cluster')), user);
+  return { cluster, user, namespace: context.namespace || undefined };
 }
 
 export function inClusterAccess(env: NodeJS.ProcessEnv, directory: string): Access | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port) return undefined;
+  const name = 'in-cluster';
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const namespaceFile = join(directory, 'namespace');
   return {
-    cluster: {
-      server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-      'certificate-authority': join(directory, 'ca.crt'),
-    },
-    user: { tokenFile: join(directory, 'token') },
+    cluster: { name, server, caFile: join(directory, 'ca.crt'), skipTLSVerify: false },
+    user: { name, tokenFile: join(directory, 'token') },
+    namespace: existsSync(namespaceFile) ? readConfigFile(namespaceFile, 'namespace file').trim() : undefined,
   };
 }
 
@@ -162,16 +155,22 @@ export function loadAccess(
 
 /** For a kubeconfig that someone else wrote: it may neither run a program here nor read a local file. */
 export function untrustedAccess(content: string, source: string, context: string | undefined): Access {
-  const { cluster, user } = selectContext([parseKubeconfig(content, source)], context, source);
-  const refused: string[] = (['exec', 'auth-provider', ...USER_FILES] as const).filter(
-    (field) => user[field],
-  );
-  if (cluster['certificate-authority']) refused.push('certificate-authority');
+  const access = selectContext([parseKubeconfig(content, source)], context, source);
+  const { cluster, user } = access;
+  const local = {
+    exec: user.exec,
+    'auth-provider': user.authProvider,
+    tokenFile: user.tokenFile,
+    'client-certificate': user.certFile,
+    'client-key': user.keyFile,
+    'certificate-authority': cluster.caFile,
+  };
+  const refused = Object.entries(local).flatMap(([field, value]) => (value ? [field] : []));
   if (refused.length > 0) {
     fail(
       `${source} uses ${refused.join(', ')}, which would run a program or read a file on the controller: ` +
         'embed a token, or client-certificate-data and client-key-data, and certificate-authority-data',
     );
   }
-  return { cluster, user };
+  return access;
 }

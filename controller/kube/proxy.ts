@@ -1,6 +1,8 @@
 import { BlockList, isIP } from 'node:net';
+import { UserError } from '../data/errors.ts';
 
-const LOOPBACK = ['localhost', '127.0.0.0/8', '::1/128'];
+const LOOPBACK = ['127.0.0.0/8', '::1/128'];
+const SCHEMES = ['http', 'https', 'socks5', 'socks5h'];
 
 function inSubnet(host: string, cidr: string): boolean {
   const [network = '', bits] = cidr.split('/');
@@ -27,6 +29,14 @@ export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): strin
   const read = (name: string): string | undefined => env[name] || env[name.toLowerCase()];
   const proxy = read(server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
   const exemptions = (read('NO_PROXY') ?? '').toLowerCase().match(/[^\s,]+/g) ?? [];
-  if (!proxy || [...LOOPBACK, ...exemptions].some((entry) => exempts(entry, server))) return undefined;
+  if (!proxy || server.hostname === 'localhost') return undefined;
+  if ([...LOOPBACK, ...exemptions].some((entry) => exempts(entry, server))) return undefined;
   return proxy.includes('://') ? proxy : `http://${proxy}`;
+}
+
+/** The message leaves the URL out, since it may hold a password. */
+export function parseProxy(text: string): URL {
+  const url = URL.parse(text);
+  if (url && SCHEMES.includes(url.protocol.slice(0, -1))) return url;
+  throw new UserError(`a proxy-url or proxy variable must be a URL with one of the schemes ${SCHEMES.join(', ')}`);
 }

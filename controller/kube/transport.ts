@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { FIELD_MANAGER } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
+import { RecentMap } from '../data/recent-map.ts';
 import { backoffMs, sleep } from './backoff.ts';
 import { Connections } from './connections.ts';
 import type { Credential } from './credentials.ts';
 import { Credentials } from './credentials.ts';
-import { ApiError, describeNetworkFailure, networkCode, parseStatus, TransportError } from './errors.ts';
-import type { Reply, Stream } from './exchange.ts';
+import { ApiError, describeNetworkFailure, networkCode, NOT_PROCESSED, parseStatus, TransportError } from './errors.ts';
+import type { Reply, Request, Stream } from './exchange.ts';
 import { exchange } from './exchange.ts';
 import type { Access, User } from './kubeconfig.ts';
 import { Throttle } from './throttle.ts';
@@ -20,6 +21,8 @@ export type TransportOptions = {
   watchSilenceMs?: number;
   /** Called for every attempt; `code` is 0 if no answer came. */
   onRequest?: (request: { verb: string; resource: string; code: number; seconds: number }) => void;
+  /** Called once for each distinct Warning header, such as an admission policy's or a deprecation. */
+  onWarning?: (text: string) => void;
 };
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -35,30 +38,31 @@ export type Call = {
   urgent?: boolean;
   signal?: AbortSignal;
   stream?: Stream;
+  ignoreWarnings?: boolean;
 };
 
 const MAX_THROTTLED_ATTEMPTS = 10;
 const MAX_READ_ATTEMPTS = 3;
+const REMEMBERED_WARNINGS = 10_000;
 const MAX_RETRY_AFTER_MS = 60_000;
 /** What a pooled connection gives when the other end has closed it. */
 const DROPPED = new Set(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE']);
 
-function fixedHeaders(user: User): string[] {
-  const extra = Object.entries(user['as-user-extra'] ?? {});
-  const headers: (readonly [string, string | null | undefined])[] = [
-    ['user-agent', FIELD_MANAGER],
-    ['impersonate-user', user.as],
-    ['impersonate-uid', user['as-uid']],
-    ...(user['as-groups'] ?? []).map((group) => ['impersonate-group', group] as const),
-    ...extra.flatMap(([key, values]) =>
-      values.map((value) => [`impersonate-extra-${encodeURIComponent(key)}`, value] as const),
-    ),
+function fixedHeaders(user: User): Request['headers'] {
+  const extra = Object.entries(user.impersonateExtra ?? {});
+  const headers: (readonly [string, (string | undefined)[]])[] = [
+    ['user-agent', [FIELD_MANAGER]],
+    ['impersonate-user', [user.impersonateUser]],
+    ['impersonate-uid', [user.impersonateUid]],
+    ['impersonate-group', user.impersonateGroups ?? []],
+    ...extra.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values] as const),
   ];
-  return headers.flatMap(([name, value]) => {
-    if (value && /\p{Cc}/u.test(value)) throw new UserError(`the ${name} has a control character in it`);
+  const encoded = headers.map(([name, values]) => {
+    if (/\p{Cc}/u.test(values.join())) throw new UserError(`the ${name} has a control character in it`);
     // Header values travel as bytes, and the server reads them as UTF-8.
-    return value ? [name, Buffer.from(value).toString('latin1')] : [];
+    return [name, values.flatMap((value) => (value ? Buffer.from(value).toString('latin1') : []))] as const;
   });
+  return Object.fromEntries(encoded.filter(([, values]) => values.length > 0));
 }
 
 /** Sends requests to one cluster: signs them, paces them, and repeats those that are safe to repeat. */
@@ -70,8 +74,9 @@ export class Transport {
   readonly #connections: Connections;
   readonly #credentials: Credentials;
   readonly #throttle: Throttle;
-  readonly #headers: string[];
-  readonly #origin: string;
+  readonly #headers: Request['headers'];
+  readonly #compresses: boolean;
+  readonly #warned = new RecentMap<string, true>(REMEMBERED_WARNINGS);
   readonly #pathPrefix: string;
 
   constructor(access: Access, options: TransportOptions) {
@@ -82,16 +87,16 @@ export class Transport {
     this.#credentials = new Credentials(access, this.#closing.signal);
     this.#throttle = new Throttle(options.qps);
     this.#headers = fixedHeaders(access.user);
-    this.#origin = this.#connections.server.origin;
+    this.#compresses = !access.cluster.disableCompression;
     this.#pathPrefix = this.#connections.server.pathname.replace(/\/+$/, '');
-    this.server = this.#origin + this.#pathPrefix;
+    this.server = this.#connections.server.origin + this.#pathPrefix;
   }
 
   get closed(): AbortSignal {
     return this.#closing.signal;
   }
 
-  /** Returns the body of a 2xx. A write is sent again only after a 401 or a 429, which prove that it did not run. */
+  /** Returns the body of a 2xx. A write is sent again only after a refusal that proves that it did not run. */
   async send(call: Call): Promise<string> {
     let renewed = false;
     for (let attempt = 1; ; attempt++) {
@@ -107,9 +112,11 @@ export class Transport {
         this.#checkWanted(call);
         if (error instanceof UserError) throw error;
         if (mayReread && DROPPED.has(networkCode(error))) continue;
+        if (networkCode(error) === NOT_PROCESSED && attempt < MAX_THROTTLED_ATTEMPTS) continue;
         const message = `cannot reach the cluster at ${this.server}: ${describeNetworkFailure(error)}`;
         throw new TransportError(message, { cause: error });
       }
+      if (!call.ignoreWarnings) this.#warn(reply.warnings);
       if (reply.code >= 200 && reply.code < 300) return reply.body;
       const failure = this.#failure(call, reply);
       const retryAfterMs = reply.retryAfterMs ?? failure.retryAfterMs;
@@ -140,17 +147,27 @@ export class Transport {
     if (call.signal?.aborted) throw new TransportError(`the request to ${this.server} was cancelled`);
   }
 
+  #warn(warnings: string[]): void {
+    for (const text of warnings) {
+      if (!this.#warned.has(text)) this.#options.onWarning?.(text);
+      this.#warned.set(text, true);
+    }
+  }
+
   #wait(call: Call, ms: number): Promise<void> {
     return sleep(ms, call.signal ? AbortSignal.any([call.signal, this.closed]) : this.closed);
   }
 
   async #attempt(call: Call, credential: Credential): Promise<Reply> {
-    const headers = [...this.#headers, 'accept', call.accept ?? 'application/json'];
-    if (call.body !== undefined) headers.push('content-type', call.contentType ?? 'application/json');
-    if (credential.authorization) headers.push('authorization', credential.authorization);
-    const options = {
-      origin: this.#origin,
-      servername: this.#connections.servername,
+    const headers = {
+      ...this.#headers,
+      accept: call.accept ?? 'application/json',
+      // The server compresses only replies above 128 KiB.
+      'accept-encoding': this.#compresses && call.method === 'GET' && !call.stream ? 'gzip' : undefined,
+      'content-type': call.body === undefined ? undefined : (call.contentType ?? 'application/json'),
+      authorization: credential.authorization,
+    };
+    const request = {
       method: call.method,
       path: this.#pathPrefix + call.path,
       headers,
@@ -175,7 +192,7 @@ export class Transport {
       },
     };
     try {
-      const reply = await exchange(this.#connections.poolFor(credential), options, call.signal, stream);
+      const reply = await exchange(this.#connections.senderFor(credential), request, call.signal, stream);
       code = reply.code;
       return reply;
     } finally {

@@ -52,6 +52,10 @@ export type Manager = Pick<Endpoints, 'metricsUrl' | 'probeUrl'> & {
 
 type Stores = { migrations: Store<Migration>; apps: Store<AppMigration>; namespaces: Store };
 
+function warningLogger(log: Logger): (warning: string) => void {
+  return (warning) => log.warn({ warning }, 'the API server sent a warning');
+}
+
 /** Starts everything that writes, and returns how to stop it. */
 function startReconcilers(
   client: KubeClient,
@@ -70,6 +74,7 @@ function startReconcilers(
       qps: options.qps,
       timeoutMs: options.timeoutMs,
       onRequest: (request) => metrics.request(request),
+      onWarning: warningLogger(log),
     },
     engine: {
       records: apps,
@@ -125,6 +130,7 @@ export async function startManager(options: ManagerOptions): Promise<Manager> {
       metrics.request(request);
       options.onRequest?.(request);
     },
+    onWarning: warningLogger(options.log),
   });
   const stores: Stores = {
     migrations: new Store<Migration>(client, MIGRATIONS, { labelSelector: options.watchLabelSelector }),

@@ -14,7 +14,7 @@ import { Stall } from './stall.ts';
 
 /** The same client twice, unless the targets are in another cluster. */
 export type Clients = Record<Side, KubeClient>;
-export type RemoteOptions = Pick<ConnectOptions, 'qps' | 'timeoutMs' | 'onRequest'>;
+export type RemoteOptions = Pick<ConnectOptions, 'qps' | 'timeoutMs' | 'onRequest' | 'onWarning'>;
 type SecretRef = NonNullable<MigrationSpec['targetCluster']>['kubeconfigSecretRef'];
 
 const FIELD = 'spec.targetCluster.kubeconfigSecretRef';

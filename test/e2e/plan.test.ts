@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { pino } from 'pino';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { readMigration } from '../../controller/cli/files.ts';
 import { toYaml } from '../../controller/data/yaml.ts';
@@ -224,4 +225,24 @@ test('the controller finds what plan forecast, and plan goes on working beside i
   ]);
   await shop.move('good', 'CutOver');
   expect(appOf(await forecast(shop.manifest()), 'good').result).toBe('CutOver');
+});
+
+test("the API server's warning is printed by plan, and logged by the controller, once each", async ({
+  onTestFinished,
+}) => {
+  const aging = new Widgets(cluster, 'aging');
+  const warning = 'v1 goes away in "spring"';
+  Object.assign(aging.crds[0].spec.versions[0], { deprecated: true, deprecationWarning: warning });
+  await cluster.apply(aging.crds);
+  await Promise.all(['first/web', 'second/web'].map((name) => aging.old.create(name)));
+  expect((await cli(aging.manifest())).stderr.match(/^Warning: .*/gm)).toEqual([`Warning: ${warning}`]);
+
+  const logged: string[] = [];
+  const log = pino({ level: 'warn' }, { write: (line) => logged.push(JSON.parse(line).warning) });
+  await install(cluster.client, 'shadowshift-system');
+  const manager = await startController(cluster, { log });
+  onTestFinished(() => manager.stop());
+  await cluster.apply(aging.manifest());
+  await aging.move('first', 'CutOver');
+  expect(logged.filter(Boolean)).toEqual([warning]);
 });

@@ -1,11 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
-import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import type { KubeObject, Resource } from '../../controller/api/object.ts';
 import type { Cluster } from './cluster.ts';
-import { listenForTest } from './relay.ts';
+import { listenForTest, servingCertificate } from './relay.ts';
 import { eventually } from './wait.ts';
 
 export type Review = { operation: string; dryRun: boolean; object: KubeObject; oldObject: KubeObject | null };
@@ -26,8 +24,7 @@ export async function admit(
   namespace: string,
   judge: (review: Review) => Verdict | Promise<Verdict>,
 ) {
-  const cert = readFileSync(cluster.plane.caFile);
-  const key = readFileSync(join(cluster.plane.folder, 'apiserver.key'));
+  const { cert, key } = servingCertificate(cluster.plane);
   let isReached = false;
   const server = createServer({ cert, key }, async (incoming, reply) => {
     const { request, ...review } = (await json(incoming)) as { request: Review & { uid: string } };

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import { request } from 'node:https';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import type { ConnectOptions } from '../../controller/kube/config.ts';
 import type { Cluster } from './cluster.ts';
@@ -13,6 +14,11 @@ export async function listenForTest(server: Server): Promise<number> {
   return (server.address() as AddressInfo).port;
 }
 
+/** The API server's own certificate, for a server that stands before it: credentials go only over TLS. */
+export function servingCertificate({ caFile, folder }: Cluster['plane']) {
+  return { cert: readFileSync(caFile), key: readFileSync(join(folder, 'apiserver.key')) };
+}
+
 export type Passing = {
   method: string;
   url: string;
@@ -22,12 +28,12 @@ export type Passing = {
   refuse: (code: number, headers?: Record<string, string>) => void;
 };
 
-/** A plain-HTTP stop between a client and the real API server, where a test decides each request's fate. */
+/** An HTTP/1.1 stop between a client and the real API server, where a test decides each request's fate. */
 export async function startRelay(cluster: Cluster) {
   const { server, caFile } = cluster.plane;
   const ca = readFileSync(caFile);
   const open = new Set<{ answer: IncomingMessage; reply: ServerResponse }>();
-  const http = createServer((incoming, reply) => {
+  const http = createServer(servingCertificate(cluster.plane), (incoming, reply) => {
     const { method = '', url = '', headers } = incoming;
     relay.seen.push({ method, url, at: performance.now() });
     const forward = (onAnswer?: () => void) => {
@@ -46,7 +52,7 @@ export async function startRelay(cluster: Cluster) {
     relay.handle({ method, url, reply, forward, refuse });
   });
   const kubeconfig = cluster.plane.writeKubeconfig({
-    server: `http://127.0.0.1:${await listenForTest(http)}`,
+    server: `https://127.0.0.1:${await listenForTest(http)}`,
   });
   const relay = {
     kubeconfig,

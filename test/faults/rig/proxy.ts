@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import { Agent, request } from 'node:https';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Agent, createServer, request, type Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
@@ -44,15 +44,16 @@ export class Proxy {
   /** Requests that found no API server. */
   unreachable = 0;
   private readonly agent: Agent;
-  private readonly http = createServer((incoming, reply) => {
-    this.serve(incoming, reply).catch(() => reply.destroy());
-  });
+  private readonly http: Server;
 
   constructor(
     private readonly server: string,
-    ca: Buffer,
+    tls: { cert: Buffer; key: Buffer },
   ) {
-    this.agent = new Agent({ ca, keepAlive: true, timeout: 30_000 });
+    this.http = createServer(tls, (incoming, reply) => {
+      this.serve(incoming, reply).catch(() => reply.destroy());
+    });
+    this.agent = new Agent({ ca: tls.cert, keepAlive: true, timeout: 30_000 });
     // Closing an idle connection would be a fault that no test asked for.
     this.http.keepAliveTimeout = 0;
     this.heal();
@@ -65,7 +66,7 @@ export class Proxy {
 
   async listen(): Promise<string> {
     await once(this.http.listen(0, '127.0.0.1'), 'listening');
-    return `http://127.0.0.1:${(this.http.address() as AddressInfo).port}`;
+    return `https://127.0.0.1:${(this.http.address() as AddressInfo).port}`;
   }
 
   close(): void {
@@ -84,6 +85,8 @@ export class Proxy {
 
   private async serve(incoming: IncomingMessage, reply: ServerResponse): Promise<void> {
     const { method = '', url = '' } = incoming;
+    // Tests read the answers.
+    delete incoming.headers['accept-encoding'];
     if (/[?&]watch=/.test(url)) return this.stream(url, await this.open(method, url, incoming), reply);
     const body = await buffer(incoming);
     const call: Call = {

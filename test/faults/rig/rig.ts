@@ -3,6 +3,7 @@ import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import type { ControlPlane, ControlPlaneOptions } from '../../../controller/sandbox/control-plane.ts';
 import { type Cluster, useCluster } from '../../support/cluster.ts';
 import { CLI, type Running, start } from '../../support/process.ts';
+import { servingCertificate } from '../../support/relay.ts';
 import { eventually } from '../../support/wait.ts';
 import { Api, pathOf } from '../checker/api.ts';
 import { type Change, History, type Role, type Watched } from '../checker/history.ts';
@@ -67,7 +68,7 @@ export class Rig {
   }
 
   async addProxy(plane = this.cluster.plane) {
-    const proxy = new Proxy(plane.server, readFileSync(plane.caFile));
+    const proxy = new Proxy(plane.server, servingCertificate(plane));
     this.closers.push(() => proxy.close());
     return { proxy, kubeconfig: plane.writeKubeconfig({ server: await proxy.listen() }) };
   }
