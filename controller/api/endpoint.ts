@@ -17,3 +17,13 @@ export const tokenSecretRef = z
   .describe('A bearer token to send.');
 
 export type TokenSecretRef = NonNullable<z.output<typeof tokenSecretRef>>;
+
+export const basicAuthSecretRef = z
+  .strictObject({
+    namespace: z.string().min(1).describe("The Secret's namespace."),
+    name: z.string().min(1).describe("The Secret's name."),
+  })
+  .optional()
+  .describe('A Secret whose keys username and password are sent as basic authentication.');
+
+export type BasicAuthSecretRef = NonNullable<z.output<typeof basicAuthSecretRef>>;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Stored } from './common.ts';
 import { AGE_COLUMN, count, defineKind, expression, labelSelector, rule } from './common.ts';
-import { caBundle, httpUrl, tokenSecretRef } from './endpoint.ts';
+import { basicAuthSecretRef, caBundle, httpUrl, tokenSecretRef } from './endpoint.ts';
 
 const DAY = 86_400;
 const name = z
@@ -39,6 +39,11 @@ const wave = z
 const access = {
   caBundle,
   tokenSecretRef,
+  basicAuthSecretRef,
+  headers: z
+    .record(z.string(), z.string().max(4096))
+    .optional()
+    .describe('More request headers, such as X-Scope-OrgID for a tenant of Mimir.'),
   timeoutSeconds: count.min(1).max(60).default(10).describe('How long one call may take.'),
 };
 

@@ -13,6 +13,7 @@ import type { Result } from '../kube/queue.ts';
 import { conditionsToWrite } from './conditions.ts';
 import { AS_FUNCTION, claimSecret, fillSecret, secretNameOf } from './connection-secret.ts';
 import type { Answer, Verb } from './protocol.ts';
+import { EXTERNAL_NAME, externalNameOf } from './protocol.ts';
 
 /** A new resource may take this long to show up in /observe before /create is called again. */
 const CREATE_GRACE_MS = 30_000;
@@ -73,6 +74,14 @@ function setFunctionFinalizer(
   present: boolean,
 ): Promise<KubeObject> {
   return setFinalizer(client, resource, object, { finalizer: FUNCTION_FINALIZER, present, ...AS_FUNCTION });
+}
+
+/** Stored before the first call, so that the resource keeps its name if a migration renames the object. */
+async function nameExternally({ client, resource }: Managed, object: KubeObject): Promise<KubeObject> {
+  const { resourceVersion, annotations } = object.metadata;
+  if (annotations?.[EXTERNAL_NAME] || isTerminating(object)) return object;
+  const metadata = { resourceVersion, annotations: { [EXTERNAL_NAME]: externalNameOf(object) } };
+  return client.patch(resource, object.metadata, { metadata }, AS_FUNCTION);
 }
 
 async function finalize(managed: Managed, object: KubeObject): Promise<Outcome | undefined> {
@@ -151,6 +160,7 @@ export async function reconcileManaged(managed: Managed, name: ObjectName): Prom
   let outcome: Outcome | undefined;
   try {
     if (!held) object = await setFunctionFinalizer(managed, object, true);
+    object = await nameExternally(managed, object);
     outcome = await (isTerminating(object) ? finalize : converge)(managed, object);
   } catch (error) {
     if (isConflict(error)) throw error;

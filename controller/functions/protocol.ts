@@ -13,6 +13,8 @@ export type Verb = 'observe' | 'create' | 'update' | 'delete';
 /** `exists` and `upToDate` mean something only in the answer to observe. Details are base64. */
 export type Answer = { exists: boolean; upToDate: boolean; details: StringMap };
 
+export const EXTERNAL_NAME = 'crossplane.io/external-name';
+
 const FIELDS = { observe: 'externalObservation', create: 'externalCreation', update: 'externalUpdate' };
 
 // Go writes null for an empty map, and leaves out what is false.
@@ -46,6 +48,11 @@ export function readAnswer(verb: Verb, reply: Json): Answer {
   };
 }
 
+/** What the resource is called outside the cluster. As in Crossplane, it starts as the object's name. */
+export function externalNameOf({ metadata }: KubeObject): string {
+  return metadata.annotations?.[EXTERNAL_NAME] || metadata.name;
+}
+
 export async function callFunction(
   spec: RegistrationSpec,
   tokens: Tokens,
@@ -53,7 +60,10 @@ export async function callFunction(
   object: KubeObject,
 ): Promise<Answer> {
   // A function that copies labels or annotations to its resource must not see a migration as a change.
-  const managed = withoutMarks({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
+  const { metadata, ...content } = withoutMarks(object);
+  // A standby copy is never written, so it may lack the name that it will get once it is active.
+  const annotations = { ...metadata.annotations, [EXTERNAL_NAME]: externalNameOf(object) };
+  const managed = { ...content, metadata: { ...metadata, annotations, managedFields: undefined } };
   const reply = await callEndpoint({
     url: spec.endpoint.replace(/\/?(\?|$)/, `/${verb}$1`),
     body: { managed },

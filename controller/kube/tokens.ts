@@ -1,15 +1,22 @@
-import type { TokenSecretRef } from '../api/endpoint.ts';
+import type { BasicAuthSecretRef, TokenSecretRef } from '../api/endpoint.ts';
 import { UserError } from '../data/errors.ts';
+import type { Json } from '../data/json.ts';
 import { getOwn, isObject } from '../data/json.ts';
 import type { KubeClient } from './client.ts';
+import { basicAuthorization } from './dial.ts';
 import { SECRETS } from './resources.ts';
 
 const FRESH_MS = 10_000;
 
-/** Reads bearer tokens from Secrets, and keeps each just long enough to spare a read per call. */
+function valueOf(data: Json | undefined, key: string): string | undefined {
+  const encoded = isObject(data) ? getOwn(data, key) : undefined;
+  return typeof encoded === 'string' ? Buffer.from(encoded, 'base64').toString() : undefined;
+}
+
+/** Reads credentials from Secrets, and keeps each just long enough to spare a read per call. */
 export class Tokens {
   readonly #client: KubeClient;
-  readonly #known = new Map<string, { token: string; readAt: number }>();
+  readonly #known = new Map<string, { value: string; readAt: number }>();
 
   constructor(client: KubeClient) {
     this.#client = client;
@@ -17,17 +24,36 @@ export class Tokens {
 
   async read(ref: TokenSecretRef | undefined): Promise<string | undefined> {
     if (ref === undefined) return undefined;
-    const { namespace, name, key } = ref;
-    const where = `key ${key} of the Secret ${namespace}/${name}`;
+    const where = `tokenSecretRef: key ${ref.key} of the Secret ${ref.namespace}/${ref.name}`;
+    return this.#derive(ref, where, (data) => {
+      const token = valueOf(data, ref.key)?.trim() ?? '';
+      if (!/^[!-~]+$/.test(token)) throw new UserError(`${where} is missing or is not a one-line token`);
+      return token;
+    });
+  }
+
+  /** The value of an Authorization header. */
+  readBasicAuth(ref: BasicAuthSecretRef): Promise<string> {
+    const where = `basicAuthSecretRef: the Secret ${ref.namespace}/${ref.name}`;
+    return this.#derive(ref, where, (data) => {
+      // `kubectl create secret --from-file` keeps the file's last line break.
+      const [username, password] = ['username', 'password'].map((key) => valueOf(data, key)?.replace(/\r?\n$/, ''));
+      if (username === undefined || password === undefined) {
+        throw new UserError(`${where} is missing, or lacks the key username or password`);
+      }
+      return basicAuthorization(username, password);
+    });
+  }
+
+  async #derive(
+    { namespace, name }: BasicAuthSecretRef,
+    where: string,
+    derive: (data: Json | undefined) => string,
+  ): Promise<string> {
     const known = this.#known.get(where);
-    if (known && Date.now() - known.readAt < FRESH_MS) return known.token;
-    const data = (await this.#client.get(SECRETS, { namespace, name }))?.['data'];
-    const encoded = isObject(data) ? getOwn(data, key) : undefined;
-    const token = typeof encoded === 'string' ? Buffer.from(encoded, 'base64').toString().trim() : '';
-    if (!/^[!-~]+$/.test(token)) {
-      throw new UserError(`tokenSecretRef: ${where} is missing or is not a one-line token`);
-    }
-    this.#known.set(where, { token, readAt: Date.now() });
-    return token;
+    if (known && Date.now() - known.readAt < FRESH_MS) return known.value;
+    const value = derive((await this.#client.get(SECRETS, { namespace, name }))?.['data']);
+    this.#known.set(where, { value, readAt: Date.now() });
+    return value;
   }
 }

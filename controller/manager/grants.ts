@@ -34,7 +34,9 @@ async function gateSecrets(name: string | undefined, catalog: Catalog): Promise<
   const policy = await catalog.policy(name);
   if (!policy)
     throw new UserError(`spec.policy: there is no MigrationPolicy "${name}"; add its file with -f`);
-  return (policy.gates ?? []).flatMap((gate) => onSecret((gate.prometheus ?? gate.webhook)?.tokenSecretRef));
+  return (policy.gates ?? [])
+    .map((gate) => gate.prometheus ?? gate.webhook)
+    .flatMap((access) => [...onSecret(access?.tokenSecretRef), ...onSecret(access?.basicAuthSecretRef)]);
 }
 
 async function childResources({ childKinds = [] }: MigrationSpec, catalog: Catalog): Promise<Resource[]> {

@@ -7,14 +7,13 @@ import { messageOf, UserError } from '../data/errors.ts';
 import type { Json, JsonObject } from '../data/json.ts';
 import { digest, isObject } from '../data/json.ts';
 import { truncate } from '../data/text.ts';
-import { callEndpoint } from '../kube/endpoint.ts';
-import type { Tokens } from '../kube/tokens.ts';
 import { compileExpression } from '../transform/cel.ts';
+import type { GateSecrets } from './gate-endpoint.ts';
+import { gateCaller } from './gate-endpoint.ts';
 import type { AppNames } from './promql.ts';
 import { fillQuery, judgeSamples } from './promql.ts';
 import type { Verdict } from './watch.ts';
 
-const MAX_REPLY_BYTES = 1_048_576;
 const VARIABLES = ['target', 'targets', 'sources', 'children', 'lostChildren', 'app'];
 
 export type AppObjects = { sources: KubeObject[]; targets: KubeObject[]; children: KubeObject[] };
@@ -24,7 +23,7 @@ export type Subject = {
   /** Read only by the gates that need them. */
   objects(): Promise<AppObjects>;
   childrenBefore: readonly string[] | undefined;
-  tokens: Pick<Tokens, 'read'>;
+  tokens: GateSecrets;
 };
 
 type Judge = (subject: Subject) => Promise<Verdict>;
@@ -88,30 +87,18 @@ function celJudge(expression: string, field: string): Judge {
   };
 }
 
-type Access = Pick<PrometheusGate, 'caBundle' | 'tokenSecretRef' | 'timeoutSeconds'>;
-
-async function call(access: Access, { tokens }: Subject, url: string, body?: Json): Promise<Json> {
-  return callEndpoint({
-    url,
-    body,
-    caBundle: access.caBundle,
-    bearerToken: await tokens.read(access.tokenSecretRef),
-    timeoutMs: access.timeoutSeconds * 1000,
-    maxReplyBytes: MAX_REPLY_BYTES,
-  });
-}
-
 function prometheusJudge(gate: PrometheusGate, field: string): Judge {
   fillQuery(gate.query, { migration: '', app: '', namespace: '', name: '' }, `${field}.query`);
   if (!URL.canParse(gate.address)) throw new UserError(`${field}.address is not a URL`);
   if ((gate.min ?? -Infinity) > (gate.max ?? Infinity)) {
     throw new UserError(`${field}: min is above max, so no app could pass`);
   }
+  const call = gateCaller(gate, field);
   return async (subject) => {
     const url = new URL(gate.address);
     url.pathname = `${url.pathname.replace(/\/$/, '')}/api/v1/query`;
     url.searchParams.set('query', fillQuery(gate.query, subject.names, `${field}.query`));
-    return judgeSamples(await call(gate, subject, url.href), gate);
+    return judgeSamples(await call(subject.tokens, url.href), gate);
   };
 }
 
@@ -119,10 +106,11 @@ const webhookReply = z.object({ pass: z.boolean(), message: z.string().nullish()
 
 function webhookJudge(name: string, webhook: NonNullable<Gate['webhook']>, field: string): Judge {
   if (!URL.canParse(webhook.url)) throw new UserError(`${field}.url is not a URL`);
+  const call = gateCaller(webhook, field);
   return async (subject) => {
     const { targets } = await subject.objects();
     const body = { gate: name, ...subject.names, targets };
-    const reply = webhookReply.safeParse(await call(webhook, subject, webhook.url, body)).data;
+    const reply = webhookReply.safeParse(await call(subject.tokens, webhook.url, body)).data;
     if (reply === undefined) throw new UserError('the reply has no boolean "pass"');
     return reply.pass ? { pass: true } : { pass: false, reason: 'Failed', value: reply.message || 'false' };
   };

@@ -37,6 +37,7 @@ export function fillQuery(query: string, names: AppNames, field: string): string
 const sample = z.tuple([z.number(), z.string()]);
 const reply = z.object({
   status: z.literal('success'),
+  warnings: z.array(z.string()).nullish(),
   data: z.discriminatedUnion('resultType', [
     z.object({ resultType: z.literal('scalar'), result: sample }),
     z.object({ resultType: z.literal('vector'), result: z.array(z.object({ value: sample })) }),
@@ -44,9 +45,13 @@ const reply = z.object({
 });
 
 export function judgeSamples(body: Json, { min, max }: Pick<PrometheusGate, 'min' | 'max'>): Verdict {
-  const data = reply.safeParse(body).data?.data;
+  const { data, warnings } = reply.safeParse(body).data ?? {};
   if (data === undefined) {
     return { pass: false, reason: 'Error', value: 'the reply is neither an instant vector nor a scalar' };
+  }
+  // Thanos warns when a store is down. Part of the data proves neither that the app is well nor that it is not.
+  if (warnings?.length) {
+    return { pass: false, reason: 'NoData', value: `the answer may be partial: ${warnings.join('; ')}` };
   }
   const texts = data.resultType === 'scalar' ? [data.result[1]] : data.result.map(({ value }) => value[1]);
   const values = texts.map((text) => Number.parseFloat(text.replace('Inf', 'Infinity')));

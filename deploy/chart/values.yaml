@@ -3,6 +3,8 @@ image:
   repository: ""
   # Default: the chart's appVersion.
   tag: ""
+  # Such as sha256:0123…. It takes the place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -14,7 +16,11 @@ controller:
   watchLabelSelector: ""
   # More flags for `shadowshift controller`, such as --kube-api-qps=100.
   extraArgs: []
+  # Such as HTTPS_PROXY and NO_PROXY for gates, or SSL_CERT_FILE for a mounted bundle of authorities.
   extraEnv: []
+  extraEnvFrom: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 conversionWebhook:
   # Runs `shadowshift conversion-webhook` for these kinds, each as PLURAL.NEW-VERSION.GROUP,
@@ -61,6 +67,8 @@ metrics:
     # This and `alerts` need the Prometheus Operator's CRDs.
     enabled: false
     interval: 30s
+    relabelings: []
+    metricRelabelings: []
     labels: {}
   alerts:
     enabled: false

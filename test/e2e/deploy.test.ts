@@ -18,6 +18,7 @@ import { CRDS, EVENTS, LEASES, SECRETS } from '../../controller/kube/resources.t
 import { useCluster } from '../support/cluster.ts';
 import { run, type Running } from '../support/process.ts';
 import { listenForTest, startRelay } from '../support/relay.ts';
+import { scratchFolder } from '../support/scratch.ts';
 import { useTool } from '../support/tools.ts';
 import { eventually } from '../support/wait.ts';
 import { crd, Widgets } from '../support/widgets.ts';
@@ -113,6 +114,39 @@ describe('the chart', () => {
     expect(
       JSON.parse((dashboard!['data'] as Record<string, string>)['shadowshift.json']!).panels,
     ).not.toHaveLength(0);
+  });
+
+  test('takes a digest, volumes, environment and relabelings', async () => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const volumes = [{ name: 'roots', configMap: { name: 'roots' } }];
+    const container = {
+      env: [{ name: 'SSL_CERT_FILE', value: '/roots/ca.crt' }],
+      envFrom: [{ secretRef: { name: 'proxies' } }],
+      volumeMounts: [{ name: 'roots', mountPath: '/roots' }],
+    };
+    const rules = {
+      relabelings: [{ targetLabel: 'cluster', replacement: 'eu' }],
+      metricRelabelings: [{ action: 'labeldrop', regex: 'pod' }],
+    };
+    const values = {
+      image: { digest, tag: 'unused' },
+      controller: {
+        extraEnv: container.env,
+        extraEnvFrom: container.envFrom,
+        extraVolumes: volumes,
+        extraVolumeMounts: container.volumeMounts,
+      },
+      metrics: { serviceMonitor: { enabled: true, ...rules } },
+    };
+    const file = `${scratchFolder({ values: JSON.stringify(values) })}/values`;
+    const text = await helm('template', 'x', CHART, IMAGE, '--kube-version=1.30.0', `--values=${file}`);
+    const find = (kind) => parseManifests(text, 'chart').find((object) => object['kind'] === kind)!;
+    expect(find('ServiceMonitor')).toMatchObject({ spec: { endpoints: [rules] } });
+    const spec = { volumes, containers: [{ image: `shadowshift@${digest}`, ...container }] };
+    const dryRun = ['create', '--dry-run=server', '-o=json', '-f', '-'];
+    const stored = await succeed(cluster.kubectl(dryRun, JSON.stringify(find('Deployment'))));
+    expect(JSON.parse(stored)).toMatchObject({ spec: { template: { spec } } });
+    expect((await tryHelm('lint', CHART, IMAGE, '--set=image.digest=abc')).stdout).toContain('digest');
   });
 
   test('makes a Pod that the restricted security profile admits', async () => {

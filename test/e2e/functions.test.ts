@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { STANDBY_LABEL, STATE_MARK } from '../../controller/api/marks.ts';
 import { API_VERSION } from '../../controller/api/object.ts';
 import { FUNCTION_FINALIZER, REGISTRATIONS } from '../../controller/api/registration.ts';
+import { EXTERNAL_NAME } from '../../controller/functions/protocol.ts';
 import { findResource } from '../../controller/kube/discovery.ts';
 import { SECRETS } from '../../controller/kube/resources.ts';
 import { Apps } from '../support/apps.ts';
@@ -137,6 +138,20 @@ test('creates, updates, repairs and deletes a resource, and keeps its password i
   await remove(orders);
   await untilGone(orders);
   expect(cloud.changesOf(id)).toEqual(['create', 'update', 'update', 'delete']);
+});
+
+test('names the external resource after the object before the first call, unless it has a name', async () => {
+  const { fn, make } = await setUp();
+  const imported = make('imported');
+  imported.metadata.annotations = { [EXTERNAL_NAME]: 'legacy-7' };
+  const expected = { fresh: 'fresh', imported: 'legacy-7' };
+  for (const object of await cluster.apply([make('fresh'), imported])) {
+    await untilCondition(object, 'Ready', { status: 'True' });
+    const { name, annotations } = (await cluster.get(object))!.metadata;
+    expect(annotations).toEqual({ [EXTERNAL_NAME]: expected[name] });
+  }
+  const sent = fn.calls.map(({ managed }) => managed.metadata.annotations[EXTERNAL_NAME]);
+  expect(new Set(sent)).toEqual(new Set(Object.values(expected)));
 });
 
 test('leaves the resource of an object with deletionPolicy Orphan, even if the function is dead', async () => {

@@ -1,9 +1,11 @@
 import { json } from 'node:stream/consumers';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { policySpec } from '../../controller/api/policy.ts';
+import { Tokens } from '../../controller/kube/tokens.ts';
 import { checkGates, childMark, compileGates } from '../../controller/rollout/gates.ts';
 import { fillQuery, judgeSamples } from '../../controller/rollout/promql.ts';
 import { serve } from '../support/functions.ts';
+import { httpProxy, listen } from '../support/proxies.ts';
 
 const names = { migration: 'm', app: 'shop/a.b', namespace: 'shop', name: 'a.b' };
 const object = (kind, name, fields = {}) => ({
@@ -72,11 +74,53 @@ test.for([
   [{ prometheus: { address: 'http://p', query: 'up{a=`{{app}}`}', max: 1 } }, 'inside double quotes'],
   [{ prometheus: { address: 'http://p', query: 'up{a="{{ap}}"}', max: 1 } }, '{{ap}} is unknown'],
   [{ prometheus: { address: 'http://p', query: 'up', min: 2, max: 1 } }, 'min is above max'],
+  [{ webhook: { url: 'http://w', headers: { 'a b': '' } } }, 'webhook.headers: "a b" is not a header name'],
+  [{ webhook: { url: 'http://w', headers: { a: '1\r\nb: 2' } } }, 'must be one line'],
+  [{ webhook: { url: 'http://w', headers: { 'Content-Length': '1' } } }, 'cannot be set'],
+  [{ webhook: { url: 'http://w', headers: { Authorization: 'x' } } }, 'use tokenSecretRef'],
+  [{ webhook: { url: 'http://w', tokenSecretRef: {}, basicAuthSecretRef: {} } }, 'not both'],
 ])('the gate %j is refused before any app moves', ([gate, message]) => {
   expect(() => compileGates({ gates: [gate] })).toThrow(message);
 });
 
+test('a query carries the headers and the login from a Secret, through the proxy that the environment names', async () => {
+  let headers;
+  const { url, close } = await serve(async (request, response) => {
+    headers = request.headers;
+    response.end(JSON.stringify({ status: 'success', data: { resultType: 'scalar', result: [1, '0'] } }));
+  });
+  const proxied: string[] = [];
+  const proxy = await listen(httpProxy((line) => proxied.push(line)));
+  vi.stubEnv('HTTP_PROXY', `127.0.0.1:${proxy.port}`).stubEnv('NO_PROXY', '.svc');
+  onTestFinished(() => void [close(), proxy.close(), vi.unstubAllEnvs()]);
+  const prometheus = {
+    address: url.replace('127.0.0.1', 'mimir.localhost'),
+    query: 'up',
+    max: 0,
+    headers: { 'X-Scope-OrgID': 'team-a' },
+    basicAuthSecretRef: { namespace: 'n', name: 'login' },
+  };
+  const readingSecret = (data) => ({ tokens: new Tokens({ get: async () => ({ data }) }) });
+  const login = { username: btoa('me'), password: btoa(' p:w\n') };
+  expect(await check([{ prometheus }], readingSecret(login))).toEqual({ pass: true });
+  expect(headers).toMatchObject({ 'x-scope-orgid': 'team-a', authorization: `Basic ${btoa('me: p:w')}` });
+  expect(proxied).toEqual(['proxy GET mimir.localhost']);
+  expect(await check([{ prometheus }], readingSecret({ username: btoa('me') }))).toMatchObject({
+    reason: 'Error',
+    value: expect.stringContaining('the Secret n/login is missing, or lacks'),
+  });
+});
+
 describe('PromQL', () => {
+  test.for([
+    [{ warnings: ['store down'] }, '0', { pass: false, reason: 'NoData' }],
+    [{ warnings: ['store down'] }, '9', { pass: false, reason: 'NoData' }],
+    [{ warnings: [], infos: ['not a counter'] }, '0', { pass: true }],
+  ])('an answer with %j and the sample %s gives %j', ([notes, value, verdict]) => {
+    const data = { resultType: 'scalar', result: [1, value] };
+    expect(judgeSamples({ status: 'success', data, ...notes }, { max: 1 })).toMatchObject(verdict);
+  });
+
   test('gets names as text, and as literal text in a regular expression', () => {
     const query = `x{a="{{ name }}",b=~'{{name}}-.*'} # {{nothing}}`;
     expect(fillQuery(query, names, '')).toBe(String.raw`x{a="a.b",b=~'a\\.b-.*'} # {{nothing}}`);

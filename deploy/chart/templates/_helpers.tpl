@@ -53,3 +53,8 @@ metadata:
 {{- end }}
 {{- uniq $names | toJson }}
 {{- end -}}
+
+{{- define "shadowshift.image" -}}
+{{- required "image.repository is required: build deploy/Dockerfile, push it, and name it here" .Values.image.repository -}}
+{{- if .Values.image.digest }}@{{ .Values.image.digest }}{{ else }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ end -}}
+{{- end -}}

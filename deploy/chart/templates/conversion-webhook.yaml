@@ -23,7 +23,7 @@ spec:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: webhook
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "shadowshift.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - conversion-webhook

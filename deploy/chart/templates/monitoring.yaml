@@ -23,7 +23,13 @@ spec:
     matchLabels:
       {{- include "shadowshift.selectorLabels" . | nindent 6 }}
   endpoints:
-    - {port: metrics, interval: {{ $metrics.serviceMonitor.interval }}}
+    - port: metrics
+      interval: {{ $metrics.serviceMonitor.interval }}
+      {{- range $field := list "relabelings" "metricRelabelings" }}
+      {{- with get $metrics.serviceMonitor $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
 {{- end }}
 {{- if $metrics.alerts.enabled }}
 ---

@@ -195,6 +195,27 @@ spec:
                                 description: The key that holds the token.
                                 type: string
                                 minLength: 1
+                          basicAuthSecretRef:
+                            description: A Secret whose keys username and password are sent as basic authentication.
+                            type: object
+                            required:
+                              - namespace
+                              - name
+                            properties:
+                              namespace:
+                                type: string
+                                minLength: 1
+                                description: The Secret's namespace.
+                              name:
+                                type: string
+                                minLength: 1
+                                description: The Secret's name.
+                          headers:
+                            description: More request headers, such as X-Scope-OrgID for a tenant of Mimir.
+                            type: object
+                            additionalProperties:
+                              type: string
+                              maxLength: 4096
                           timeoutSeconds:
                             default: 10
                             description: How long one call may take.
@@ -236,6 +257,27 @@ spec:
                                 description: The key that holds the token.
                                 type: string
                                 minLength: 1
+                          basicAuthSecretRef:
+                            description: A Secret whose keys username and password are sent as basic authentication.
+                            type: object
+                            required:
+                              - namespace
+                              - name
+                            properties:
+                              namespace:
+                                type: string
+                                minLength: 1
+                                description: The Secret's namespace.
+                              name:
+                                type: string
+                                minLength: 1
+                                description: The Secret's name.
+                          headers:
+                            description: More request headers, such as X-Scope-OrgID for a tenant of Mimir.
+                            type: object
+                            additionalProperties:
+                              type: string
+                              maxLength: 4096
                           timeoutSeconds:
                             default: 10
                             description: How long one call may take.
