@@ -1,5 +1,7 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t shadowshift .
-FROM node:24-alpine AS build
+ARG BASE=node:24-alpine
+
+FROM $BASE AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -11,7 +13,7 @@ RUN npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 # Type declarations and source maps are most of the dependencies' size, and are never loaded.
 RUN find node_modules -type f \( -name '*.d.ts' -o -name '*.d.[cm]ts' -o -name '*.map' \) -delete
 
-FROM node:24-alpine
+FROM $BASE
 WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist

@@ -49,7 +49,8 @@ async function obtain({ cluster, user }: Access, signal: AbortSignal): Promise<C
     const { token, expiresAt } = await oidcToken(user);
     return { ...credential, authorization: bearer(token), expiresAt };
   }
-  if (user.authProvider) return { ...credential, authorization: await providerAuthorization(user.authProvider) };
+  if (user.authProvider)
+    return { ...credential, authorization: await providerAuthorization(user.authProvider) };
   if (!user.exec) return credential;
   const issued = await runExecPlugin(user.exec, cluster, signal);
   return {

@@ -71,7 +71,12 @@ async function throughTunnel({ server, tls, timeoutMs }: Route, proxy: URL): Pro
   }
 }
 
-async function ready(socket: Socket, event: string, { timeoutMs }: Route, signal?: AbortSignal): Promise<void> {
+async function ready(
+  socket: Socket,
+  event: string,
+  { timeoutMs }: Route,
+  signal?: AbortSignal,
+): Promise<void> {
   const timer = setTimeout(() => socket.destroy(networkError('UND_ERR_CONNECT_TIMEOUT')), timeoutMs);
   try {
     await once(socket, event, { signal });

@@ -63,7 +63,8 @@ function poolFor(server: URL, { caBundle, useProxyVariables }: EndpointCall): Di
 }
 
 function encode(body: EndpointCall['body']): { type?: string; text?: string } {
-  if (body instanceof URLSearchParams) return { type: 'application/x-www-form-urlencoded', text: String(body) };
+  if (body instanceof URLSearchParams)
+    return { type: 'application/x-www-form-urlencoded', text: String(body) };
   return body === undefined ? {} : { type: 'application/json', text: stringifyJson(body) };
 }
 

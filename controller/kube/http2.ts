@@ -1,6 +1,6 @@
 // undici's HTTP/2 is not used: it fails every request in flight on a GOAWAY, which API servers send routinely,
 // and it queues requests behind open watches once a connection has no stream left.
-import type { ClientHttp2Session, ClientHttp2Stream } from 'node:http2';
+import type { ClientHttp2Session, ClientHttp2Stream, Settings } from 'node:http2';
 import { connect, constants } from 'node:http2';
 import type { Socket } from 'node:net';
 import { networkCode, networkError, NOT_PROCESSED } from './errors.ts';
@@ -40,7 +40,10 @@ export class Http2Connection {
     }, PING_INTERVAL_MS).unref();
     session
       .on('connect', () => session.destroyed || session.setLocalWindowSize(WINDOW_BYTES.connection))
-      .on('remoteSettings', ({ maxConcurrentStreams }) => (this.#limit = maxConcurrentStreams ?? this.#limit))
+      .on(
+        'remoteSettings',
+        ({ maxConcurrentStreams }: Settings) => (this.#limit = maxConcurrentStreams ?? this.#limit),
+      )
       // Each stream reports it.
       .on('error', () => undefined)
       .on('close', () => {

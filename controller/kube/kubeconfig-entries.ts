@@ -76,7 +76,9 @@ export type User = Omit<library.User, 'exec' | 'authProvider'> & {
 function check<T>(schema: z.ZodType<T>, { value, source, field }: Entry): T {
   const result = schema.safeParse(value ?? {});
   if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message }) => `${[field, ...path].join('.')}: ${message}`);
+  const problems = result.error.issues.map(
+    ({ path, message }) => `${[field, ...path].join('.')}: ${message}`,
+  );
   throw new UserError(`${source} is not a kubeconfig: ${summarize(problems)}`);
 }
 

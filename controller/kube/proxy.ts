@@ -38,5 +38,7 @@ export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): strin
 export function parseProxy(text: string): URL {
   const url = URL.parse(text);
   if (url && SCHEMES.includes(url.protocol.slice(0, -1))) return url;
-  throw new UserError(`a proxy-url or proxy variable must be a URL with one of the schemes ${SCHEMES.join(', ')}`);
+  throw new UserError(
+    `a proxy-url or proxy variable must be a URL with one of the schemes ${SCHEMES.join(', ')}`,
+  );
 }

@@ -37,7 +37,9 @@ export class Tokens {
     const where = `basicAuthSecretRef: the Secret ${ref.namespace}/${ref.name}`;
     return this.#derive(ref, where, (data) => {
       // `kubectl create secret --from-file` keeps the file's last line break.
-      const [username, password] = ['username', 'password'].map((key) => valueOf(data, key)?.replace(/\r?\n$/, ''));
+      const [username, password] = ['username', 'password'].map((key) =>
+        valueOf(data, key)?.replace(/\r?\n$/, ''),
+      );
       if (username === undefined || password === undefined) {
         throw new UserError(`${where} is missing, or lacks the key username or password`);
       }

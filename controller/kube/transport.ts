@@ -6,7 +6,14 @@ import { backoffMs, sleep } from './backoff.ts';
 import { Connections } from './connections.ts';
 import type { Credential } from './credentials.ts';
 import { Credentials } from './credentials.ts';
-import { ApiError, describeNetworkFailure, networkCode, NOT_PROCESSED, parseStatus, TransportError } from './errors.ts';
+import {
+  ApiError,
+  describeNetworkFailure,
+  networkCode,
+  NOT_PROCESSED,
+  parseStatus,
+  TransportError,
+} from './errors.ts';
 import type { Reply, Request, Stream } from './exchange.ts';
 import { exchange } from './exchange.ts';
 import type { Access, User } from './kubeconfig.ts';

@@ -7,7 +7,8 @@ import type { Tokens } from '../kube/tokens.ts';
 const MAX_REPLY_BYTES = 1_048_576;
 const HEADER_NAME = /^[-!#$%&'*+.^_`|~0-9a-z]+$/;
 /** They describe the body or the connection, which are not the policy's to choose. */
-const FIXED_HEADERS = /^(content-(type|length)|accept-encoding|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
+const FIXED_HEADERS =
+  /^(content-(type|length)|accept-encoding|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
 
 type Access = Omit<PrometheusGate, 'address' | 'query' | 'min' | 'max'>;
 export type GateSecrets = Pick<Tokens, 'read' | 'readBasicAuth'>;
@@ -15,7 +16,8 @@ type Caller = (secrets: GateSecrets, url: string, body?: Json) => Promise<Json>;
 
 function headerProblem(name: string, value: string): string | undefined {
   if (!HEADER_NAME.test(name)) return 'is not a header name';
-  if (name === 'authorization') return 'would be readable in the policy; use tokenSecretRef or basicAuthSecretRef';
+  if (name === 'authorization')
+    return 'would be readable in the policy; use tokenSecretRef or basicAuthSecretRef';
   if (FIXED_HEADERS.test(name)) return 'cannot be set';
   return /^[ -~]*$/.test(value) ? undefined : 'must be one line of ASCII';
 }

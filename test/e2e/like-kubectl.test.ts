@@ -62,7 +62,10 @@ class Scene {
       const impersonation = rawHeaders.filter((_, at) => at % 2 && /^impersonate/i.test(rawHeaders[at - 1]));
       const who = [headers.authorization, socket.getPeerCertificate?.().subject?.CN, ...impersonation.sort()];
       this.note([`HTTP/${httpVersion}`, gzip && 'gzip', ...who].filter(Boolean).join(' '));
-      reply.writeHead(200, { 'content-type': 'application/json', ...(gzip && { 'content-encoding': 'gzip' }) });
+      reply.writeHead(200, {
+        'content-type': 'application/json',
+        ...(gzip && { 'content-encoding': 'gzip' }),
+      });
       reply.end(gzip ? gzipSync(EMPTY_LIST) : EMPTY_LIST);
     };
     const tls = { ...serving(), requestCert: true, rejectUnauthorized: false };
@@ -186,7 +189,9 @@ const ROWS: Record<string, Row> = {
     user: { 'client-certificate': alice.certFile, 'client-key': root.keyFile },
   })),
   impersonation: {
-    given: () => ({ user: { token: 't', as: 'bob', 'as-groups': ['g1', 'g2'], 'as-user-extra': { k: ['v'] } } }),
+    given: () => ({
+      user: { token: 't', as: 'bob', 'as-groups': ['g1', 'g2'], 'as-user-extra': { k: ['v'] } },
+    }),
     seen: [`${USUAL} bob g1 g2 v`],
   },
   'malformed entries that are not in use': works(() => ({
@@ -239,8 +244,11 @@ const ROWS: Record<string, Row> = {
     }),
     'socks api.localhost me:p@ss',
   ),
-  'an http proxy with a login': proxied('http', 'me:p%40ss@', 'proxy CONNECT api.localhost me:p@ss', ({ note }) =>
-    httpProxy(note),
+  'an http proxy with a login': proxied(
+    'http',
+    'me:p%40ss@',
+    'proxy CONNECT api.localhost me:p@ss',
+    ({ note }) => httpProxy(note),
   ),
   'an https proxy': proxied('https', '', 'proxy CONNECT api.localhost', ({ note }) =>
     httpProxy(note, createHttpsServer(serving())),
@@ -263,7 +271,12 @@ async function attempt(row: Row, program: (env: NodeJS.ProcessEnv) => ReturnType
     };
     writeFileSync(scene.kubeconfig, stringify(config), { mode: 0o600 });
     const noProxies = { HTTPS_PROXY: '', https_proxy: '', NO_PROXY: '', no_proxy: '' };
-    const { code, stderr } = await program({ KUBECONFIG: scene.kubeconfig, HOME: scene.home, ...noProxies, ...env });
+    const { code, stderr } = await program({
+      KUBECONFIG: scene.kubeconfig,
+      HOME: scene.home,
+      ...noProxies,
+      ...env,
+    });
     expect({ code, seen: [...scene.seen].sort() }, stderr).toEqual({
       code: row.seen.length > 0 ? 0 : 1,
       seen: row.seen.toSorted(),
@@ -287,7 +300,12 @@ test('a caBundle may hold the root, an intermediate or the certificate itself, b
   const { port, close } = await listen(createHttpsServer(serving(), (_, reply) => reply.end('1')));
   onTestFinished(close);
   const call = ({ cert }: Issued) =>
-    callEndpoint({ url: `https://127.0.0.1:${port}`, caBundle: btoa(cert), timeoutMs: 30_000, maxReplyBytes: 9 });
+    callEndpoint({
+      url: `https://127.0.0.1:${port}`,
+      caBundle: btoa(cert),
+      timeoutMs: 30_000,
+      maxReplyBytes: 9,
+    });
   expect(await Promise.all([root, intermediate, leaf].map(call))).toEqual([1, 1, 1]);
   await expect(call(stranger)).rejects.toThrow('certificate');
 });

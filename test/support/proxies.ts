@@ -1,6 +1,12 @@
 import { once } from 'node:events';
 import { createServer, request, type Server as HttpServer } from 'node:http';
-import { type AddressInfo, connect, createServer as createTcpServer, type Server, type Socket } from 'node:net';
+import {
+  type AddressInfo,
+  connect,
+  createServer as createTcpServer,
+  type Server,
+  type Socket,
+} from 'node:net';
 import type { Duplex } from 'node:stream';
 
 /** Serves on a free loopback port. `close` also ends the open connections. */

@@ -92,7 +92,7 @@ test('a query carries the headers and the login from a Secret, through the proxy
   const proxied: string[] = [];
   const proxy = await listen(httpProxy((line) => proxied.push(line)));
   vi.stubEnv('HTTP_PROXY', `127.0.0.1:${proxy.port}`).stubEnv('NO_PROXY', '.svc');
-  onTestFinished(() => void [close(), proxy.close(), vi.unstubAllEnvs()]);
+  for (const cleanUp of [close, proxy.close, () => void vi.unstubAllEnvs()]) onTestFinished(cleanUp);
   const prometheus = {
     address: url.replace('127.0.0.1', 'mimir.localhost'),
     query: 'up',

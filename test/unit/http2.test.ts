@@ -16,7 +16,12 @@ async function holdingServer(options = {}) {
   const server = createSecureServer({ cert, key, settings: { maxConcurrentStreams: 100 } });
   server.on('stream', (stream) => streams.push(stream.on('error', () => {}).resume()));
   const { port, close } = await listen(server);
-  const cluster = { name: 'x', server: `https://127.0.0.1:${port}`, caData: btoa(cert), skipTLSVerify: false };
+  const cluster = {
+    name: 'x',
+    server: `https://127.0.0.1:${port}`,
+    caData: btoa(cert),
+    skipTLSVerify: false,
+  };
   const client = clientFor({ cluster, user: { name: 'x' } }, options);
   onTestFinished(() => client.close().then(close));
   return {
@@ -91,7 +96,11 @@ test('a connection whose pings go unanswered is given up', async () => {
 test('each Warning header is reported once, unquoted and as UTF-8', async () => {
   const warnings: string[] = [];
   const { post, nth } = await holdingServer({ onWarning: (text) => warnings.push(text) });
-  const warning = [Buffer.from('299 - "a \\"café\\", b"').toString('latin1'), '110 cache "stale"', '299 - "c"'];
+  const warning = [
+    Buffer.from('299 - "a \\"café\\", b"').toString('latin1'),
+    '110 cache "stale"',
+    '299 - "c"',
+  ];
   for (const index of [0, 1]) {
     const reply = post();
     answer(await nth(index), { warning });
