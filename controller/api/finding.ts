@@ -28,6 +28,7 @@ export const FINDING_REASONS = {
   RulesChanged: 'The rules now give another result than the active target was made from.',
   TargetDeleted: 'An active target is gone.',
   Irreversible: 'An edit to the target would not come back in a rollback.',
+  EditDropped: 'A rollback loses an edit to the target, as a drop in reverse declares.',
   NotVerified: 'The function of the new side would change something.',
   Unknown: 'A read or a call failed, so the state is unknown. It is retried.',
 } as const;

@@ -3,12 +3,13 @@ import type { Finding } from '../api/finding.ts';
 import type { KubeObject } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import type { Json } from '../data/json.ts';
-import { clone, equal, isObject } from '../data/json.ts';
+import { equal, isObject } from '../data/json.ts';
 import type { FieldPath } from '../data/path.ts';
-import { childKeys, childOf, formatPath, formatRulePath, leafPaths, valueAt } from '../data/path.ts';
+import { childKeys, childOf, formatPath, formatRulePath, valueAt } from '../data/path.ts';
+import { adviceOn } from '../transform/advice.ts';
 import { contentOf } from '../transform/content.ts';
-import { writeAt } from '../transform/edit.ts';
 import type { Output, Rules } from '../transform/types.ts';
+import { another, exampleOf, variantsOf, withValue } from './example-values.ts';
 import type { Note } from './types.ts';
 
 type Loss = Pick<Note, 'path' | 'message' | 'fix'>;
@@ -16,35 +17,21 @@ type Subject = { source: KubeObject; output: Output; siblings: KubeObject[] };
 
 /** Schemas that embed a Pod template have thousands of fields. Shallow ones are tried first. */
 const MAX_NEW_FIELDS = 2000;
-const MAX_LEAVES_OF_COMPUTED = 20;
-
-function another(value: Json | undefined): Json {
-  if (typeof value === 'number') return value + 1;
-  if (typeof value === 'bigint') return value - 1n;
-  if (typeof value === 'boolean') return !value;
-  return typeof value === 'string' && !/^\d+$/.test(value)
-    ? `${value}x`
-    : `${typeof value === 'string' ? value : ''}1`;
-}
-
-function exampleOf(schema: Schema): Json {
-  const unusual = schema.enum?.find((value) => !equal(value, schema.default));
-  if (unusual !== undefined) return unusual;
-  if (schema.type === 'array') return [exampleOf(schema.items ?? {})];
-  if (schema.type === 'object') {
-    const fields = Object.entries(schema.properties ?? {});
-    const filled = fields.filter(([name], index) => schema.required?.includes(name) ?? index === 0);
-    return Object.fromEntries(filled.map(([name, inner]) => [name, exampleOf(inner)]));
-  }
-  if (schema.type === 'boolean') return schema.default !== true;
-  return another(schema.default ?? (schema.type === 'integer' || schema.type === 'number' ? 0 : ''));
-}
+const MAX_PARTS_OF_COMPUTED = 20;
+const MAX_VALUES_PER_FIELD = 5;
 
 function withEdit(subject: Subject, path: FieldPath, value: Json): Subject {
-  const object = clone(subject.output.object);
-  writeAt(object, path, value);
-  return { ...subject, output: { ...subject.output, object } };
+  return { ...subject, output: { ...subject.output, object: withValue(subject.output.object, path, value) } };
 }
+
+/** The parts of a computed value that are edited on their own: its scalars, and its lists of scalars. */
+function partsOf(value: Json | undefined, at: FieldPath): FieldPath[] {
+  if (typeof value !== 'object') return [at];
+  if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item !== 'object')) return [at];
+  return childKeys(value).flatMap((key) => partsOf(childOf(value, key), [...at, key]));
+}
+
+const edited = (value: Json | undefined): Json => (Array.isArray(value) ? value.with(0, another(value[0])) : another(value));
 
 /**
  * Finds the edits that a rollback could not carry back, by making each on a copy of a target and
@@ -54,6 +41,7 @@ export class RollbackProbe {
   readonly #rules: Rules;
   readonly #edits = new Map<string, Loss[]>();
   readonly #additions = new Map<string, Loss[]>();
+  readonly #variants = new WeakMap<KubeObject, KubeObject[]>();
 
   constructor(rules: Rules) {
     this.#rules = rules;
@@ -77,22 +65,45 @@ export class RollbackProbe {
     }));
   }
 
-  #try(subject: Subject, path: FieldPath, value: Json): Finding | undefined {
+  /** What the rules make of sources that differ from this one in one field. */
+  #targetsLike({ source, output }: Subject): KubeObject[] {
+    const targets =
+      this.#variants.get(source) ??
+      variantsOf(source, this.#rules.kinds(source)?.schema as Schema | undefined).flatMap((variant) =>
+        this.#rules.forward(variant).outputs.map(({ object }) => object),
+      );
+    this.#variants.set(source, targets);
+    return targets.filter((target) => objectKey(target) === objectKey(output.object));
+  }
+
+  #refusal(subject: Subject, path: FieldPath, value: Json): Finding | undefined {
     const { source, output, siblings } = withEdit(subject, path, value);
     return this.#rules.reverse(source, [output.object, ...siblings]).findings[0];
   }
 
+  /** A made-up value may be nonsense in a computed field, so values that the rules do give there get a try too. */
+  #try(subject: Subject, path: FieldPath, value: Json): Finding | undefined {
+    const refusal = this.#refusal(subject, path, value);
+    if (!refusal || subject.output.route.sourcePath(path) !== undefined) return refusal;
+    const now = valueAt(subject.output.object, path);
+    const comesBack = this.#targetsLike(subject)
+      .map((target) => valueAt(target, path) ?? null)
+      .filter((other) => other !== null && !equal(other, now))
+      .slice(0, MAX_VALUES_PER_FIELD)
+      .some((other) => !this.#refusal(subject, path, other));
+    return comesBack ? undefined : refusal;
+  }
+
   #explain({ output }: Subject, shown: FieldPath, { object, path = '' }: Finding): Loss {
-    const { field } = output.route;
     const here = formatPath(shown);
     const elsewhere = object === objectKey(output.object) ? '' : ` of the ${object.split('.')[0]}`;
     if (path !== '' && (elsewhere !== '' || !(here.startsWith(path) || path.startsWith(here)))) {
       return { path: here, message: `an edit comes back only if ${path}${elsewhere} is edited to match` };
     }
-    const origin = output.route.sourcePath(shown);
-    const message = origin === undefined ? 'a set writes this field' : 'the old object has no place for it';
-    const fix = `carry it back with a step in ${field}.reverse, or accept the loss there: - drop: ${formatRulePath(origin ?? shown)}`;
-    return { path: formatPath(shown), message, fix };
+    const { route } = output;
+    const { set } = route.reverseStepsFor(shown);
+    const cause = route.sourcePath(shown) ? 'the old object has no place for it' : 'a set writes this field';
+    return { path: here, message: set ? `${set} does not bring an edit back as it is` : cause, fix: adviceOn(route, shown) };
   }
 
   #tryEdits(subject: Subject, id: string, value: Json | undefined, at: FieldPath): Loss[] {
@@ -102,12 +113,12 @@ export class RollbackProbe {
       return keys.flatMap((key) => this.#tryEdits(subject, id, childOf(value, key), [...at, key]));
     }
     const key = `${id} ${formatRulePath(at)}`;
-    const scalars = leafPaths(value).filter((leaf) => typeof valueAt(value, leaf) !== 'object');
-    if (this.#edits.has(key) || scalars.length === 0) return this.#edits.get(key) ?? [];
-    const tried = scalars.slice(0, MAX_LEAVES_OF_COMPUTED).map((leaf) => {
-      const path = [...at, ...leaf];
-      return { path, finding: this.#try(subject, path, another(valueAt(value, leaf))) };
-    });
+    const parts = partsOf(value, at);
+    if (this.#edits.has(key) || parts.length === 0) return this.#edits.get(key) ?? [];
+    const tried = parts.slice(0, MAX_PARTS_OF_COMPUTED).map((path) => ({
+      path,
+      finding: this.#try(subject, path, edited(valueAt(subject.output.object, path))),
+    }));
     // A computed object of which nothing comes back is named once, as a whole.
     const lost = tried.every(({ finding }) => finding) ? [{ ...tried[0], path: at }] : tried;
     const losses = lost.flatMap(({ path, finding }) =>

@@ -6,18 +6,25 @@ import { applySteps } from './apply.ts';
 import { Session } from './cel.ts';
 import { documentOf, objectFrom } from './content.ts';
 import type { Rendering } from './forward.ts';
-import { convertBack } from './forward.ts';
+import { convertBack, traceEffects } from './forward.ts';
 import { merge } from './merge.ts';
 import { renameKeys } from './rename.ts';
 import type { CompiledRoute, Program } from './route.ts';
 import type { Step } from './steps.ts';
+import { followBack } from './steps.ts';
 import { visible } from './placement.ts';
 import type { UndoOptions } from './undo.ts';
 import { undoSteps } from './undo.ts';
 import type { Calls } from './webhook.ts';
 
 /** One way to read the edits. `self` is the best guess at the source so far, for the `when` of moves. */
-export type Reading = Pick<UndoOptions, 'keepsSetFields' | 'reconsiders'> & { self: KubeObject };
+export type Reading = Pick<UndoOptions, 'keepsSetFields' | 'reconsiders'> & {
+  self: KubeObject;
+  /** A `drop` in `reverse` removes what only the source has, although no edit touched that. */
+  dropsSourceFields?: boolean;
+  /** Every `set` in `reverse` writes, also where no edit changes its result, and an edited list is taken whole. */
+  isLiteral?: boolean;
+};
 
 export type Journey = {
   program: Program;
@@ -34,6 +41,15 @@ export function effectiveReverse({ reverse, transform }: CompiledRoute): Step[] 
       step.type !== 'drop' ||
       !transform.some((made) => made.type === 'set' && isWithin(step.path, made.path)),
   );
+}
+
+/** Whether a step of `reverse` drops a field that `transform` drops too, and that would otherwise return. */
+export function dropsSourceField(route: CompiledRoute, step: Step): boolean {
+  if (step.type !== 'drop') return false;
+  return route.transform.some((other, index) => {
+    const origin = other.type === 'drop' && followBack(route.transform.slice(0, index), other.path);
+    return origin && isWithin(step.path, origin);
+  });
 }
 
 function invert(
@@ -65,13 +81,13 @@ function withReverseSteps(
   rendering: Rendering,
   target: KubeObject,
   document: JsonObject,
+  steps: Step[],
 ): JsonObject {
-  const steps = effectiveReverse(rendering.route);
   if (steps.length === 0) return document;
   const result = clone(document);
   const session = new Session({ self: visible(journey.base), target: visible(target) });
   try {
-    applySteps(steps, result, { session, bindings: rendering.bindings });
+    traceEffects(journey.program, applySteps(steps, result, { session, bindings: rendering.bindings }));
     return result;
   } catch (error) {
     journey.failures.push(error);
@@ -95,9 +111,15 @@ export function carryBack(
   const before = invert(journey, rendering, unedited, { ...reading, self: journey.base });
   const after = invert(journey, rendering, target, reading);
   if (!before || !after) return base;
+  const steps = effectiveReverse(rendering.route);
+  // A step that only the edited target goes through shows as a difference, and so reaches the base.
+  const onBothWays = steps.filter((step) =>
+    step.type === 'drop' ? !(reading.dropsSourceFields && dropsSourceField(rendering.route, step)) : !reading.isLiteral,
+  );
   return merge(
-    withReverseSteps({ ...journey, failures: [] }, rendering, unedited, before),
+    withReverseSteps({ ...journey, failures: [] }, rendering, unedited, before, onBothWays),
     base,
-    withReverseSteps(journey, rendering, target, after),
+    withReverseSteps(journey, rendering, target, after, steps),
+    reading.isLiteral ? 'whole' : 'byElement',
   ) as JsonObject;
 }

@@ -61,6 +61,10 @@ function refuseMarks({ document }: Rendering, source: KubeObject): void {
   }
 }
 
+export function traceEffects({ trace }: Program, effects: readonly Effect[]): void {
+  if (trace) for (const { step, skipped } of effects) if (!skipped) trace(step.field);
+}
+
 /** The documents of all targets, but those that wait for a call. Throws where the rules fail. */
 export function render(program: Program, source: KubeObject, calls: Calls): Rendering[] {
   const session = new Session({ self: visible(source) });
@@ -72,7 +76,11 @@ export function render(program: Program, source: KubeObject, calls: Calls): Rend
     if (converted) renderings.push(finish(program, placement, converted, []));
     else if (!webhook) renderings.push(renderSteps(program, placement, source, { session }));
   }
-  for (const rendering of renderings) refuseMarks(rendering, source);
+  for (const rendering of renderings) {
+    refuseMarks(rendering, source);
+    program.trace?.(rendering.route.field);
+    traceEffects(program, rendering.effects);
+  }
   return renderings;
 }
 

@@ -4,14 +4,16 @@ import type { KubeObject } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import type { Difference } from '../data/differences.ts';
 import { differences } from '../data/differences.ts';
-import type { JsonObject } from '../data/json.ts';
+import type { Json, JsonObject } from '../data/json.ts';
 import { equal } from '../data/json.ts';
 import type { FieldPath } from '../data/path.ts';
-import { formatPath, formatRulePath, isWithin, leafPaths, valueAt } from '../data/path.ts';
+import { formatPath, isWithin, leafPaths, valueAt } from '../data/path.ts';
+import { adviceOn } from './advice.ts';
 import { holdsAt } from './apply.ts';
 import { Session } from './cel.ts';
 import { contentOf, objectFrom } from './content.ts';
 import type { Rendering } from './forward.ts';
+import { inFormOf } from './meaning.ts';
 import { visible } from './placement.ts';
 import type { Program } from './route.ts';
 import { withoutDefaults } from './schema.ts';
@@ -52,80 +54,79 @@ function declares(step: Step, { rendering, target }: Pair, source: KubeObject, l
   }
 }
 
-function mayBeLost(pair: Pair, source: KubeObject, { path, expected, actual }: Difference): boolean {
-  const isDeclared = (leaf: FieldPath): boolean =>
-    pair.rendering.route.reverse.some((step) => declares(step, pair, source, leaf));
-  return [expected, actual].every((value) => value === undefined || leafPaths(value, path).every(isDeclared));
+function isDeclared({ trace }: Program, pair: Pair, source: KubeObject, { path, expected, actual }: Difference): boolean {
+  const leaves = [expected, actual].flatMap((value) => (value === undefined ? [] : leafPaths(value, path)));
+  const drops = new Set<string>();
+  for (const leaf of leaves) {
+    const drop = pair.rendering.route.reverse.find((step) => declares(step, pair, source, leaf));
+    if (!drop) return false;
+    drops.add(drop.field);
+  }
+  for (const field of drops) trace?.(field);
+  return true;
 }
 
-export function irreversible(
-  target: KubeObject,
-  message: string,
-  fix: string,
-  difference?: Difference,
-): Finding {
+export function irreversible(target: KubeObject, message: string, fix: string, difference?: Difference): Finding {
   const finding: Finding = { object: objectKey(target), reason: 'Irreversible', message, fix };
   if (!difference) return finding;
   const { path, expected, actual } = difference;
   return { ...finding, path: formatPath(path), expected: showValue(expected), actual: showValue(actual) };
 }
 
-function explain(
-  { rendering: { route }, target }: Pair,
-  difference: Difference,
-  wasEdited: boolean,
-): Finding {
-  const origin = route.sourcePath(difference.path);
-  const drop = `- drop: ${formatRulePath(origin ?? difference.path)}`;
-  const accept = route.spec.webhook
-    ? 'roll back with --discard-edits'
-    : `add to ${route.field}.reverse: ${drop}`;
-  if (!wasEdited) {
-    const message = 'this field follows from another that was edited, so a rollback would change it too';
-    return irreversible(target, message, `give it the expected value, or ${accept}`, difference);
-  }
-  if (origin === undefined) {
-    const message = 'a set writes this field, so the edit has no way back';
-    return irreversible(
-      target,
-      message,
-      `undo it, carry it back with a set in ${route.field}.reverse, or ${accept}`,
-      difference,
-    );
-  }
-  const message =
-    difference.expected === undefined
-      ? 'the source has no place for this field'
-      : 'the source cannot hold this edit, or an edit to another target contradicts it';
-  return irreversible(target, message, `undo the edit, or ${accept}`, difference);
+function bothValues({ expected, actual }: Difference): string {
+  const show = (value: Json | undefined): string => showValue(value) ?? 'nothing';
+  return `the target has ${show(actual)}, and the rolled-back source would give ${show(expected)}`;
 }
 
-/** The fields of a target that transforming the new source, which gave `again`, does not give again. */
-export function lostEdits(
-  program: Program,
-  pair: Pair,
-  source: KubeObject,
-  again: Rendering | undefined,
-): Finding[] {
+function causeOf({ route }: Rendering, { path, expected }: Difference): string {
+  const { set } = route.reverseStepsFor(path);
+  if (set) return `${set} does not bring this edit back as it is`;
+  if (route.sourcePath(path) === undefined) return 'a set writes this field, so the edit has no way back';
+  return expected === undefined
+    ? 'the source has no place for this field'
+    : 'the source cannot hold this edit, or an edit to another target contradicts it';
+}
+
+function explain({ rendering, target }: Pair, difference: Difference, wasEdited: boolean): Finding {
+  const [cause, remedy] = wasEdited
+    ? [causeOf(rendering, difference), 'undo the edit']
+    : ['this field follows from another that was edited', 'give it the expected value'];
+  const fix = `${remedy}, or ${adviceOn(rendering.route, difference.path)}`;
+  return irreversible(target, `${cause}: ${bothValues(difference)}`, fix, difference);
+}
+
+function declaredLoss({ target }: Pair, difference: Difference): Finding {
+  const message = `a drop in reverse gives up this field: ${bothValues(difference)}`;
+  return { ...irreversible(target, message, '', difference), reason: 'EditDropped', fix: undefined };
+}
+
+/** Where a target's content means something else than what the rendering has. */
+function departures(program: Program, pair: Pair): Difference[] {
+  const [rendered, written] = [renderedContent(pair.rendering), contentOf(asWritten(program, pair))];
+  const alike = inFormOf(rendered, written, program.kinds(pair.target)?.schema) as JsonObject;
+  // Selectors compare labels as text.
+  return differences({ ...alike, metadata: rendered.metadata }, written);
+}
+
+/**
+ * The fields of a target that transforming the new source, which gave `again`, does not give again:
+ * `EditDropped` where the rules declare that, and otherwise `Irreversible`.
+ */
+export function lostEdits(program: Program, pair: Pair, source: KubeObject, again: Rendering | undefined): Finding[] {
   const { rendering, target } = pair;
   if (!again) {
     const message = 'with the edits carried back, the source would no longer give this object';
-    return [
-      irreversible(
-        target,
-        message,
-        'undo the edit that renames or removes it, or roll back with --discard-edits',
-      ),
-    ];
+    return [irreversible(target, message, 'undo the edit that renames or removes it, or roll back with --discard-edits')];
   }
   const original = renderedContent(rendering);
-  const wasEdited = ({ path, actual }: Difference): boolean => !equal(valueAt(original, path), actual);
-  // Deleting the last field of an object leaves a husk, which holds nothing to lose.
-  const isHusk = (difference: Difference): boolean =>
-    difference.expected === undefined &&
-    equal(difference.actual, {}) &&
-    valueAt(original, difference.path) !== undefined;
-  return editsOf(program, { rendering: again, target })
-    .filter((difference) => !isHusk(difference) && !mayBeLost(pair, source, difference))
-    .map((difference) => explain(pair, difference, wasEdited(difference)));
+  return departures(program, { rendering: again, target }).flatMap((difference) => {
+    const { path, expected, actual } = difference;
+    const before = valueAt(original, path);
+    // Deleting the last field of an object leaves a husk, which holds nothing to lose.
+    if (expected === undefined && equal(actual, {}) && before !== undefined) return [];
+    const wasEdited = !equal(before, actual);
+    if (!isDeclared(program, pair, source, difference)) return [explain(pair, difference, wasEdited)];
+    // A computed field that only catches up with its input loses nothing.
+    return wasEdited || expected === undefined ? [declaredLoss(pair, difference)] : [];
+  });
 }

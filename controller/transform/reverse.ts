@@ -5,7 +5,7 @@ import { messageOf } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { clone, equal } from '../data/json.ts';
 import type { Journey, Reading } from './carry-back.ts';
-import { carryBack } from './carry-back.ts';
+import { carryBack, dropsSourceField } from './carry-back.ts';
 import { documentOf, objectFrom } from './content.ts';
 import { render, renderLastApplied } from './forward.ts';
 import type { Pair } from './irreversible.ts';
@@ -17,7 +17,7 @@ import { prune } from './schema.ts';
 import type { Conversions, Reverse } from './types.ts';
 import { Calls } from './webhook.ts';
 
-type Attempt = { source: KubeObject; findings: Finding[] };
+type Attempt = Omit<Reverse, 'pending'> & { reading: Reading };
 
 const MEND_RULES = 'undo the edit, mend the rules, or roll back with --discard-edits';
 
@@ -57,40 +57,64 @@ function check({ program, calls }: Journey, pairs: Pair[], source: KubeObject): 
   }
 }
 
+const isRefusal = ({ reason }: Finding): boolean => reason === 'Irreversible';
+
 function attempt(journey: Journey, pairs: Pair[], reading: Reading): Attempt {
   const { base, calls } = journey;
   const failures: unknown[] = [];
   const source = objectFrom(combine({ ...journey, failures }, pairs, reading), base);
-  if (calls.pending.length > 0) return { source, findings: [] };
-  const findings = check(journey, pairs, source);
-  if (findings.length === 0) return { source, findings };
+  let lost = calls.pending.length > 0 ? [] : check(journey, pairs, source);
   // Content may be computed from status, and a change of status must not stand in the way.
-  const hasNewStatus = !equal(source.status, base.status);
-  if (hasNewStatus && check(journey, pairs, { ...source, status: base.status }).length === 0) {
-    return { source, findings: [] };
+  if (lost.some(isRefusal) && !equal(source.status, base.status)) {
+    const withOldStatus = check(journey, pairs, { ...source, status: base.status });
+    if (!withOldStatus.some(isRefusal)) lost = withOldStatus;
   }
   const cause = failures.length > 0 ? ` (${messageOf(failures[0])})` : '';
-  return { source, findings: findings.map((finding) => ({ ...finding, message: finding.message + cause })) };
+  const explained = lost.map((finding) => ({ ...finding, message: finding.message + cause }));
+  return { source, reading, findings: explained.filter(isRefusal), losses: explained.filter((each) => !isRefusal(each)) };
 }
 
-/** The plain inverse comes first. Another reading of the edits is taken only if it loses nothing. */
+/** The other readings that these rules leave room for, from the one that changes the source least. */
+function otherReadings(pairs: Pair[], self: KubeObject): Reading[] {
+  const steps = pairs.flatMap(({ rendering: { route } }) => route.transform);
+  const canReconsider = steps.some((step) => step.type === 'move' && step.when);
+  const hasSets = steps.some((step) => step.type === 'set');
+  const hasReverse = pairs.some(({ rendering: { route } }) => route.reverse.length > 0);
+  const choices = (isOpen: boolean): boolean[] => (isOpen ? [false, true] : [false]);
+  const readings = choices(hasSets || hasReverse).flatMap((isLiteral) =>
+    choices(hasSets).flatMap((keepsSetFields) =>
+      choices(canReconsider).map((reconsiders) => ({ self, reconsiders, keepsSetFields, isLiteral, dropsSourceFields: isLiteral })),
+    ),
+  );
+  return readings.slice(1);
+}
+
+/** Whether `other` brings back more, and leaves what it does not as `best` does. */
+function improves(other: Attempt, best: Attempt): boolean {
+  const keyOf = ({ object, path, expected }: Finding): string => JSON.stringify([object, path, expected]);
+  const known = new Set(best.findings.map(keyOf));
+  return other.findings.length < best.findings.length && other.findings.every((finding) => known.has(keyOf(finding)));
+}
+
+/** The plain inverse comes first, with the drops of `reverse` if the targets can do without what they remove. */
 function bestAttempt(journey: Journey, pairs: Pair[]): Attempt {
-  const plain = attempt(journey, pairs, { self: journey.base });
-  if (plain.findings.length === 0) return plain;
-  const self = plain.source;
-  for (const reading of [
-    { reconsiders: true },
-    { keepsSetFields: true },
-    { reconsiders: true, keepsSetFields: true },
-  ]) {
-    const other = attempt(journey, pairs, { ...reading, self });
-    if (other.findings.length === 0) return other;
+  const self = journey.base;
+  let best = attempt(journey, pairs, { self });
+  const readings = otherReadings(pairs, best.source);
+  if (pairs.some(({ rendering: { route } }) => route.reverse.some((step) => dropsSourceField(route, step)))) {
+    const dropping = attempt(journey, pairs, { self, dropsSourceFields: true });
+    if (dropping.findings.length === 0 || improves(dropping, best)) best = dropping;
   }
-  return plain;
+  for (const reading of readings) {
+    if (best.findings.length === 0) break;
+    const other = attempt(journey, pairs, reading);
+    if (improves(other, best)) best = other;
+  }
+  return best;
 }
 
 /** Carries back what `kubectl apply` recorded on the targets, so that the old manifest applies cleanly. */
-function lastAppliedFor({ program, base, calls }: Journey, pairs: Pair[]): string | undefined {
+function lastAppliedFor({ program, base, calls }: Journey, pairs: Pair[], reading: Reading): string | undefined {
   const recorded = base.metadata.annotations?.[LAST_APPLIED];
   const manifest = lastAppliedOf(base) ?? base;
   const applied = pairs.flatMap(({ rendering, target }): Pair[] => {
@@ -107,21 +131,22 @@ function lastAppliedFor({ program, base, calls }: Journey, pairs: Pair[]): strin
       calls,
       failures: [],
     };
-    return lastAppliedText({ ...combine(journey, applied, { self: manifest }), status: undefined }, base);
+    return lastAppliedText({ ...combine(journey, applied, { ...reading, self: manifest }), status: undefined }, base);
   } catch {
     return recorded;
   }
 }
 
-function carryAll(journey: Journey, pairs: Pair[]): Attempt {
+function carryAll(journey: Journey, pairs: Pair[]): Omit<Reverse, 'pending'> {
   const { program, base } = journey;
   const isEdited = pairs.some((pair) => editsOf(program, pair).length > 0);
-  const { source, findings } = isEdited
+  const plain = { self: base };
+  const { source, findings, losses, reading } = isEdited
     ? bestAttempt(journey, pairs)
-    : { source: { ...base, status: combine(journey, pairs, { self: base }).status }, findings: [] };
-  const lastApplied = lastAppliedFor(journey, pairs);
+    : { source: { ...base, status: combine(journey, pairs, plain).status }, findings: [], losses: [], reading: plain };
+  const lastApplied = lastAppliedFor(journey, pairs, reading);
   const isAsBefore = !isEdited && lastApplied === base.metadata.annotations?.[LAST_APPLIED];
-  return { source: isAsBefore ? source : objectFrom(documentOf(source), base, lastApplied), findings };
+  return { source: isAsBefore ? source : objectFrom(documentOf(source), base, lastApplied), findings, losses };
 }
 
 export function reverse(
@@ -140,10 +165,10 @@ export function reverse(
     const result =
       calls.pending.length > 0 ? undefined : carryAll({ program, base, calls, failures: [] }, pairs);
     if (result && calls.pending.length === 0) return { ...result, source: clone(result.source), pending: [] };
-    return { source: clone(base), findings: [], pending: calls.pending };
+    return { source: clone(base), findings: [], losses: [], pending: calls.pending };
   } catch (error) {
     const message = `the rules fail on the retained source, so edits cannot be told: ${messageOf(error)}`;
     const findings = targets.map((target) => irreversible(target, message, MEND_RULES));
-    return { source: clone(base), findings, pending: [] };
+    return { source: clone(base), findings, losses: [], pending: [] };
   }
 }

@@ -3,7 +3,7 @@ import type { RuleSpec, TargetSpec } from '../api/rules.ts';
 import { matchesSelector } from '../api/selector.ts';
 import { groupKind } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
-import type { PathPattern } from '../data/path.ts';
+import type { FieldPath, PathPattern } from '../data/path.ts';
 import { isWithin, parsePath } from '../data/path.ts';
 import type { StepContext } from './apply.ts';
 import type { Expression, Variables } from './cel.ts';
@@ -30,11 +30,26 @@ export type CompiledRoute = Route & {
 };
 
 /** What every part of the rules is compiled into. */
-export type Program = { routes: CompiledRoute[]; renames: Renames; kinds: KindLookup };
+export type Program = {
+  routes: CompiledRoute[];
+  renames: Renames;
+  kinds: KindLookup;
+  /** Hears the field of each entry and step that takes effect. */
+  trace?: (field: string) => void;
+};
 
 /** `*` is the empty pattern, within which every field lies. */
 function patterns(texts: string[] | undefined, field: string): PathPattern[] {
   return (texts ?? []).map((text, index) => (text === '*' ? [] : parsePath(text, `${field}[${index}]`)));
+}
+
+function reverseStepsFor(reverse: Step[], path: FieldPath, origin: FieldPath | undefined): { set?: string; drop?: string } {
+  const field = ['target', ...path];
+  const readsField = (step: Step): boolean =>
+    step.type === 'set' && (step.expression?.reads ?? []).some((read) => isWithin(field, read) || isWithin(read, field));
+  const namesField = (step: Step): boolean =>
+    step.type === 'drop' && (isWithin(path, step.path) || isWithin(origin ?? [], step.path));
+  return { set: origin ? undefined : reverse.find(readsField)?.field, drop: reverse.find(namesField)?.field };
 }
 
 export function compileRoute(
@@ -55,6 +70,8 @@ export function compileRoute(
     text === undefined ? undefined : compileExpression(text, `${field}.${name}`, names, variables);
   const withTarget = [...ofSource, 'target'];
   const transform = compileSteps(spec.transform, `${field}.transform`, ofSource, variables);
+  const reverse = compileSteps(spec.reverse, `${field}.reverse`, withTarget, variables);
+  const sourcePath: Route['sourcePath'] = (path) => followBack(transform, renamePath(path, renames.oldKey));
   const accepted = patterns(spec.acceptDefaults, `${field}.acceptDefaults`);
   return {
     field,
@@ -65,14 +82,15 @@ export function compileRoute(
     name: compile(spec.name, 'name'),
     namespace: compile(spec.namespace, 'namespace'),
     transform,
-    reverse: compileSteps(spec.reverse, `${field}.reverse`, withTarget, variables),
+    reverse,
     asserts: (spec.assert ?? []).map((text, i) =>
       compileExpression(text, `${field}.assert[${i}]`, withTarget, variables),
     ),
     childNames: (spec.children ?? []).map(({ name }, i) => compile(name, `children[${i}].name`)),
     drops: patterns(spec.webhook?.drops, `${field}.webhook.drops`),
     acceptsDefault: (path) => accepted.some((pattern) => isWithin(path, pattern)),
-    sourcePath: (path) => followBack(transform, renamePath(path, renames.oldKey)),
+    sourcePath,
+    reverseStepsFor: (path) => reverseStepsFor(reverse, path, sourcePath(path)),
     targetPath: (path) => {
       const moved = followForward(transform, path);
       return moved && renamePath(moved, renames.newKey);

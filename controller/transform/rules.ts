@@ -67,11 +67,12 @@ export function compileProgram(spec: RuleSpec, kinds: KindLookup): Program {
   return { routes, renames, kinds };
 }
 
-export function compileRules(spec: RuleSpec, kinds: KindLookup = () => undefined): Rules {
-  const program = compileProgram(spec, kinds);
+export function compileRules(spec: RuleSpec, kinds: KindLookup = () => undefined, trace?: Program['trace']): Rules {
+  const program = { ...compileProgram(spec, kinds), trace };
   const { routes, renames } = program;
   return {
     hash: digest({ resources: spec.resources, rename: spec.rename }),
+    kinds,
     canCollide: canCollide(program),
     covers: (type) => routes.some((route) => takes(route, type)),
     forward: (source, conversions) => forward(program, source, conversions),

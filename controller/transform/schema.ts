@@ -6,7 +6,7 @@ import { ADDED, align } from './align.ts';
 
 type Schema = Json | undefined;
 
-function fieldSchema(schema: Schema, key: string): Schema {
+export function fieldSchema(schema: Schema, key: string): Schema {
   return valueAt(schema, ['properties', key]) ?? (childOf(schema, 'additionalProperties') || undefined);
 }
 

@@ -19,6 +19,8 @@ export type Route = {
   sourcePath(path: FieldPath): FieldPath | undefined;
   /** Follows a source field through the moves. Undefined if it is dropped. */
   targetPath(path: FieldPath): FieldPath | undefined;
+  /** The `set` in `reverse` that reads a computed field of the target, and the `drop` there that names a field. */
+  reverseStepsFor(path: FieldPath): { set?: string; drop?: string };
 };
 
 export type Output = {
@@ -58,12 +60,15 @@ export type Reverse = {
   source: KubeObject;
   /** One `Irreversible` for each edited field that would not come back. */
   findings: Finding[];
+  /** One `EditDropped` for each that would not, as a `drop` in `reverse` declares. They stop nothing. */
+  losses: Finding[];
   pending: ConversionCall[];
 };
 
 /** A Migration's compiled rules. They see objects without shadowshift's marks, and change no input. */
 export type Rules = {
   readonly hash: string;
+  readonly kinds: KindLookup;
   /** Whether two sources could ever give outputs of one name. */
   readonly canCollide: boolean;
   covers(type: TypeRef): boolean;
