@@ -14,9 +14,9 @@ function describeIssue(issue: z.core.$ZodIssue, root: string): string {
 }
 
 /** The spec with its defaults applied, or an error that names the fields at fault. */
-export function parseSpec<T>(schema: z.ZodType<T>, spec: Json | undefined, place: string): T {
+export function parseSpec<T>(schema: z.ZodType<T>, spec: Json | undefined, place: string, root = 'spec'): T {
   const result = schema.safeParse(spec, { reportInput: true });
   if (result.success) return result.data;
-  const problems = result.error.issues.map((issue) => describeIssue(issue, 'spec'));
+  const problems = result.error.issues.map((issue) => describeIssue(issue, root));
   throw new UserError(`${place}: ${summarize(problems)}`);
 }

@@ -10,7 +10,10 @@ export async function readKinds(paths: string[]): Promise<KindLookup> {
     const named = known.filter((type) => type.kind === kind);
     const shadowed = apiVersion.replace('.shadow.dev/', '/');
     // Where both APIs have one name and version, the shadow group stands for the CRD given last.
-    return named.find((type) => type.apiVersion === apiVersion) ?? named.findLast((type) => type.apiVersion === shadowed);
+    return (
+      named.find((type) => type.apiVersion === apiVersion) ??
+      named.findLast((type) => type.apiVersion === shadowed)
+    );
   };
 }
 

@@ -14,6 +14,8 @@ const COMMANDS: Record<string, Record<string, string>> = {
     controller: 'run the controller',
     'shadow-crd': 'print the shadow CRDs for the given new CRDs',
     init: 'print a starting Migration from the old and the new schemas',
+    eval: 'evaluate a CEL expression on the objects in files',
+    test: "run a Migration's rules against cases, with no cluster",
     plan: 'forecast a Migration per app, without storing anything',
     rbac: 'print the least permissions that a Migration needs',
     convert: 'rewrite manifests offline with the rules of a Migration',

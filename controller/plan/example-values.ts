@@ -45,14 +45,18 @@ export function variantsOf(object: KubeObject, root: Schema | undefined): KubeOb
     if (variants.length >= MAX_VARIANTS) break;
     const value = valueAt(object, at);
     if (typeof value !== 'object' || value === null) {
-      const changed = value === undefined ? exampleOf(schema ?? {}) : (schema?.enum?.find((each) => !equal(each, value)) ?? another(value));
+      const changed =
+        value === undefined
+          ? exampleOf(schema ?? {})
+          : (schema?.enum?.find((each) => !equal(each, value)) ?? another(value));
       variants.push(withValue(object, at, changed));
       continue;
     }
     const known = isObject(value) ? Object.keys(schema?.properties ?? {}) : [];
     for (const key of new Set([...childKeys(value), ...known])) {
       if (at.length === 0 && ['apiVersion', 'kind', 'metadata', 'status'].includes(String(key))) continue;
-      const inner = typeof key === 'number' ? childOf(schema as Json, 'items') : fieldSchema(schema as Json, key);
+      const inner =
+        typeof key === 'number' ? childOf(schema as Json, 'items') : fieldSchema(schema as Json, key);
       pending.push([[...at, key], inner as Schema | undefined]);
     }
   }

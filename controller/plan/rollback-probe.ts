@@ -27,11 +27,13 @@ function withEdit(subject: Subject, path: FieldPath, value: Json): Subject {
 /** The parts of a computed value that are edited on their own: its scalars, and its lists of scalars. */
 function partsOf(value: Json | undefined, at: FieldPath): FieldPath[] {
   if (typeof value !== 'object') return [at];
-  if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item !== 'object')) return [at];
+  if (Array.isArray(value) && value.length > 0 && value.every((item) => typeof item !== 'object'))
+    return [at];
   return childKeys(value).flatMap((key) => partsOf(childOf(value, key), [...at, key]));
 }
 
-const edited = (value: Json | undefined): Json => (Array.isArray(value) ? value.with(0, another(value[0])) : another(value));
+const edited = (value: Json | undefined): Json =>
+  Array.isArray(value) ? value.with(0, another(value[0])) : another(value);
 
 /**
  * Finds the edits that a rollback could not carry back, by making each on a copy of a target and
@@ -103,7 +105,11 @@ export class RollbackProbe {
     const { route } = output;
     const { set } = route.reverseStepsFor(shown);
     const cause = route.sourcePath(shown) ? 'the old object has no place for it' : 'a set writes this field';
-    return { path: here, message: set ? `${set} does not bring an edit back as it is` : cause, fix: adviceOn(route, shown) };
+    return {
+      path: here,
+      message: set ? `${set} does not bring an edit back as it is` : cause,
+      fix: adviceOn(route, shown),
+    };
   }
 
   #tryEdits(subject: Subject, id: string, value: Json | undefined, at: FieldPath): Loss[] {

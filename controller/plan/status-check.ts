@@ -25,6 +25,9 @@ export function admitStatus(value: Json | undefined, schema: Schema | undefined,
   ) {
     return [{ field, message: `Invalid value: must be of type ${schema.type}, not ${type}` }];
   }
+  if (schema['x-kubernetes-int-or-string'] && type !== 'integer' && type !== 'string') {
+    return [{ field, message: `Invalid value: must be an integer or a string, not ${type}` }];
+  }
   if (schema.enum?.every((allowed) => !equal(allowed, value)))
     return [{ field, message: 'Unsupported value' }];
   if (Array.isArray(value))

@@ -114,7 +114,9 @@ export function carryBack(
   const steps = effectiveReverse(rendering.route);
   // A step that only the edited target goes through shows as a difference, and so reaches the base.
   const onBothWays = steps.filter((step) =>
-    step.type === 'drop' ? !(reading.dropsSourceFields && dropsSourceField(rendering.route, step)) : !reading.isLiteral,
+    step.type === 'drop'
+      ? !(reading.dropsSourceFields && dropsSourceField(rendering.route, step))
+      : !reading.isLiteral,
   );
   return merge(
     withReverseSteps({ ...journey, failures: [] }, rendering, unedited, before, onBothWays),

@@ -54,7 +54,12 @@ function declares(step: Step, { rendering, target }: Pair, source: KubeObject, l
   }
 }
 
-function isDeclared({ trace }: Program, pair: Pair, source: KubeObject, { path, expected, actual }: Difference): boolean {
+function isDeclared(
+  { trace }: Program,
+  pair: Pair,
+  source: KubeObject,
+  { path, expected, actual }: Difference,
+): boolean {
   const leaves = [expected, actual].flatMap((value) => (value === undefined ? [] : leafPaths(value, path)));
   const drops = new Set<string>();
   for (const leaf of leaves) {
@@ -66,7 +71,12 @@ function isDeclared({ trace }: Program, pair: Pair, source: KubeObject, { path, 
   return true;
 }
 
-export function irreversible(target: KubeObject, message: string, fix: string, difference?: Difference): Finding {
+export function irreversible(
+  target: KubeObject,
+  message: string,
+  fix: string,
+  difference?: Difference,
+): Finding {
   const finding: Finding = { object: objectKey(target), reason: 'Irreversible', message, fix };
   if (!difference) return finding;
   const { path, expected, actual } = difference;
@@ -112,11 +122,22 @@ function departures(program: Program, pair: Pair): Difference[] {
  * The fields of a target that transforming the new source, which gave `again`, does not give again:
  * `EditDropped` where the rules declare that, and otherwise `Irreversible`.
  */
-export function lostEdits(program: Program, pair: Pair, source: KubeObject, again: Rendering | undefined): Finding[] {
+export function lostEdits(
+  program: Program,
+  pair: Pair,
+  source: KubeObject,
+  again: Rendering | undefined,
+): Finding[] {
   const { rendering, target } = pair;
   if (!again) {
     const message = 'with the edits carried back, the source would no longer give this object';
-    return [irreversible(target, message, 'undo the edit that renames or removes it, or roll back with --discard-edits')];
+    return [
+      irreversible(
+        target,
+        message,
+        'undo the edit that renames or removes it, or roll back with --discard-edits',
+      ),
+    ];
   }
   const original = renderedContent(rendering);
   return departures(program, { rendering: again, target }).flatMap((difference) => {

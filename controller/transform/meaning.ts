@@ -25,7 +25,8 @@ function textOf(value: Value): string | undefined {
 function meanTheSame(left: Value, right: Value, schema: Value): boolean {
   const [a, b] = [textOf(left), textOf(right)];
   if (a === undefined || b === undefined) return false;
-  const agree = (read: (text: string) => bigint | undefined): boolean => read(a) !== undefined && read(a) === read(b);
+  const agree = (read: (text: string) => bigint | undefined): boolean =>
+    read(a) !== undefined && read(a) === read(b);
   // Bare numbers may be versions or codes, and 1.10 is not 1.1.
   if (!HAS_UNIT.test(a) && !HAS_UNIT.test(b) && !isQuantityField(schema)) return agree(nanosOfTimestamp);
   return agree(nanosOfDuration) || agree(nanosOfTimestamp) || agree((text) => parseQuantity(text)?.nanos);
@@ -33,7 +34,10 @@ function meanTheSame(left: Value, right: Value, schema: Value): boolean {
 
 /** `list` in the order of `model`, if the schema says that the order means nothing. */
 function inOrderOf(list: Json[], model: Json[], schema: Value): Json[] {
-  const [type, keys] = [childOf(schema, 'x-kubernetes-list-type'), childOf(schema, 'x-kubernetes-list-map-keys')];
+  const [type, keys] = [
+    childOf(schema, 'x-kubernetes-list-type'),
+    childOf(schema, 'x-kubernetes-list-map-keys'),
+  ];
   if (type !== 'set' && type !== 'map') return list;
   const identity = (element: Json): string =>
     canonicalJson(Array.isArray(keys) ? keys.map((key) => childOf(element, key as string) ?? null) : element);
@@ -47,10 +51,13 @@ export function inFormOf(value: Value, model: Value, schema: Value): Value {
   if (equal(value, model)) return value;
   if (Array.isArray(value) && Array.isArray(model)) {
     const items = childOf(schema, 'items');
-    return inOrderOf(value, model, schema).map((element, index) => inFormOf(element, model[index], items) ?? null);
+    return inOrderOf(value, model, schema).map(
+      (element, index) => inFormOf(element, model[index], items) ?? null,
+    );
   }
   if (!isObject(value)) return meanTheSame(value, model, schema) ? model : value;
   const result: JsonObject = {};
-  for (const key of keysOf(value)) setOwn(result, key, inFormOf(value[key], childOf(model, key), fieldSchema(schema, key)));
+  for (const key of keysOf(value))
+    setOwn(result, key, inFormOf(value[key], childOf(model, key), fieldSchema(schema, key)));
   return result;
 }

@@ -36,7 +36,8 @@ function mergeLists(base: Json[], ours: Json[], theirs: Json[]): Json[] {
 export function merge(base: Value, ours: Value, theirs: Value, lists: Lists = 'byElement'): Value {
   if (equal(base, theirs)) return ours;
   if (equal(base, ours)) return theirs;
-  if (isObject(ours) && isObject(theirs)) return mergeObjects(isObject(base) ? base : {}, ours, theirs, lists);
+  if (isObject(ours) && isObject(theirs))
+    return mergeObjects(isObject(base) ? base : {}, ours, theirs, lists);
   const areLists = Array.isArray(base) && Array.isArray(ours) && Array.isArray(theirs);
   return areLists && lists === 'byElement' ? mergeLists(base, ours, theirs) : theirs;
 }

@@ -71,7 +71,12 @@ function attempt(journey: Journey, pairs: Pair[], reading: Reading): Attempt {
   }
   const cause = failures.length > 0 ? ` (${messageOf(failures[0])})` : '';
   const explained = lost.map((finding) => ({ ...finding, message: finding.message + cause }));
-  return { source, reading, findings: explained.filter(isRefusal), losses: explained.filter((each) => !isRefusal(each)) };
+  return {
+    source,
+    reading,
+    findings: explained.filter(isRefusal),
+    losses: explained.filter((each) => !isRefusal(each)),
+  };
 }
 
 /** The other readings that these rules leave room for, from the one that changes the source least. */
@@ -83,7 +88,13 @@ function otherReadings(pairs: Pair[], self: KubeObject): Reading[] {
   const choices = (isOpen: boolean): boolean[] => (isOpen ? [false, true] : [false]);
   const readings = choices(hasSets || hasReverse).flatMap((isLiteral) =>
     choices(hasSets).flatMap((keepsSetFields) =>
-      choices(canReconsider).map((reconsiders) => ({ self, reconsiders, keepsSetFields, isLiteral, dropsSourceFields: isLiteral })),
+      choices(canReconsider).map((reconsiders) => ({
+        self,
+        reconsiders,
+        keepsSetFields,
+        isLiteral,
+        dropsSourceFields: isLiteral,
+      })),
     ),
   );
   return readings.slice(1);
@@ -93,7 +104,10 @@ function otherReadings(pairs: Pair[], self: KubeObject): Reading[] {
 function improves(other: Attempt, best: Attempt): boolean {
   const keyOf = ({ object, path, expected }: Finding): string => JSON.stringify([object, path, expected]);
   const known = new Set(best.findings.map(keyOf));
-  return other.findings.length < best.findings.length && other.findings.every((finding) => known.has(keyOf(finding)));
+  return (
+    other.findings.length < best.findings.length &&
+    other.findings.every((finding) => known.has(keyOf(finding)))
+  );
 }
 
 /** The plain inverse comes first, with the drops of `reverse` if the targets can do without what they remove. */
@@ -114,7 +128,11 @@ function bestAttempt(journey: Journey, pairs: Pair[]): Attempt {
 }
 
 /** Carries back what `kubectl apply` recorded on the targets, so that the old manifest applies cleanly. */
-function lastAppliedFor({ program, base, calls }: Journey, pairs: Pair[], reading: Reading): string | undefined {
+function lastAppliedFor(
+  { program, base, calls }: Journey,
+  pairs: Pair[],
+  reading: Reading,
+): string | undefined {
   const recorded = base.metadata.annotations?.[LAST_APPLIED];
   const manifest = lastAppliedOf(base) ?? base;
   const applied = pairs.flatMap(({ rendering, target }): Pair[] => {
@@ -131,7 +149,10 @@ function lastAppliedFor({ program, base, calls }: Journey, pairs: Pair[], readin
       calls,
       failures: [],
     };
-    return lastAppliedText({ ...combine(journey, applied, { ...reading, self: manifest }), status: undefined }, base);
+    return lastAppliedText(
+      { ...combine(journey, applied, { ...reading, self: manifest }), status: undefined },
+      base,
+    );
   } catch {
     return recorded;
   }
@@ -143,10 +164,19 @@ function carryAll(journey: Journey, pairs: Pair[]): Omit<Reverse, 'pending'> {
   const plain = { self: base };
   const { source, findings, losses, reading } = isEdited
     ? bestAttempt(journey, pairs)
-    : { source: { ...base, status: combine(journey, pairs, plain).status }, findings: [], losses: [], reading: plain };
+    : {
+        source: { ...base, status: combine(journey, pairs, plain).status },
+        findings: [],
+        losses: [],
+        reading: plain,
+      };
   const lastApplied = lastAppliedFor(journey, pairs, reading);
   const isAsBefore = !isEdited && lastApplied === base.metadata.annotations?.[LAST_APPLIED];
-  return { source: isAsBefore ? source : objectFrom(documentOf(source), base, lastApplied), findings, losses };
+  return {
+    source: isAsBefore ? source : objectFrom(documentOf(source), base, lastApplied),
+    findings,
+    losses,
+  };
 }
 
 export function reverse(

@@ -43,10 +43,15 @@ function patterns(texts: string[] | undefined, field: string): PathPattern[] {
   return (texts ?? []).map((text, index) => (text === '*' ? [] : parsePath(text, `${field}[${index}]`)));
 }
 
-function reverseStepsFor(reverse: Step[], path: FieldPath, origin: FieldPath | undefined): { set?: string; drop?: string } {
+function reverseStepsFor(
+  reverse: Step[],
+  path: FieldPath,
+  origin: FieldPath | undefined,
+): { set?: string; drop?: string } {
   const field = ['target', ...path];
   const readsField = (step: Step): boolean =>
-    step.type === 'set' && (step.expression?.reads ?? []).some((read) => isWithin(field, read) || isWithin(read, field));
+    step.type === 'set' &&
+    (step.expression?.reads ?? []).some((read) => isWithin(field, read) || isWithin(read, field));
   const namesField = (step: Step): boolean =>
     step.type === 'drop' && (isWithin(path, step.path) || isWithin(origin ?? [], step.path));
   return { set: origin ? undefined : reverse.find(readsField)?.field, drop: reverse.find(namesField)?.field };

@@ -67,7 +67,11 @@ export function compileProgram(spec: RuleSpec, kinds: KindLookup): Program {
   return { routes, renames, kinds };
 }
 
-export function compileRules(spec: RuleSpec, kinds: KindLookup = () => undefined, trace?: Program['trace']): Rules {
+export function compileRules(
+  spec: RuleSpec,
+  kinds: KindLookup = () => undefined,
+  trace?: Program['trace'],
+): Rules {
   const program = { ...compileProgram(spec, kinds), trace };
   const { routes, renames } = program;
   return {

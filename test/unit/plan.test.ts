@@ -72,7 +72,12 @@ describe('what a rollback would lose', () => {
     const reverse = [{ set: { path: 'spec.host', expression: "{'A': 'a', 'AX': 'ax'}[target.spec.host]" } }];
     const upper = [{ set: { path: 'spec.host', expression: 'self.spec.host.upperAscii()' } }];
     expect(losses({ transform: upper, reverse })).toEqual({});
-    expect(losses({ transform: upper, reverse: [{ set: { path: 'spec.host', expression: 'target.spec.host + "?"' } }] })).toEqual({
+    expect(
+      losses({
+        transform: upper,
+        reverse: [{ set: { path: 'spec.host', expression: 'target.spec.host + "?"' } }],
+      }),
+    ).toEqual({
       'spec.host': 'spec.resources[0].to[0].reverse[0] does not bring an edit back as it is',
     });
   });

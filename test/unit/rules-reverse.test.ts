@@ -248,7 +248,12 @@ describe('edits that do not come back', () => {
     ]);
     expect(paths(run([drop('spec.a.y', 'target.spec.b.y == 0')]))).toEqual(['spec.b.y']);
     expect(paths(run([drop('spec.a.y', 'target.spec.b.y == 1')]))).toEqual([]);
-    expect(run([drop('spec.a.y')])).toEqual({ source: widget({ a: { x: 2 } }), findings: [], losses: [expect.objectContaining({ reason: 'EditDropped', path: 'spec.b.y', actual: '1' })], pending: [] });
+    expect(run([drop('spec.a.y')])).toEqual({
+      source: widget({ a: { x: 2 } }),
+      findings: [],
+      losses: [expect.objectContaining({ reason: 'EditDropped', path: 'spec.b.y', actual: '1' })],
+      pending: [],
+    });
   });
 
   test('an accepted default is no edit, but another value there is', () => {
@@ -280,7 +285,10 @@ describe('edits that do not come back', () => {
 
 describe('a value in another form', () => {
   const fromText = (schema?) =>
-    rulesFor({ transform: [compute('spec.a', 'self.spec.was'), drop('spec.was')] }, specSchemas({ [NEW]: schema && { a: schema } }));
+    rulesFor(
+      { transform: [compute('spec.a', 'self.spec.was'), drop('spec.was')] },
+      specSchemas({ [NEW]: schema && { a: schema } }),
+    );
   const quantity = { pattern: '^[0-9]+(([KMGTPE]i)|[numkMGTPE])?$' };
 
   test.each([
@@ -291,9 +299,16 @@ describe('a value in another form', () => {
     ['2024-01-01T00:00:00Z', '2024-01-01T01:00:00+01:00', undefined],
     [1, '1.0', quantity],
     [['a', 'b'], ['b', 'a'], { 'x-kubernetes-list-type': 'set' }],
-    [[{ k: 1, t: '1h' }, { k: 2 }], [{ k: 2 }, { k: 1, t: '60m' }], { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['k'] }],
+    [
+      [{ k: 1, t: '1h' }, { k: 2 }],
+      [{ k: 2 }, { k: 1, t: '60m' }],
+      { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['k'] },
+    ],
   ])('%j is as good as %j', (was, a, schema) => {
-    expect(rollBack(fromText(schema), widget({ was }), withSpec({ a }))).toMatchObject({ findings: [], losses: [] });
+    expect(rollBack(fromText(schema), widget({ was }), withSpec({ a }))).toMatchObject({
+      findings: [],
+      losses: [],
+    });
   });
 
   test.each([
@@ -302,25 +317,38 @@ describe('a value in another form', () => {
     [80, '80'],
     ['1G', '1Gi'],
     ['1m', '1M'],
-    [['a', 'b'], ['b', 'a']],
+    [
+      ['a', 'b'],
+      ['b', 'a'],
+    ],
   ])('%j is not %j', (was, a) => {
     expect(rollBack(fromText(), widget({ was }), withSpec({ a })).findings).not.toEqual([]);
   });
 
   test('a label is text', () => {
     const rules = rulesFor({ transform: [set('metadata.labels.ttl', '60s')] });
-    expect(paths(rollBack(rules, widget({}), ({ metadata }) => (metadata.labels.ttl = '1m')))).toEqual(['metadata.labels.ttl']);
+    expect(paths(rollBack(rules, widget({}), ({ metadata }) => (metadata.labels.ttl = '1m')))).toEqual([
+      'metadata.labels.ttl',
+    ]);
   });
 });
 
 describe('a drop in reverse', () => {
   const fold = (field, list) => [
-    compute(`spec.${list}`, `self.spec.?${list}.orValue([]) + [self.spec.${field}]`, `has(self.spec.${field})`),
+    compute(
+      `spec.${list}`,
+      `self.spec.?${list}.orValue([]) + [self.spec.${field}]`,
+      `has(self.spec.${field})`,
+    ),
     drop(`spec.${field}`),
   ];
   const unfold = (field, list) => [compute(`spec.${list}`, `target.spec.?${list}`), drop(`spec.${field}`)];
   const back = (transform, reverse, spec, edited) => {
-    const { source, findings, losses } = rollBack(rulesFor({ transform, reverse }), widget(spec), withSpec(edited));
+    const { source, findings, losses } = rollBack(
+      rulesFor({ transform, reverse }),
+      widget(spec),
+      withSpec(edited),
+    );
     expect([...findings, ...losses]).toEqual([]);
     return source.spec;
   };
@@ -328,20 +356,32 @@ describe('a drop in reverse', () => {
   test('removes an old field that would otherwise return', () => {
     const fallback = [compute('spec.l', '[self.spec.old]', '!has(self.spec.l)'), drop('spec.old')];
     expect(back(fallback, unfold('old', 'l'), { old: 'a' }, { l: ['b'] })).toEqual({ l: ['b'] });
-    expect(back(fold('old', 'l'), unfold('old', 'l'), { old: 'a', l: ['x'] }, { l: ['x', 'a', 'b'] })).toEqual({ l: ['x', 'a', 'b'] });
+    expect(
+      back(fold('old', 'l'), unfold('old', 'l'), { old: 'a', l: ['x'] }, { l: ['x', 'a', 'b'] }),
+    ).toEqual({ l: ['x', 'a', 'b'] });
   });
 
   test('leaves it where an unedited field is made from it', () => {
-    expect(back(fold('old', 'l'), unfold('old', 'l'), { old: 'a' }, { l: ['a'], n: 1 })).toEqual({ old: 'a', n: 1 });
+    expect(back(fold('old', 'l'), unfold('old', 'l'), { old: 'a' }, { l: ['a'], n: 1 })).toEqual({
+      old: 'a',
+      n: 1,
+    });
   });
 
   test('works beside another whose field was not edited', () => {
     const [transform, reverse] = [fold, unfold].map((steps) => [...steps('p', 'ps'), ...steps('q', 'qs')]);
-    expect(back(transform, reverse, { p: 'a', q: 'a' }, { ps: ['b'], qs: ['a'] })).toEqual({ ps: ['b'], qs: ['a'] });
+    expect(back(transform, reverse, { p: 'a', q: 'a' }, { ps: ['b'], qs: ['a'] })).toEqual({
+      ps: ['b'],
+      qs: ['a'],
+    });
   });
 
   test('never removes a field that the target has too', () => {
-    const { source, losses } = rollBack(rulesFor({ reverse: [drop('spec.a')] }), widget({ a: 1 }), withSpec({ a: 2 }));
+    const { source, losses } = rollBack(
+      rulesFor({ reverse: [drop('spec.a')] }),
+      widget({ a: 1 }),
+      withSpec({ a: 2 }),
+    );
     expect([source.spec, losses.map(({ path }) => path)]).toEqual([{ a: 1 }, ['spec.a']]);
   });
 });
@@ -349,17 +389,24 @@ describe('a drop in reverse', () => {
 describe('a refusal', () => {
   const transform = [compute('spec.timeout', "string(self.spec.seconds) + 's'"), drop('spec.seconds')];
   const refusal = (...reverse) =>
-    rollBack(rulesFor({ transform, reverse }), widget({ seconds: 30 }), withSpec({ timeout: '1.5s' })).findings[0];
+    rollBack(rulesFor({ transform, reverse }), widget({ seconds: 30 }), withSpec({ timeout: '1.5s' }))
+      .findings[0];
   const seconds = compute('spec.seconds', 'duration(target.spec.timeout).getSeconds()');
 
   test('shows both values', () => {
-    expect(refusal(seconds).message).toContain('the target has "1.5s", and the rolled-back source would give "1s"');
+    expect(refusal(seconds).message).toContain(
+      'the target has "1.5s", and the rolled-back source would give "1s"',
+    );
   });
 
   test('advises only steps that are not there', () => {
     expect(refusal().fix).toMatch(/with a set in .* - drop: spec\.timeout$/);
-    expect(refusal(seconds).fix).toMatch(/^undo the edit, or correct \S+reverse\[0\], or .* - drop: spec\.timeout$/);
-    expect(refusal(seconds, drop('spec.timeout', 'false')).fix).toMatch(/reverse\[0\], or change the when of \S+reverse\[1\],[^:]+$/);
+    expect(refusal(seconds).fix).toMatch(
+      /^undo the edit, or correct \S+reverse\[0\], or .* - drop: spec\.timeout$/,
+    );
+    expect(refusal(seconds, drop('spec.timeout', 'false')).fix).toMatch(
+      /reverse\[0\], or change the when of \S+reverse\[1\],[^:]+$/,
+    );
   });
 });
 
