@@ -3,6 +3,7 @@ import type { Stored } from './common.ts';
 import * as common from './common.ts';
 import { conditions } from './conditions.ts';
 import { GROUP } from './object.ts';
+import { requests, requestsStatus } from './requests.ts';
 import { rolloutStatus } from './rollout-status.ts';
 import { operator, rename, resources } from './rules.ts';
 
@@ -98,6 +99,11 @@ export const migrationSpec = z.strictObject({
     .optional()
     .describe('Puts the targets in another cluster, where they may keep their group.'),
   policy: z.string().min(1).optional().describe('A MigrationPolicy. Without one, cutovers are manual.'),
+  requests: requests
+    .optional()
+    .describe(
+      'Cutovers, rollbacks and completions by the name of the app. Each is acted on once, when it is added or changed.',
+    ),
   suspend: z.boolean().default(false).describe('Stops the policy. Mirroring and manual requests go on.'),
 });
 
@@ -125,10 +131,11 @@ const migrationStatus = z.object({
   accepted: z
     .object({
       generation: common.generation,
-      spec: z.string().describe('The spec, without policy and suspend.'),
+      spec: z.string().describe('The spec, without policy, requests and suspend.'),
     })
     .optional()
     .describe('The last valid spec, as JSON. Apps keep running on it while a later edit is invalid.'),
+  requests: requestsStatus.optional().describe('What became of spec.requests.'),
   rollout: rolloutStatus.optional().describe("The policy's progress."),
 });
 

@@ -13,6 +13,7 @@ import { connect } from '../kube/config.ts';
 import { NAMESPACES } from '../kube/resources.ts';
 import { Store } from '../kube/store.ts';
 import { MigrationController } from '../migration/controller.ts';
+import { startRequests } from '../migration/request-controller.ts';
 import { startRollouts } from '../rollout/controller.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { cacheError } from '../progress/migration.ts';
@@ -96,7 +97,9 @@ function startReconcilers(
     inspect: (record) => migrationController.inspect(record),
     onGate: (migration, gate, result) => metrics.gate(migration, gate, result),
   });
+  const requests = startRequests({ client, migrations, apps, log });
   return async () => {
+    await requests.stop();
     await rollouts.stop();
     await migrationController.stop();
     await functions.stop();

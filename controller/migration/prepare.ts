@@ -21,7 +21,7 @@ export type Prepared = { setup?: Setup; stall?: Stall };
 
 /** The spec as the apps see it. Steering a policy is no change to them. */
 export function appSpecText(spec: MigrationSpec): string {
-  return canonicalJson({ ...spec, policy: undefined, suspend: false });
+  return canonicalJson({ ...spec, policy: undefined, requests: undefined, suspend: false });
 }
 
 function compile(

@@ -67,6 +67,7 @@ function localSpec(spec: MigrationSpec): MigrationSpec {
     childKinds,
     handover: { ...handover, drainSeconds: 0 },
     suspend: false,
+    requests: undefined,
   };
 }
 

@@ -1,8 +1,9 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import type { KubeObject, Resource } from '../../controller/api/object.ts';
+import type { KubeObject } from '../../controller/api/object.ts';
 import type { JsonObject } from '../../controller/data/json.ts';
+import { APPLICATIONS } from '../../controller/deployers/argo-cd.ts';
 import type { Cluster } from './cluster.ts';
 import { privateNetwork } from './private-network.ts';
 import { run } from './process.ts';
@@ -11,12 +12,8 @@ import { eventually } from './wait.ts';
 
 const NAMESPACE = 'argocd';
 const API_VERSION = 'argoproj.io/v1alpha1';
-const APPLICATIONS: Resource = {
-  apiVersion: API_VERSION,
-  kind: 'Application',
-  plural: 'applications',
-  namespaced: true,
-};
+/** By default a failed sync is tried again for minutes. */
+const RETRY = { limit: 4, backoff: { duration: '1s', factor: 1 } };
 const REDIS = '127.0.0.1:6379';
 const REPO_SERVER_PORT = '8081';
 
@@ -138,7 +135,11 @@ export class ArgoApplication {
         project: 'default',
         source: { repoURL: `file://${this.#repository}`, path: 'manifests', targetRevision: 'main' },
         destination: { server: 'https://kubernetes.default.svc', namespace },
-        syncPolicy: { automated: { prune: true, selfHeal: true, allowEmpty: true }, syncOptions },
+        syncPolicy: {
+          automated: { prune: true, selfHeal: true, allowEmpty: true },
+          retry: RETRY,
+          syncOptions,
+        },
         ...spec,
       },
     };
@@ -174,6 +175,25 @@ export class ArgoApplication {
       expect(application?.['operation'], status?.operationState?.message).toBeUndefined();
       return status!;
     });
+  }
+
+  /** Waits until Argo CD is Synced with the last push or has given up on it, and gives its error. */
+  async outcome() {
+    let error: string | undefined;
+    await eventually(async () => {
+      const application = await this.get();
+      const { sync, operationState } = application?.status ?? {};
+      const hasFailed =
+        operationState?.phase === 'Failed' && operationState.syncResult?.revision === this.#revision;
+      error = hasFailed ? operationState.message : undefined;
+      expect(application?.['operation'], operationState?.message).toBeUndefined();
+      if (!hasFailed)
+        expect(sync, JSON.stringify(application?.status)).toMatchObject({
+          status: 'Synced',
+          revision: this.#revision,
+        });
+    });
+    return error;
   }
 
   async deploy(objects: object[]) {

@@ -44,10 +44,10 @@ const EVERY_KIND =
 
 const TOOL_CHOICES = TOOL_NAMES.map((tool) => tool.toLowerCase()).join(', ');
 
-function collectTool(name: string, earlier: Tool[] = []): Tool[] {
+function collectTool(name: string, earlier: Tool[] | undefined): Tool[] {
   const tool = TOOL_NAMES.find((each) => each.toLowerCase() === name.toLowerCase());
   if (tool === undefined) throw new InvalidArgumentError(`Allowed choices are ${TOOL_CHOICES}.`);
-  return [...earlier, tool];
+  return [...(earlier ?? []), tool];
 }
 
 function ofKind(

@@ -703,6 +703,42 @@ spec:
                   description: A MigrationPolicy. Without one, cutovers are manual.
                   type: string
                   minLength: 1
+                requests:
+                  description: Cutovers, rollbacks and completions by the name of the app. Each is acted on once, when it is added or changed.
+                  maxItems: 2000
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - app
+                  items:
+                    type: object
+                    required:
+                      - app
+                      - state
+                    x-kubernetes-validations:
+                      - rule: "!has(self.discardEdits) || !self.discardEdits || self.state == 'Mirrored'"
+                        message: "discardEdits is only for state: Mirrored"
+                    properties:
+                      app:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        description: The app, as `shadowshift status` names it.
+                      state:
+                        type: string
+                        enum:
+                          - Mirrored
+                          - CutOver
+                          - Completed
+                        description: Where it should be. Mirrored is a rollback.
+                      discardEdits:
+                        description: Lets a rollback lose edits that the old API cannot hold.
+                        type: boolean
+                      attempt:
+                        description: Change it to ask for the same state again.
+                        type: integer
+                        minimum: 0
+                        format: int32
                 suspend:
                   default: false
                   description: Stops the policy. Mirroring and manual requests go on.
@@ -840,7 +876,45 @@ spec:
                       format: int64
                     spec:
                       type: string
-                      description: The spec, without policy and suspend.
+                      description: The spec, without policy, requests and suspend.
+                requests:
+                  description: What became of spec.requests.
+                  type: object
+                  required:
+                    - apps
+                  properties:
+                    observedGeneration:
+                      type: integer
+                      minimum: 0
+                      description: The metadata.generation that this reflects.
+                      format: int64
+                    apps:
+                      type: array
+                      description: One entry for each request.
+                      items:
+                        type: object
+                        required:
+                          - app
+                          - result
+                        properties:
+                          app:
+                            type: string
+                            description: The app.
+                          passedOn:
+                            description: The id of the entry, once the AppMigration has been changed.
+                            type: string
+                          result:
+                            type: string
+                            enum:
+                              - Pending
+                              - Done
+                              - Blocked
+                              - Overridden
+                              - NoSuchApp
+                            description: "Overridden: a person or a policy has since asked for another state."
+                          message:
+                            description: Why it is not done. It holds no field values.
+                            type: string
                 rollout:
                   description: The policy's progress.
                   type: object
