@@ -3,18 +3,14 @@ import { groupOf, LAST_APPLIED, versionOf } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
-import { clone } from '../data/json.ts';
 import { valueAt } from '../data/path.ts';
-import { applySteps } from '../transform/apply.ts';
-import { effectiveReverse } from '../transform/carry-back.ts';
 import { Session } from '../transform/cel.ts';
 import { documentOf, objectFrom } from '../transform/content.ts';
 import { renderSteps } from '../transform/forward.ts';
+import { invertAlone } from '../transform/invert.ts';
 import { visible } from '../transform/placement.ts';
-import { renameKeys } from '../transform/rename.ts';
 import type { Program } from '../transform/route.ts';
 import { prune } from '../transform/schema.ts';
-import { undoSteps } from '../transform/undo.ts';
 import { isPartial, keep, keptAnnotation, restore, TOO_LARGE, withKept } from './kept.ts';
 import type { Hop } from './versions.ts';
 import { compileInPlace, hopsBetween } from './versions.ts';
@@ -22,32 +18,13 @@ import { compileInPlace, hopsBetween } from './versions.ts';
 type OnSkip = (error: UserError) => void;
 export type Converter = (object: KubeObject, desiredAPIVersion: string, onSkip: OnSkip) => KubeObject;
 
-/** With no source to start from: moves go back, `reverse` runs, and the schema prunes what `set` added. */
-function invert(program: Program, { route, to }: Hop, target: KubeObject, onSkip: OnSkip): JsonObject {
-  const asSource = (document: JsonObject): KubeObject =>
-    visible(objectFrom(document, { ...target, apiVersion: to }));
-  const undo = (self: KubeObject): JsonObject => {
-    const document = clone(documentOf(target));
-    renameKeys(document, program.renames.oldKey);
-    const options = { session: new Session({ self }), bindings: {}, keepsSetFields: true };
-    undoSteps(route.transform, document, { document: {}, effects: [] }, options);
-    return document;
-  };
-  // A `when` asks about the source, which the first pass only approximates.
-  const first = undo(visible(target));
-  const document = route.transform.some((step) => step.when) ? undo(asSource(first)) : first;
-  const session = new Session({ self: clone(asSource(document)), target: visible(target) });
-  applySteps(effectiveReverse(route), document, { session, bindings: {}, onSkip });
-  return document;
-}
-
 /** One hop by the rules alone, as the server would store it. */
 function byRules(program: Program, hop: Hop, object: KubeObject, onSkip: OnSkip): JsonObject {
   const identity = { ...object, apiVersion: hop.to };
   const context = { session: new Session({ self: visible(object) }), onSkip };
   const document = hop.isForward
     ? renderSteps(program, { route: hop.route, identity, bindings: {} }, object, context).document
-    : invert(program, hop, object, onSkip);
+    : invertAlone(program, hop.route, object, identity, onSkip);
   prune(document, program.kinds(identity)?.schema);
   return document;
 }

@@ -11,6 +11,7 @@ import { Renames } from './rename.ts';
 import { reverse } from './reverse.ts';
 import type { CompiledRoute, Program } from './route.ts';
 import { compileRoute, takes } from './route.ts';
+import { sourceFor } from './source-for.ts';
 import type { KindLookup, Rules } from './types.ts';
 
 function isClusterScoped(kinds: KindLookup, apiVersion: string, kind: string | undefined): boolean {
@@ -82,6 +83,7 @@ export function compileRules(
     forward: (source, conversions) => forward(program, source, conversions),
     outputKeys: (source) => outputKeys(program, source),
     reverse: (base, targets, conversions) => reverse(program, base, targets, conversions),
+    sourceFor: (target) => sourceFor(program, target),
     reverseFinalizers: (finalizers) => renames.oldFinalizers(finalizers),
   };
 }

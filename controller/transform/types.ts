@@ -77,6 +77,8 @@ export type Rules = {
   outputKeys(source: KubeObject): string[];
   /** `targets` are matched to outputs by key; an output with no target counts as unedited. */
   reverse(base: KubeObject, targets: readonly KubeObject[], conversions?: Conversions): Reverse;
+  /** The source that gives exactly this target, which never had one. Undefined where the rules do not tell. */
+  sourceFor(target: KubeObject): KubeObject | undefined;
   /** The old names of a target's finalizers, for those that `rename.finalizers` maps to. */
   reverseFinalizers(finalizers: readonly string[]): string[];
 };

@@ -476,6 +476,45 @@ describe('a split', () => {
   });
 });
 
+describe('a target that never had a source', () => {
+  const target = (spec, name = 'web') => ({ ...widget(spec, { metadata: { name } }), apiVersion: NEW });
+  const timeout = {
+    transform: [compute('spec.timeout', "string(self.spec.seconds) + 's'"), drop('spec.seconds')],
+    reverse: [compute('spec.seconds', 'duration(target.spec.timeout).getSeconds()')],
+  };
+
+  test.each([
+    ['moves', { transform: [move('spec.a', 'spec.b.c')] }, target({ b: { c: 1 }, d: 2 }), { a: 1, d: 2 }],
+    ['a set and its reverse', timeout, target({ timeout: '1m' }), { seconds: 60 }],
+    ['a constant', { transform: [set('spec.v.k', 2)] }, target({ v: { k: 2 }, a: 1 }), { a: 1 }],
+    [
+      'a default that it overrides',
+      { transform: [set('spec.a', 1, '!has(self.spec.a)')] },
+      target({ a: 2 }),
+      { a: 2 },
+    ],
+    [
+      'a field set from itself',
+      { transform: [compute('spec.a', 'self.spec.a.trim()')] },
+      target({ a: 'x' }),
+      { a: 'x' },
+    ],
+    ['a longer name', { name: "'new-' + self.metadata.name + '-0'" }, target({}, 'new-web-0'), {}],
+  ])('gets one through %s', (_name, to, given, spec) => {
+    expect(rulesFor(to).sourceFor(given)).toEqual(widget(spec));
+  });
+
+  test.each([
+    ['a value cannot go back', timeout, target({ timeout: '1.5s' })],
+    ['a field would be lost', { reverse: [drop('spec.a')], transform: [set('spec.a', 1)] }, target({ a: 2 })],
+    ['no source has that name', { name: "self.metadata.name + '-0'" }, target({}, 'web-1')],
+    ['the source would give a second target', [{}, { kind: 'Other' }], target({})],
+    ['two entries yield its kind', [{ when: 'true' }, { when: 'false' }], target({})],
+  ])('gets none where %s', (_name, to, given) => {
+    expect(rulesFor(to).sourceFor(given)).toBeUndefined();
+  });
+});
+
 describe('a webhook', () => {
   const convert = ({ object: { spec, ...rest }, desiredAPIVersion }) => ({
     ...rest,
