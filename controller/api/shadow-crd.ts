@@ -44,7 +44,7 @@ function specOf(crd: KubeObject): CrdSpec {
 }
 
 /** Newest first: v2, v2beta1, v2alpha1, v1. A migration goes to the newest, stable or not. */
-function byNewest(a: { name: string }, b: { name: string }): number {
+export function byNewest(a: { name: string }, b: { name: string }): number {
   const rank = (name: string): string => name.replace(/^v\d+$/, '$&z');
   return rank(b.name).localeCompare(rank(a.name), 'en', { numeric: true });
 }

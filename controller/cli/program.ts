@@ -12,6 +12,7 @@ const COMMANDS: Record<string, Record<string, string>> = {
   'Prepare:': {
     install: "apply shadowshift's CRDs and create its namespace",
     controller: 'run the controller',
+    proxy: 'let a stock operator see only its own apps, under its own group',
     'shadow-crd': 'print the shadow CRDs for the given new CRDs',
     init: 'print a starting Migration from the old and the new schemas',
     eval: 'evaluate a CEL expression on the objects in files',

@@ -23,7 +23,11 @@ export type WebhookOptions = {
   log: Log;
 };
 
-function followCredentials(server: Server, options: WebhookOptions, first: Credentials): void {
+export function followCredentials(
+  server: Server,
+  options: Omit<WebhookOptions, 'convert'>,
+  first: Credentials,
+): void {
   const { credentials, log } = options;
   let current = first;
   let lastProblem = '';

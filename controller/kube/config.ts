@@ -12,7 +12,8 @@ export type ConnectOptions = TransportOptions & {
   asGroup?: string[];
 };
 
-export function clientFor(access: Access, options: ConnectOptions = {}): KubeClient {
+/** With --as and --as-group applied. */
+export function impersonating(access: Access, options: ConnectOptions): Access {
   const user = {
     ...access.user,
     impersonateUser: options.as || access.user.impersonateUser,
@@ -21,7 +22,11 @@ export function clientFor(access: Access, options: ConnectOptions = {}): KubeCli
   if (user.impersonateGroups?.length && !user.impersonateUser) {
     throw new UserError('--as-group needs a user: add --as');
   }
-  return new KubeClient(new Transport({ ...access, user }, options));
+  return { ...access, user };
+}
+
+export function clientFor(access: Access, options: ConnectOptions = {}): KubeClient {
+  return new KubeClient(new Transport(impersonating(access, options), options));
 }
 
 /** Finds the cluster as kubectl would. Nothing is sent before the first request. */

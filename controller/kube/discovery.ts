@@ -33,7 +33,7 @@ const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDisco
 const EVENT_KINDS = new Set(['Event', 'Event.events.k8s.io']);
 
 /** The kinds of one group version; none if it is not served. */
-async function resourcesAt(client: KubeClient, apiVersion: string): Promise<Resource[]> {
+export async function resourcesAt(client: KubeClient, apiVersion: string): Promise<Resource[]> {
   try {
     const reply = (await client.request({ method: 'GET', path: apiPath(apiVersion) })) as {
       resources?: V1APIResource[];

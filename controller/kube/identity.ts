@@ -12,15 +12,22 @@ export type Action = {
   name?: string;
 };
 
-/** The username that admission policies see for this client. */
-export async function whoAmI(client: KubeClient): Promise<string> {
+export type UserInfo = { username: string; groups?: string[] };
+
+export async function userInfoOf(client: KubeClient): Promise<UserInfo> {
   const apiVersion = 'authentication.k8s.io/v1';
   const review = (await client.request({
     method: 'POST',
     path: `${apiPath(apiVersion)}/selfsubjectreviews`,
     body: { apiVersion, kind: 'SelfSubjectReview' },
-  })) as { status: { userInfo: { username: string } } };
-  return review.status.userInfo.username;
+  })) as { status: { userInfo: UserInfo } };
+  const { username, groups } = review.status.userInfo;
+  return { username, groups };
+}
+
+/** The username that admission policies see for this client. */
+export async function whoAmI(client: KubeClient): Promise<string> {
+  return (await userInfoOf(client)).username;
 }
 
 /** Without a namespace, this asks about all of them. */

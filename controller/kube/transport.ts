@@ -55,7 +55,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 /** What a pooled connection gives when the other end has closed it. */
 const DROPPED = new Set(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE']);
 
-function fixedHeaders(user: User): Request['headers'] {
+export function fixedHeaders(user: User): Request['headers'] {
   const extra = Object.entries(user.impersonateExtra ?? {});
   const headers: (readonly [string, (string | undefined)[]])[] = [
     ['user-agent', [FIELD_MANAGER]],

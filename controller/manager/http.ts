@@ -1,61 +1,12 @@
-import type { Listener, Route } from '../telemetry/listen.ts';
-import { listen } from '../telemetry/listen.ts';
-import type { Metrics } from '../telemetry/metrics.ts';
 import type { Caches } from '../progress/migration.ts';
+import type { Endpoints, MonitoringOptions } from '../telemetry/endpoints.ts';
+import { serveMonitoring } from '../telemetry/endpoints.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
 import { statusPage } from '../telemetry/status-page.ts';
 
-/** An address is HOST:PORT or :PORT. Port 0 picks a free one; "0", or none, turns the endpoint off. */
-export type EndpointOptions = Caches & {
-  metricsAddress?: string;
-  probeAddress?: string;
-  metrics: Metrics;
-  ready(): boolean;
-};
+export type EndpointOptions = Caches & MonitoringOptions & { metrics: Metrics };
 
-/** The URLs have no path: /metrics and the status page are under the first, the probes under the second. */
-export type Endpoints = { metricsUrl?: string; probeUrl?: string; close(): Promise<void> };
-
-function metricsRoute({ registry }: Metrics): Route {
-  return async ({ pathname }) =>
-    pathname === '/metrics'
-      ? { status: 200, body: await registry.metrics(), type: registry.contentType }
-      : undefined;
-}
-
-function probeRoute(ready: () => boolean): Route {
-  return ({ pathname }) => {
-    if (pathname !== '/healthz' && pathname !== '/readyz') return undefined;
-    return pathname === '/healthz' || ready()
-      ? { status: 200, body: 'ok\n' }
-      : { status: 503, body: 'not ready\n' };
-  };
-}
-
-export async function serveEndpoints(options: EndpointOptions): Promise<Endpoints> {
-  const { metricsAddress = '0', probeAddress = '0' } = options;
-  const probes = [probeRoute(() => options.ready())];
-  const telemetry = [metricsRoute(options.metrics), statusPage(options, { values: false })];
-  const listeners: Listener[] = [];
-  const close = async (): Promise<void> => {
-    await Promise.all(listeners.map((listener) => listener.close()));
-  };
-  const open = async (address: string, option: string, routes: Route[]): Promise<string | undefined> => {
-    if (address === '0') return undefined;
-    const listener = await listen(address, option, routes);
-    listeners.push(listener);
-    return listener.url;
-  };
-  try {
-    const shared = metricsAddress === probeAddress;
-    const metricsUrl = await open(
-      metricsAddress,
-      '--metrics-bind-address',
-      shared ? [...probes, ...telemetry] : telemetry,
-    );
-    const probeUrl = shared ? metricsUrl : await open(probeAddress, '--health-probe-bind-address', probes);
-    return { metricsUrl, probeUrl, close };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+/** The controller's probes and metrics, and the status page beside the metrics. */
+export function serveEndpoints(options: EndpointOptions): Promise<Endpoints> {
+  return serveMonitoring(options, options.metrics.registry, [statusPage(options, { values: false })]);
 }

@@ -18,7 +18,7 @@ import { startRollouts } from '../rollout/controller.ts';
 import { Metrics } from '../telemetry/metrics.ts';
 import { cacheError } from '../progress/migration.ts';
 import { DEFAULTS } from './defaults.ts';
-import type { Endpoints } from './http.ts';
+import type { Endpoints } from '../telemetry/endpoints.ts';
 import { serveEndpoints } from './http.ts';
 import { leaseName } from './leader.ts';
 import type { Work } from './leadership.ts';

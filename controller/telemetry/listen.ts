@@ -17,7 +17,7 @@ const HEADERS = {
   'referrer-policy': 'no-referrer',
 };
 
-function parseAddress(address: string, option: string): { host: string | undefined; port: number } {
+export function parseAddress(address: string, option: string): { host: string | undefined; port: number } {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(address) ?? [];
   if (port === undefined || Number(port) > 65_535) {
     throw new UserError(

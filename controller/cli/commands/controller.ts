@@ -29,18 +29,12 @@ async function run(flags: Flags, command: Command): Promise<void> {
   }
   // Before anything slow: as a container's first process, Node would ignore a signal that has no handler.
   const signalled = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
-  const [{ pino }, { startManager }] = await Promise.all([
-    import('pino'),
+  const [{ createLog }, { startManager }] = await Promise.all([
+    import('../log.ts'),
     import('../../manager/manager.ts'),
   ]);
   limitHeapGrowth();
-  const formatters = { level: (level: string) => ({ level }) };
-  const log = pino({
-    level: flags.logLevel,
-    base: undefined,
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters,
-  });
+  const log = createLog(flags.logLevel);
   const manager = await startManager({
     ...flags,
     log,

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
 import { Option } from 'commander';
-import { pino } from 'pino';
 import type { KubeObject, ObjectName } from '../../api/object.ts';
 import type { RuleSpec } from '../../api/rules.ts';
 import { resourcesOfCrd } from '../../api/shadow-crd.ts';
@@ -20,6 +19,7 @@ import { bind } from '../../telemetry/listen.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { collect, readCrds, readMigration } from '../files.ts';
+import { createLog } from '../log.ts';
 import { namespacedName } from '../object-name.ts';
 import { paint, say } from '../output.ts';
 
@@ -93,11 +93,7 @@ async function run(flags: Flags): Promise<void> {
     );
   // Rules that can never work are refused before any cluster is asked.
   if (rules) compileInPlace(rules, () => undefined);
-  const log = pino({
-    base: undefined,
-    formatters: { level: (level) => ({ level }) },
-    timestamp: pino.stdTimeFunctions.isoTime,
-  });
+  const log = createLog();
   if (crdName === undefined) {
     if (rules === undefined)
       throw new UserError('give the rules with -f MIGRATION.yaml, or the CRDs with --crd-name');

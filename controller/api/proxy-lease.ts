@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { digest } from '../data/json.ts';
+import type { Side } from './app-migration.ts';
+import type { KubeObject, ObjectMeta } from './object.ts';
+import { GROUP } from './object.ts';
+
+/** On a proxy's Lease: the Migration whose file the proxy was started with. */
+export const PROXY_LABEL = `${GROUP}/proxy`;
+export const SIDE_LABEL = `${GROUP}/side`;
+const REPORT_ANNOTATION = `${GROUP}/report`;
+export const PROXY_LEASE_SECONDS = 15;
+export const SHADOW_LEASE_SUFFIX = '-shadow';
+
+/** The Lease that the target operator really takes when it asks for `name`. */
+export function shadowLeaseName(name: string): string {
+  return name + SHADOW_LEASE_SUFFIX;
+}
+
+const report = z.object({
+  /** Whom the operator runs as. */
+  user: z.object({ username: z.string(), groups: z.array(z.string()).optional() }).optional(),
+  /** As the cluster names the kinds. No namespace: all of them. */
+  watching: z.array(z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional() })),
+  /** The `drainReceipt` of each draining object for which no write is in flight any more. */
+  drained: z.array(z.string()),
+  refusedWrites: z.int32().min(0),
+  refusedDeletes: z.array(z.object({ object: z.string(), apps: z.array(z.string()), at: z.iso.datetime() })),
+});
+
+/** What a proxy tells the controller. */
+export type ProxyReport = z.output<typeof report>;
+export type ProxyLease = ProxyReport & { migration: string; side: Side; expiresAt: number };
+export type ProxyInstance = { migration: string; side: Side; namespace: string; holder: string };
+
+/** Names one version of one object, so that a receipt from an earlier handover never counts. */
+export function drainReceipt({ uid, resourceVersion }: ObjectMeta): string {
+  return `${uid}@${resourceVersion}`;
+}
+
+export function proxyLeaseName({ migration, side, holder }: ProxyInstance): string {
+  return `shadowshift-${migration}-${side.toLowerCase()}-${digest(holder, 8)}`;
+}
+
+export function proxyLease(instance: ProxyInstance, content: ProxyReport, now: Date): KubeObject {
+  return {
+    apiVersion: 'coordination.k8s.io/v1',
+    kind: 'Lease',
+    metadata: {
+      name: proxyLeaseName(instance),
+      namespace: instance.namespace,
+      labels: { [PROXY_LABEL]: instance.migration, [SIDE_LABEL]: instance.side.toLowerCase() },
+      annotations: { [REPORT_ANNOTATION]: JSON.stringify(content) },
+    },
+    spec: {
+      holderIdentity: instance.holder,
+      leaseDurationSeconds: PROXY_LEASE_SECONDS,
+      // Lease times need six fractional digits.
+      renewTime: now.toISOString().replace('Z', '000Z'),
+    },
+  };
+}
+
+/** Undefined for a Lease that no proxy wrote. */
+export function readProxyLease({
+  metadata: { labels, annotations },
+  spec,
+}: KubeObject): ProxyLease | undefined {
+  const migration = labels?.[PROXY_LABEL];
+  const side = (['Source', 'Target'] as const).find((each) => each.toLowerCase() === labels?.[SIDE_LABEL]);
+  const renewedAt = Date.parse((spec as { renewTime?: string } | undefined)?.renewTime ?? '');
+  if (migration === undefined || side === undefined || Number.isNaN(renewedAt)) return undefined;
+  try {
+    const content = report.parse(JSON.parse(annotations?.[REPORT_ANNOTATION] ?? ''));
+    return { ...content, migration, side, expiresAt: renewedAt + PROXY_LEASE_SECONDS * 1000 };
+  } catch {
+    return undefined;
+  }
+}

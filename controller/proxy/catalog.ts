@@ -1,0 +1,78 @@
+import type { Side } from '../api/app-migration.ts';
+import type { Migration } from '../api/migration.ts';
+import { MIGRATIONS } from '../api/migration.ts';
+import type { Resource } from '../api/object.ts';
+import { groupOf, qualifiedName } from '../api/object.ts';
+import { returnNameOf } from '../api/retirement.ts';
+import { ORIGINAL_GROUP_ANNOTATION, shadowGroupOf } from '../api/shadow-crd.ts';
+import { UserError } from '../data/errors.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { coalesce } from '../kube/coalesce.ts';
+import { resourcesAt } from '../kube/discovery.ts';
+import { hasCode, isNotFound } from '../kube/errors.ts';
+import { CRDS } from '../kube/resources.ts';
+import { groupsConcerned, Scope } from './rewrite/scope.ts';
+
+/** For what the proxy can do without, if it is absent or the operator's user may not read it. */
+export function unlessUnreadable(error: unknown): undefined {
+  if (isNotFound(error) || hasCode(error, 403)) return undefined;
+  throw error;
+}
+
+async function servedIn(client: KubeClient, group: string): Promise<Resource[]> {
+  const found = await client.request({ method: 'GET', path: `/apis/${group}` }).catch((error: unknown) => {
+    if (!isNotFound(error)) throw error;
+  });
+  const { versions = [] } = (found ?? {}) as { versions?: { groupVersion: string }[] };
+  return (await Promise.all(versions.map(({ groupVersion }) => resourcesAt(client, groupVersion)))).flat();
+}
+
+/** A shadow group shows by its name. One that the user named shows by its CRDs' annotation. */
+async function originalGroupOf(client: KubeClient, group: string): Promise<string | undefined> {
+  const suffix = shadowGroupOf('');
+  if (group.endsWith(suffix)) return group.slice(0, -suffix.length);
+  for (const name of new Set((await servedIn(client, group)).map(qualifiedName))) {
+    const crd = await client.get(CRDS, { name }, { metadataOnly: true }).catch(unlessUnreadable);
+    if (crd) return crd.metadata.annotations?.[ORIGINAL_GROUP_ANNOTATION];
+  }
+  return undefined;
+}
+
+async function originalGroupsOf(client: KubeClient, { spec }: Migration): Promise<Map<string, string>> {
+  const originals = new Map<string, string>();
+  for (const group of new Set(
+    spec.resources.flatMap(({ to }) => to.map(({ apiVersion }) => groupOf(apiVersion))),
+  )) {
+    const original = await originalGroupOf(client, group);
+    if (original === undefined) continue;
+    const [rival] = [...originals].find(([, other]) => other === original) ?? [];
+    if (rival)
+      throw new UserError(
+        `${rival} and ${group} are both shadows of ${original}; an operator can use only one`,
+      );
+    originals.set(group, original);
+  }
+  return originals;
+}
+
+async function readScope(client: KubeClient, migration: Migration, side: Side): Promise<Scope> {
+  const name = returnNameOf(migration.metadata.name);
+  const returning = await client.get<Migration>(MIGRATIONS, { name }).catch(unlessUnreadable);
+  const input = {
+    resources: migration.spec.resources,
+    originalGroups: await originalGroupsOf(client, migration),
+  };
+  const served = await Promise.all(groupsConcerned(input).map((group) => servedIn(client, group)));
+  return new Scope({ ...input, side, returning: returning?.spec.resources, served: served.flat() });
+}
+
+/** The scope, as of the last time that the cluster was asked what it serves. */
+export type Catalog = { scope: Scope; refresh(): Promise<Scope> };
+
+export async function readCatalog(client: KubeClient, migration: Migration, side: Side): Promise<Catalog> {
+  const catalog: Catalog = {
+    scope: await readScope(client, migration, side),
+    refresh: coalesce(async () => (catalog.scope = await readScope(client, migration, side))),
+  };
+  return catalog;
+}

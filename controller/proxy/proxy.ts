@@ -1,0 +1,156 @@
+import { hostname } from 'node:os';
+import type { Registry } from 'prom-client';
+import type { Side } from '../api/app-migration.ts';
+import type { Migration } from '../api/migration.ts';
+import { messageOf, UserError } from '../data/errors.ts';
+import type { Log } from '../inplace/server.ts';
+import { clientFor } from '../kube/config.ts';
+import { userInfoOf } from '../kube/identity.ts';
+import type { Access } from '../kube/kubeconfig.ts';
+import type { Listener } from '../telemetry/listen.ts';
+import { bind, parseAddress } from '../telemetry/listen.ts';
+import { Activity } from './activity.ts';
+import { readCatalog } from './catalog.ts';
+import type { Context } from './context.ts';
+import { Guard } from './guard.ts';
+import { Heartbeat } from './heartbeat.ts';
+import { isLoopback } from './http.ts';
+import { createProxyMetrics } from './metrics.ts';
+import type { AccessFiles } from './operator-access.ts';
+import { OperatorAccess } from './operator-access.ts';
+import type { ServerOptions } from './server.ts';
+import { createProxyServer } from './server.ts';
+import { Sightings } from './sightings.ts';
+import { Upstream } from './upstream.ts';
+import type { Webhook } from './webhooks.ts';
+
+export type ProxyOptions = AccessFiles &
+  Pick<ServerOptions, 'onRefusal'> & {
+    migration: Migration;
+    side: Side;
+    /** The operator's own way to the cluster. */
+    access: Access;
+    /** By default 127.0.0.1, with the port of the last run or else a free one. */
+    bindAddress?: string;
+    leaseNamespace?: string;
+    webhooks?: Webhook[];
+    log?: Log;
+  };
+
+export type RunningProxy = Listener & {
+  registry: Registry;
+  /** Rejects if a webhook cannot be served. It never resolves. */
+  failed: Promise<never>;
+};
+
+const RENEW_MS = 5000;
+/** A kind that the proxy has not heard of makes it ask at once. */
+const CATALOG_MS = 30_000;
+const SILENT: Log = { info: () => undefined, warn: () => undefined };
+
+function loopbackHost(bindAddress: string | undefined): string {
+  const { host = '' } = parseAddress(bindAddress ?? '127.0.0.1:0', '--bind-address');
+  if (isLoopback(host)) return host === 'localhost' ? '127.0.0.1' : host;
+  throw new UserError(
+    `--bind-address: ${bindAddress} is not on loopback; only the operator may reach the proxy, so use 127.0.0.1:PORT`,
+  );
+}
+
+async function start(
+  options: ProxyOptions,
+  onClose: (step: () => unknown) => void,
+): Promise<Omit<RunningProxy, 'close'>> {
+  const { migration, side, access, bindAddress, log = SILENT } = options;
+  const namespace = access.namespace ?? 'default';
+  const host = loopbackHost(bindAddress);
+  const operatorAccess = await OperatorAccess.open({
+    ...options,
+    host,
+    namespace,
+    tokenFile: access.user.tokenFile,
+  });
+
+  const [client, upstream, sightings] = [clientFor(access), new Upstream(access), new Sightings()];
+  onClose(() => Promise.all([client.close(), upstream.close()]));
+  const context: Context = {
+    client,
+    upstream,
+    sightings,
+    log,
+    catalog: await readCatalog(client, migration, side),
+    guard: new Guard(client, sightings),
+    activity: new Activity(),
+    metrics: createProxyMetrics(sightings),
+  };
+  const user = await userInfoOf(client);
+
+  const server = createProxyServer(context, { access: operatorAccess, onRefusal: options.onRefusal });
+  const port =
+    bindAddress === undefined
+      ? (operatorAccess.earlierPort ?? 0)
+      : parseAddress(bindAddress, '--bind-address').port;
+  const listener = await bind(
+    server,
+    `[${host}]:${port}`.replace(/^\[([\d.]+)\]/, '$1'),
+    '--bind-address',
+    'https',
+  );
+  const upgraded = new Set<{ destroy(): void }>();
+  server.on('upgrade', (_, socket) => upgraded.add(socket.once('close', () => upgraded.delete(socket))));
+  onClose(() => {
+    for (const socket of upgraded) socket.destroy();
+    return listener.close();
+  });
+
+  const instance = {
+    migration: migration.metadata.name,
+    side,
+    namespace: options.leaseNamespace ?? namespace,
+  };
+  const heartbeat = new Heartbeat(
+    context,
+    { ...instance, holder: `${hostname()}:${new URL(listener.url).port}` },
+    user,
+  );
+  context.activity.onChange = () => void heartbeat.beat();
+  onClose(() => heartbeat.stop());
+  await heartbeat.beat();
+
+  const closing = new AbortController();
+  const webhooks = (options.webhooks ?? []).map(async (webhook) => {
+    const { serveWebhook } = await import('./webhooks.ts');
+    return serveWebhook(context, webhook, closing.signal);
+  });
+  const failed = new Promise<never>((_, reject) => void Promise.all(webhooks).catch(reject));
+  failed.catch(() => undefined);
+  onClose(() => {
+    closing.abort();
+    return Promise.allSettled(webhooks.map(async (webhook) => (await webhook)?.close()));
+  });
+
+  await operatorAccess.publish(listener.url);
+  const every = (ms: number, task: () => Promise<unknown>): void => {
+    const timer = setInterval(() => void task().catch((error: unknown) => log.warn(messageOf(error))), ms);
+    onClose(() => clearInterval(timer));
+  };
+  every(RENEW_MS, heartbeat.beat);
+  every(RENEW_MS, () => operatorAccess.mirrorToken());
+  every(CATALOG_MS, () => context.catalog.refresh());
+  for (const [original, shadow] of context.catalog.scope.mappedGroups)
+    log.info(`showing ${shadow} as ${original}`);
+  return { url: listener.url, registry: context.metrics.registry, failed };
+}
+
+/** Starts the proxy for one side's operator. Once it returns, the operator's files are written. */
+export async function startProxy(options: ProxyOptions): Promise<RunningProxy> {
+  const steps: (() => unknown)[] = [];
+  const close = async (): Promise<void> => {
+    for (const step of steps.splice(0).reverse()) await step();
+  };
+  try {
+    return { ...(await start(options, (step) => steps.push(step))), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,96 @@
+import { isInactive } from '../../api/marks.ts';
+import type { KubeObject, ObjectMeta } from '../../api/object.ts';
+import type { JsonObject } from '../../data/json.ts';
+import { objectAt, objectsAt } from './fields.ts';
+import { mapStatus, mapToOperator, swapOwnVersion } from './objects.ts';
+import { hideMarks } from './overlay.ts';
+import type { Subject } from './route.ts';
+
+/** Told of each object in a reply, as it is stored. */
+export type Observer = (metadata: ObjectMeta, isDeleted: boolean) => void;
+
+/** Whether the operator must not know of an object. */
+export function isHidden({ scope, group, kind, role }: Subject, metadata: ObjectMeta): boolean {
+  if (role === 'other') return true;
+  return scope.concerns(group) && isInactive({ metadata }) && !scope.isShared(group, kind);
+}
+
+/** Whether lists and watches of a kind may differ from what the API server sends. */
+export function needsRewriting({ scope, group, resource }: Subject): boolean {
+  return scope.maps || scope.concerns(group) || (scope.side === 'Target' && resource.startsWith('leases.'));
+}
+
+/** A table stands for its row's object. */
+function objectIn(holder: JsonObject): KubeObject | undefined {
+  const isTable = holder['kind'] === 'Table' && holder['apiVersion'] === 'meta.k8s.io/v1';
+  const object = isTable ? objectAt(objectsAt(holder, 'rows')[0], 'object') : holder;
+  return objectAt(object, 'metadata') && (object as KubeObject);
+}
+
+/** Turns a stored object into what the operator sees, whether or not it is hidden. */
+export function present(subject: Subject, object: KubeObject): boolean {
+  if (subject.scope.concerns(subject.group)) hideMarks(object);
+  return mapToOperator(subject, object);
+}
+
+/** Rewrites one object, or a table of one, in place. False: it is hidden. */
+export function mapItem(subject: Subject, holder: JsonObject, observe?: Observer): boolean {
+  const object = objectIn(holder);
+  if (object === undefined) return true;
+  observe?.(object.metadata, false);
+  return !isHidden(subject, object.metadata) && present(subject, object);
+}
+
+export function isStatus(reply: JsonObject): boolean {
+  return reply['kind'] === 'Status' && reply['apiVersion'] === 'v1';
+}
+
+/** Rewrites what is left of a list without its items. */
+export function mapEnvelope(subject: Subject, list: JsonObject): void {
+  if (isStatus(list)) return mapStatus(subject, list);
+  swapOwnVersion(subject, list);
+  // It counts hidden objects too.
+  if (subject.scope.concerns(subject.group)) delete objectAt(list, 'metadata')?.['remainingItemCount'];
+}
+
+/** What one watch has to know to turn hiding into DELETED, and showing into ADDED, exactly once. */
+export class WatchFilter {
+  readonly #subject: Subject;
+  readonly #hidden: Set<string | undefined>;
+  readonly #observe: Observer | undefined;
+
+  /** `hidden` has the UIDs of the objects that were hidden at the version where the watch starts. */
+  constructor(subject: Subject, hidden: Iterable<string | undefined>, observe?: Observer) {
+    this.#subject = subject;
+    this.#hidden = new Set(hidden);
+    this.#observe = observe;
+  }
+
+  /** Rewrites an event in place. False: the operator does not get it. */
+  map(event: JsonObject): boolean {
+    const { type } = event;
+    const holder = objectAt(event, 'object');
+    if (holder === undefined || type === 'ERROR') return true;
+    if (type === 'BOOKMARK') swapOwnVersion(this.#subject, holder);
+    const object = type === 'BOOKMARK' ? undefined : objectIn(holder);
+    if (object === undefined) return true;
+    if (this.#subject.role === 'other') return false;
+    this.#observe?.(object.metadata, type === 'DELETED');
+    const { uid } = object.metadata;
+    const wasHidden = this.#hidden.delete(uid);
+    const hides = isHidden(this.#subject, object.metadata);
+    if (hides && type !== 'DELETED') this.#hidden.add(uid);
+    if (type === 'DELETED' ? wasHidden : hides && (wasHidden || type === 'ADDED')) return false;
+    if (hides) event['type'] = 'DELETED';
+    else if (wasHidden) event['type'] = 'ADDED';
+    return present(this.#subject, object);
+  }
+}
+
+/** Replies that the proxy rewrites must be JSON. Clients decode by Content-Type, whatever they asked for. */
+export function acceptingJson(accept: string | undefined): string {
+  const ranges = (accept || '*/*')
+    .split(',')
+    .map((range) => range.trim().replace(/^[^;]*/, 'application/json'));
+  return [...new Set(ranges)].join(',');
+}

@@ -1,0 +1,111 @@
+import { existsSync } from 'node:fs';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import { Pool } from 'undici';
+import { messageOf } from '../data/errors.ts';
+import type { JsonObject } from '../data/json.ts';
+import { isObject, parseJson, stringifyJson } from '../data/json.ts';
+import { fromFiles } from '../inplace/credentials.ts';
+import { followCredentials } from '../inplace/server.ts';
+import { waitFor } from '../kube/wait.ts';
+import type { Listener } from '../telemetry/listen.ts';
+import { bind } from '../telemetry/listen.ts';
+import type { Context } from './context.ts';
+import type { Reply } from './http.ts';
+import { isJson, jsonReply, KEEP_ALIVE_MS, readBody, rewrittenHeaders, send, whileOpen } from './http.ts';
+import { answerInstead, mapAdmissionReview } from './rewrite/admission.ts';
+import { objectAt, textAt } from './rewrite/fields.ts';
+import { Refusal } from './rewrite/refusal.ts';
+import type { Scope } from './rewrite/scope.ts';
+
+/** `bindAddress` takes the API server's calls, and `url` is the operator's own webhook server, on loopback. */
+export type Webhook = { bindAddress: string; url: string; certFile: string; keyFile: string };
+
+/** A ConversionReview of an unpaged list, which passes through, is far larger than an AdmissionReview. */
+const MAX_REVIEW_BYTES = 128 * 2 ** 20;
+
+function admissionReviewIn(bytes: Buffer): JsonObject | undefined {
+  try {
+    const body = parseJson(bytes.toString());
+    return isObject(body) && body['kind'] === 'AdmissionReview' ? body : undefined;
+  } catch (error) {
+    throw new Refusal('Malformed', `the review is not valid JSON: ${messageOf(error)}`);
+  }
+}
+
+async function scopeFor({ catalog }: Context, review: JsonObject): Promise<Scope> {
+  const type = objectAt(review, 'request', 'resource');
+  const [group = '', plural = ''] = [textAt(type, 'group'), textAt(type, 'resource')];
+  const { scope } = catalog;
+  return scope.concerns(group) && scope.kindOf(group, plural) === undefined ? catalog.refresh() : scope;
+}
+
+async function answer(
+  context: Context,
+  operator: Pool,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<Reply> {
+  const bytes = await readBody(request, MAX_REVIEW_BYTES);
+  const ask = async (body: Buffer | string): Promise<Reply> => {
+    const { method = 'POST', url: path = '/', headers } = request;
+    const reply = await operator.request({
+      method,
+      path,
+      headers: rewrittenHeaders(headers),
+      body,
+      signal: whileOpen(response),
+    });
+    return {
+      code: reply.statusCode,
+      headers: reply.headers,
+      bytes: Buffer.from(await reply.body.arrayBuffer()),
+    };
+  };
+  const review = isJson(request.headers) ? admissionReviewIn(bytes) : undefined;
+  if (review === undefined) return ask(bytes);
+  const scope = await scopeFor(context, review);
+  const own = answerInstead(scope, review);
+  if (own) return jsonReply(200, own);
+  const mapped = mapAdmissionReview(scope, review);
+  const reply = await ask(stringifyJson(mapped.review));
+  return reply.code === 200
+    ? jsonReply(200, mapped.mapAnswer(parseJson(reply.bytes.toString()) as JsonObject))
+    : reply;
+}
+
+/** Listens once the operator's certificate is there, which some operators make themselves after they start. */
+export async function serveWebhook(
+  context: Context,
+  webhook: Webhook,
+  signal: AbortSignal,
+): Promise<Listener | undefined> {
+  const credentials = fromFiles(webhook.certFile, webhook.keyFile);
+  if (!existsSync(webhook.certFile)) context.log.info(`waiting for ${webhook.certFile}`);
+  const keyPair = await waitFor(() => credentials().catch(() => undefined), {
+    timeoutMs: Infinity,
+    intervalMs: 250,
+    signal,
+  });
+  if (keyPair === undefined) return undefined;
+  // The certificate names the Service and not loopback, which nothing outside the Pod can intercept.
+  const operator = new Pool(webhook.url, { connect: { rejectUnauthorized: false } });
+  const server = createServer({ ...keyPair, keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+    void answer(context, operator, request, response)
+      .catch((error: unknown) => {
+        const refusal =
+          error instanceof Refusal
+            ? error
+            : new Refusal('Unavailable', `the webhook at ${webhook.url} failed: ${messageOf(error)}`);
+        context.log.warn(refusal.message);
+        context.metrics.refusals.inc({ reason: refusal.reason });
+        return jsonReply(refusal.code, refusal.toStatus());
+      })
+      .then((reply) => send(response, reply));
+  });
+  followCredentials(server, { credentials, log: context.log }, keyPair);
+  server.on('close', () => void operator.destroy());
+  const listener = await bind(server, webhook.bindAddress, '--webhook', 'https');
+  context.log.info(`forwarding webhook calls from ${listener.url} to ${webhook.url}`);
+  return listener;
+}

@@ -1,0 +1,127 @@
+import type { ObjectMeta } from '../api/object.ts';
+import type { Call } from './context.ts';
+import type { Reply } from './http.ts';
+import { readBody, rewrittenHeaders, send } from './http.ts';
+import { mapReply } from './object-reply.ts';
+import { inAcceptedFormat } from './reads.ts';
+import { CRD_RESOURCE, LEASE_RESOURCE, splitCrdName } from './rewrite/names.ts';
+import { acceptingJson } from './rewrite/replies.ts';
+import type { Body } from './rewrite/request-body.ts';
+import { mapRequestBody, MAX_BODY_BYTES } from './rewrite/request-body.ts';
+import type { Route } from './rewrite/route.ts';
+import { urlOf } from './rewrite/route.ts';
+import { readMetadata, resourceOf } from './stored.ts';
+
+/** Written often, and of no app's substance. Leader election above all must not wait for a second request. */
+const UNGUARDED = new Set([LEASE_RESOURCE, 'events', 'events.events.k8s.io']);
+
+export function isDelete({ verb, subresource }: Route): boolean {
+  return verb === 'delete' || verb === 'deletecollection' || subresource === 'eviction';
+}
+
+/** A CRD that the first release's objects depend on. The new release may think that it wrote it, but must not. */
+function isSourceCrd({ scope, resource }: Route, name: string | undefined): boolean {
+  if (scope.side !== 'Target' || resource !== CRD_RESOURCE) return false;
+  if (name === undefined) return true;
+  const { group, plural } = splitCrdName(name);
+  const kind = scope.kindOf(group, plural);
+  return scope.concerns(group) && kind !== undefined && scope.roleOf(group, kind) !== 'own';
+}
+
+async function forward(
+  { upstream, request }: Call,
+  route: Route,
+  body: Body & { name?: string },
+): Promise<Reply> {
+  const headers = rewrittenHeaders(request.headers);
+  headers['accept'] = acceptingJson(request.headers.accept);
+  const method = request.method ?? '';
+  if (!isSourceCrd(route, route.name ?? body.name)) {
+    return upstream.fetch({
+      method,
+      url: urlOf(route),
+      headers,
+      body: body.bytes.length > 0 ? body.bytes : undefined,
+    });
+  }
+  route.query.set('dryRun', 'All');
+  // A delete's options in the body would take the place of those in the URL.
+  const reply = await upstream.fetch({
+    method,
+    url: urlOf(route),
+    headers,
+    body: isDelete(route) ? undefined : body.bytes,
+  });
+  const warning =
+    '299 - "shadowshift proxy: this CRD belongs to the first release, so the write was a dry run"';
+  return {
+    ...reply,
+    headers: { ...reply.headers, warning: [reply.headers['warning'] ?? [], warning].flat() },
+  };
+}
+
+function readStored({ client }: Call, route: Route): ReturnType<typeof readMetadata> | undefined {
+  const { name, namespace } = route;
+  return name === undefined ? undefined : readMetadata(client, resourceOf(route), { name, namespace });
+}
+
+async function remove(call: Call, route: Route, body: Body): Promise<Reply> {
+  const stored = await readStored(call, route);
+  const isAbsent = route.name !== undefined && stored === undefined;
+  if (!isAbsent) await call.guard.checkDelete(route, stored === 'forbidden' ? undefined : stored);
+  return forward(call, route, body);
+}
+
+/**
+ * Spares a read of the object by judging the write on the version last seen, and making that version its
+ * condition. Undefined: that version is not, or may not be, the present one.
+ */
+async function writeAsLastSeen(
+  call: Call,
+  route: Route,
+  body: Body,
+  stored: ObjectMeta,
+): Promise<Reply | undefined> {
+  // For this field manager the server copies an applied body, version and all, into the last-applied annotation.
+  const pin =
+    route.verb === 'patch' && route.query.get('fieldManager') !== 'kubectl'
+      ? stored.resourceVersion
+      : undefined;
+  const mapped = mapRequestBody(route, body, { stored, pin });
+  if ((mapped.resourceVersion ?? pin) !== stored.resourceVersion) return undefined;
+  const isAllowed = await call.guard.checkWrite(route, stored, mapped.owners).then(
+    () => true,
+    () => false,
+  );
+  if (!isAllowed) return undefined;
+  const reply = await forward(call, route, mapped);
+  // A JSON patch that was mapped for other marks fails with 422 before its version is compared.
+  return reply.code === 409 || (reply.code === 422 && pin !== undefined) ? undefined : reply;
+}
+
+async function write(call: Call, route: Route, body: Body): Promise<Reply> {
+  if (UNGUARDED.has(route.resource))
+    return forward(call, route, isDelete(route) ? body : mapRequestBody(route, body));
+  if (isDelete(route)) return remove(call, route, body);
+  const isWholeObject = route.subresource === undefined || route.subresource === 'status';
+  const lastSeen =
+    isWholeObject && route.name !== undefined ? call.sightings.recall(route, route.name) : undefined;
+  const reply = lastSeen && (await writeAsLastSeen(call, route, body, lastSeen));
+  if (reply) return reply;
+  const found = await readStored(call, route);
+  const stored = found === 'forbidden' ? undefined : found;
+  const mapped = mapRequestBody(route, body, { stored });
+  await call.guard.checkWrite({ ...route, name: route.name ?? mapped.name }, stored, mapped.owners);
+  return forward(call, route, mapped);
+}
+
+/** A write runs to its end even if the operator hangs up, so that the drain knows when it is over. */
+export async function serveWrite(call: Call, route: Route): Promise<void> {
+  const { request, response, activity } = call;
+  const body = {
+    bytes: await readBody(request, MAX_BODY_BYTES),
+    contentType: request.headers['content-type'],
+  };
+  const reply = await activity.writing(write(call, route, body));
+  send(response, inAcceptedFormat(call, mapReply(call, route, reply)));
+}
