@@ -10,14 +10,13 @@ import { install } from '../../controller/kube/install.ts';
 import { SERVICE_ACCOUNT_DIRECTORY } from '../../controller/kube/kubeconfig.ts';
 import { useCluster } from '../support/cluster.ts';
 import { run, start } from '../support/process.ts';
-import { pinnedProgram } from '../support/programs.ts';
-import { skipOrFail } from '../support/tools.ts';
+import { findTool, skipOrFail } from '../support/tools.ts';
 import { Widgets } from '../support/widgets.ts';
 
 const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
-const canBuild = process.platform === 'linux' && process.getuid?.() === 0;
+const canBuild = process.platform === 'linux' && process.getuid?.() === 0 && findTool('buildah');
 beforeEach((context) => {
-  if (!canBuild) skipOrFail(context, 'building the image needs root on Linux');
+  if (!canBuild) skipOrFail(context, 'building the image needs buildah, and root on Linux');
 });
 
 const cluster = useCluster();
@@ -33,11 +32,8 @@ async function output(program: string, ...args: string[]) {
 }
 
 async function buildImage() {
-  const program = await pinnedProgram('buildah');
   const storage = [`--root=${scratch}/storage`, `--runroot=${scratch}/run`, '--storage-driver=vfs'];
-  // It names its libraries by the folder that they were installed in, which the cache has moved since.
-  const libraries = `LD_LIBRARY_PATH=${join(program, '../../lib')}`;
-  const buildah = (...args: string[]) => output('env', libraries, program, ...storage, ...args);
+  const buildah = (...args: string[]) => output('buildah', ...storage, ...args);
   writeFileSync(`${scratch}/policy.json`, '{"default": [{"type": "insecureAcceptAnything"}]}');
   const unsigned = `--signature-policy=${scratch}/policy.json`;
   const base = await buildah('from', unsigned, 'scratch');

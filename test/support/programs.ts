@@ -13,7 +13,6 @@ const PINNED = {
   'helm-3': ['kubernetes-helm', '3.19.0', 'helm'],
   'helm-4': ['kubernetes-helm', '4.2.0', 'helm'],
   kustomize: ['kustomize', '5.8.1', 'kustomize'],
-  buildah: ['buildah', '1.43.0', 'buildah'],
   redis: ['redis-server', '8.6.2', 'redis-server'],
 } as const;
 
