@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { APP_MIGRATIONS, appMigrationName } from '../../controller/api/app-migration.ts';
+import { APP_MIGRATIONS, appMigrationName, type AppState } from '../../controller/api/app-migration.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import type { KubeClient } from '../../controller/kube/client.ts';
 import { inParallel } from '../../controller/kube/parallel.ts';
 import { CONFIG_MAPS, NAMESPACES } from '../../controller/kube/resources.ts';
+import type { Apps } from '../support/apps.ts';
 import type { Cluster } from '../support/cluster.ts';
 import { ownerOf, Widgets } from '../support/widgets.ts';
 
-export const CONTROLLER_FLAGS = ['--kube-api-qps=0'];
+export const UNLIMITED = ['--kube-api-qps=0'];
 export const OBJECTS_PER_APP = 10;
 export const IN_FLIGHT = 32;
 /** Shrinks every scenario, for a quick look. */
@@ -31,6 +32,23 @@ export function report(title: string, rows: Record<string, string | number>): vo
       `  ${name.padEnd(58)} ${typeof value === 'number' ? Number(value.toPrecision(3)) : value}`,
   );
   process.stdout.write(`\n${title}\n${lines.join('\n')}\n`);
+}
+
+function sumOf(metrics: string, wanted: (line: string) => boolean) {
+  const lines = metrics.split('\n').filter(wanted);
+  return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+}
+
+export async function serverMetric(cluster: Cluster, series: RegExp) {
+  return sumOf((await cluster.kubectl(['get', '--raw', '/metrics'])).stdout, (line) => series.test(line));
+}
+
+export const serverCpu = (cluster: Cluster) => serverMetric(cluster, /^process_cpu_seconds_total /);
+
+type Counted = 'verified' | 'cutOver' | 'completed';
+
+export async function untilCounted(apps: Apps, phase: Counted, count: number) {
+  while ((await apps.getMigration())?.status?.apps?.[phase] !== count) await sleep(100);
 }
 
 /** About 1 KB of JSON with its status. The values are random, or the cache would compress them to nothing. */
@@ -84,8 +102,8 @@ export class Fleet extends Widgets {
     return this;
   }
 
-  async untilAll(phase: 'verified' | 'cutOver' | 'completed') {
-    while ((await this.getMigration())?.status?.apps?.[phase] !== this.apps.length) await sleep(100);
+  untilAll(phase: Counted) {
+    return untilCounted(this, phase, this.apps.length);
   }
 
   /** From applying the Migration until every app is Verified. */
@@ -103,19 +121,33 @@ export class Fleet extends Widgets {
     );
   }
 
-  moveAll(client: KubeClient, state: string, phase: Parameters<Fleet['untilAll']>[0]) {
+  /** From the request until each app says that it has arrived. */
+  moveSome(apps: string[], state: AppState) {
+    const phase = state === 'Mirrored' ? 'Verified' : state;
+    return seconds(async () => {
+      await this.request(this.cluster.client, apps, state);
+      for (const app of apps) while ((await this.get(app))?.status?.phase !== phase) await sleep(20);
+    });
+  }
+
+  moveAll(client: KubeClient, state: string, phase: Counted) {
     return seconds(() => this.request(client, this.apps, state).then(() => this.untilAll(phase)));
   }
 }
 
 /** The built controller in a process of its own. Its figures come from /metrics and /proc. */
-export async function startMeasured(cluster: Cluster, ...flags: string[]) {
+export async function startMeasured(cluster: Cluster, flags = UNLIMITED) {
   const addresses = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=0'];
-  const running = cluster.startCli(['controller', ...CONTROLLER_FLAGS, ...addresses, ...flags], {
+  const running = cluster.startCli(['controller', ...addresses, ...flags], {
     env: { NODE_OPTIONS: process.env['BENCH_NODE_OPTIONS'] },
   });
   const { metricsUrl } = JSON.parse((await running.waitFor(/.*metricsUrl.*/))[0]);
   const proc = (file: string) => readFileSync(`/proc/${running.child.pid}/${file}`, 'utf8');
+  const counted = async (wanted: (line: string) => boolean) =>
+    sumOf(
+      await (await fetch(`${metricsUrl}/metrics`)).text(),
+      (line) => line.startsWith('shadowshift_api_requests_total') && wanted(line),
+    );
   return {
     ...running,
     peakMiB: () => Number(/VmHWM:\s+(\d+)/.exec(proc('status'))![1]) / 1024,
@@ -125,13 +157,7 @@ export async function startMeasured(cluster: Cluster, ...flags: string[]) {
         .slice(13, 15)
         .reduce((sum, ticks) => sum + Number(ticks) / 100, 0),
     /** Requests so far, other than watches, whose labels match. */
-    async requests(labels = /./) {
-      const lines = (await (await fetch(`${metricsUrl}/metrics`)).text()).split('\n');
-      const counted = lines.filter(
-        (line) =>
-          line.startsWith('shadowshift_api_requests_total') && !line.includes('"watch"') && labels.test(line),
-      );
-      return counted.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
-    },
+    requests: (labels = /./) => counted((line) => !line.includes('"watch"') && labels.test(line)),
+    watches: () => counted((line) => line.includes('"watch"') && line.includes('"200"')),
   };
 }

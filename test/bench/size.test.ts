@@ -5,7 +5,7 @@ import { install } from '../../controller/kube/install.ts';
 import { useCluster } from '../support/cluster.ts';
 import { runCli } from '../support/process.ts';
 import { eventually } from '../support/wait.ts';
-import { Fleet, percentile, range, report, seconds, sized, startMeasured } from './rig.ts';
+import { Fleet, percentile, range, report, seconds, sized, startMeasured, UNLIMITED } from './rig.ts';
 
 const IDLE_SECONDS = 10;
 const WRITES_TO_OBJECTS = /verb="(create|update|patch|delete)",resource="(widgets|configmaps|appmigrations)/;
@@ -79,7 +79,7 @@ describe('extremes', () => {
     const client = await cluster.connect();
     await install(client, DEFAULT_NAMESPACE);
     const fleet = await new Fleet(cluster, name, 1, count).populate(client, spec);
-    const controller = await startMeasured(cluster, '--log-level=debug');
+    const controller = await startMeasured(cluster, [...UNLIMITED, '--log-level=debug']);
     const copy = await fleet.copy();
     const [cutover, rollback] = [
       await fleet.moveAll(client, 'CutOver', 'cutOver'),

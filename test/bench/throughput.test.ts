@@ -18,7 +18,9 @@ import {
   seconds,
   sized,
   specOf,
+  serverCpu,
   startMeasured,
+  UNLIMITED,
 } from './rig.ts';
 
 const ROUNDS = Number(process.env['BENCH_ROUNDS'] ?? 3);
@@ -43,13 +45,9 @@ async function emptyKind(cluster: Cluster, name: string) {
 
 /** The seconds that `work` takes, and the CPU seconds that the API server spends meanwhile. */
 async function measure(cluster: Cluster, work: () => Promise<unknown>) {
-  const serverCpu = async () => {
-    const { stdout } = await cluster.kubectl(['get', '--raw', '/metrics']);
-    return Number(/^process_cpu_seconds_total (\S+)/m.exec(stdout)![1]);
-  };
-  const before = await serverCpu();
+  const before = await serverCpu(cluster);
   const time = await seconds(work);
-  return { time, serverCpu: (await serverCpu()) - before };
+  return { time, serverCpu: (await serverCpu(cluster)) - before };
 }
 
 async function measureFloor(fleet: Fleet, bare: Widgets['new'], client: KubeClient) {
@@ -98,13 +96,13 @@ async function measureRound(context: TestContext): Promise<Record<string, number
     '  API server CPU for as many objects as an app has: ms': msPerApp(floor.serverCpu),
     'kubectl pipeline: objects/s': rate(pipeline),
     'verified copy: objects/s': rate(copy.time),
-    '  × floor (target 0.6)': floor.time / copy.time,
-    '  × pipeline (target 1.75)': pipeline / copy.time,
+    '  × floor': floor.time / copy.time,
+    '  × pipeline': pipeline / copy.time,
     '  requests per app': copyRequests / APPS,
     '  API server CPU per app: ms': msPerApp(copy.serverCpu),
     '  controller CPU per app: ms': msPerApp(copyCpu),
     'copy and cutover: objects/s': rate(copy.time + cutover.time),
-    '  × floor (target 0.22)': floor.time / (copy.time + cutover.time),
+    '  × floor, in all': floor.time / (copy.time + cutover.time),
     '  requests per app, in all': requests / APPS,
     '  API server CPU per app, in all: ms': msPerApp(copy.serverCpu + cutover.serverCpu),
     '  controller CPU per app, in all: ms': msPerApp(cpu),
@@ -132,7 +130,7 @@ test('time closed beside three bare rounds of patches', async () => {
   await inParallel(fleet.names, (name) =>
     createWithStatus(client, bare, bare.manifest(name, specOf('replicas'))),
   );
-  const controller = await startMeasured(cluster, '--log-level=debug');
+  const controller = await startMeasured(cluster, [...UNLIMITED, '--log-level=debug']);
   await fleet.copy();
   const [floors, closed]: [number[], number[]] = [[], []];
   for (const app of fleet.apps) {
@@ -160,6 +158,6 @@ test('time closed beside three bare rounds of patches', async () => {
   report(`Time closed: ${fleet.apps.length} apps, one at a time`, {
     'three bare rounds: p50 / p99 ms': spread(floors),
     'closed: p50 / p99 ms': spread(closed),
-    '  median × bare (target at most 2.5)': percentile(closed, 0.5) / percentile(floors, 0.5),
+    '  median × bare': percentile(closed, 0.5) / percentile(floors, 0.5),
   });
 });
