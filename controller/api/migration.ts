@@ -98,6 +98,12 @@ export const migrationSpec = z.strictObject({
     .meta(rule('self == oldSelf', 'targetCluster is immutable; change what the Secret holds instead'))
     .optional()
     .describe('Puts the targets in another cluster, where they may keep their group.'),
+  keepOriginals: z
+    .boolean()
+    .optional()
+    .describe(
+      'Set by return --keep-originals: the copies are the objects that teams deploy, so they take edits and are never replaced.',
+    ),
   policy: z.string().min(1).optional().describe('A MigrationPolicy. Without one, cutovers are manual.'),
   requests: requests
     .optional()
@@ -158,6 +164,10 @@ export const MIGRATIONS = common.defineKind({
     {
       rule: 'has(self.spec.targetCluster) == has(oldSelf.spec.targetCluster)',
       message: 'spec.targetCluster cannot be added or removed; delete the Migration and create it again',
+    },
+    {
+      rule: '(has(self.spec.keepOriginals) && self.spec.keepOriginals) == (has(oldSelf.spec.keepOriginals) && oldSelf.spec.keepOriginals)',
+      message: 'spec.keepOriginals is immutable',
     },
     {
       rule: 'size(self.metadata.name) <= 63',

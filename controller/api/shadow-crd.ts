@@ -71,6 +71,12 @@ export function shadowGroupOf(group: string): string {
   return `${group}.shadow.dev`;
 }
 
+/** Undefined for a group that `shadowGroupOf` did not name. */
+export function homeOfShadowGroup(group: string): string | undefined {
+  const suffix = shadowGroupOf('');
+  return group.endsWith(suffix) ? group.slice(0, -suffix.length) : undefined;
+}
+
 export function unclaimed(map: StringMap | undefined): StringMap {
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !CLAIMS.test(key)));
 }

@@ -2,6 +2,7 @@ import type { AppMigration } from '../api/app-migration.ts';
 import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
+import { returnNameOf } from '../api/retirement.ts';
 import { UserError } from '../data/errors.ts';
 import { summarize } from '../data/text.ts';
 import { appMigrationStore, fillStores } from '../kube/app-migrations.ts';
@@ -11,7 +12,11 @@ import { Store } from '../kube/store.ts';
 export type Stores = { migrations: Store<Migration>; apps: Store<AppMigration> };
 
 /** Caches of every Migration, and of the apps of one or of all. They follow the cluster until the client closes. */
-export async function startCaches(client: KubeClient, name: string | undefined): Promise<Stores> {
+export async function startCaches(
+  client: KubeClient,
+  name: string | undefined,
+  { withSecondLeg = false } = {},
+): Promise<Stores> {
   const migrations = new Store<Migration>(client, MIGRATIONS);
   await fillStores(migrations);
   if (name !== undefined && !migrations.get({ name })) {
@@ -19,8 +24,8 @@ export async function startCaches(client: KubeClient, name: string | undefined):
     const hint = known.length > 0 ? `this cluster has ${summarize(known)}` : 'this cluster has none';
     throw new UserError(`there is no Migration "${name}"; ${hint}`);
   }
-  const apps =
-    name === undefined ? new Store<AppMigration>(client, APP_MIGRATIONS) : appMigrationStore(client, name);
+  const isOne = name !== undefined && !(withSecondLeg && migrations.get({ name: returnNameOf(name) }));
+  const apps = isOne ? appMigrationStore(client, name) : new Store<AppMigration>(client, APP_MIGRATIONS);
   await fillStores(apps);
   return { migrations, apps };
 }

@@ -109,6 +109,10 @@ export function printPlan(plan: Plan, named: boolean): void {
     if (groups.length > 0) heading(text);
     sayGroups(groups, false, limit);
   }
+  if (plan.wayHome) {
+    heading('The way home');
+    for (const line of [plan.wayHome.summary, ...plan.wayHome.details]) say(`  ${line}`);
+  }
   if (warnings.length > 0) heading('Good to know');
   for (const warning of warnings) say(`  ${warning}`);
   if (findings.length + problems.length > 0) heading('Would block');

@@ -14,7 +14,7 @@ export type RetirementFlags = ConnectionFlags &
 
 export function withRetirement(command: Command): Command {
   return withOutput(withConnection(command))
-    .argument('<migration>', 'the Migration, with every app completed')
+    .argument('<migration>', 'the Migration')
     .option('--save <file>', 'where to save the old CRDs (default: MIGRATION-old-crds.yaml)')
     .option('--dry-run', 'scan, and print the blockers or the steps; change nothing')
     .option('-y, --yes', 'do not ask first');

@@ -5,6 +5,7 @@ import type {
   AppView,
   Badge,
   FindingView,
+  JourneyStep,
   KindCount,
   MigrationView,
   NextStep,
@@ -54,6 +55,15 @@ function age(at: string | undefined, now: number): string {
 function nextBlock(steps: NextStep[]): Block {
   const rows = steps.map(({ why, command }) => [paint('dim', `  ${why}:`), oneLine(command)]);
   return steps.length > 0 ? ['Next', table(rows)] : [];
+}
+
+function journeyBlock(steps: JourneyStep[]): Block {
+  const rows = steps.map(({ title, state, current, migration, detail }) => [
+    `${current ? '▸' : ' '} ${title}`,
+    badge(state),
+    paint('dim', [migration, detail].filter(Boolean).join(': ')),
+  ]);
+  return ['Journey', table(rows)];
 }
 
 function kindsBlock({ routes }: MigrationView): Block {
@@ -138,6 +148,7 @@ export function statusText(view: MigrationView, appLimit: number, now: number): 
       phases.join(', '),
     ],
     view.problems.map((problem) => paint('red', problem)),
+    view.journey ? journeyBlock(view.journey) : [],
     isUnknown(view) ? [] : kindsBlock(view),
     view.rollout ? rolloutBlock(view.rollout) : [],
     appsBlock(view.apps, appLimit, now),

@@ -18,6 +18,7 @@ export const CRDS = clusterScoped(
 export const NAMESPACES = clusterScoped('v1', 'Namespace', 'namespaces');
 export const SECRETS = namespaced('v1', 'Secret', 'secrets');
 export const CONFIG_MAPS = namespaced('v1', 'ConfigMap', 'configmaps');
+export const SERVICES = namespaced('v1', 'Service', 'services');
 export const EVENTS = namespaced('v1', 'Event', 'events');
 export const LEASES = namespaced('coordination.k8s.io/v1', 'Lease', 'leases');
 export const ROLES = namespaced('rbac.authorization.k8s.io/v1', 'Role', 'roles');

@@ -2,6 +2,7 @@ import type { Migration, MigrationStatus } from '../api/migration.ts';
 import { isRetired, MIGRATION_FINALIZER } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { isTerminating } from '../api/object.ts';
+import { isReturning, RETURNING_REASON } from '../api/retirement.ts';
 import { messageOf } from '../data/errors.ts';
 import { liftFence } from '../fence/fence.ts';
 import type { Engine } from '../handover/runner.ts';
@@ -101,6 +102,7 @@ export class MigrationReconciler {
   async reconcile(stored: Migration): Promise<Result> {
     const neverRan = isTerminating(stored) && stored.status?.accepted === undefined;
     if (isRetired(stored) || neverRan) return this.#standDown(stored);
+    if (isReturning(stored)) return this.#standAside(stored);
     let migration = stored;
     try {
       migration = await this.#prepare(stored);
@@ -117,6 +119,22 @@ export class MigrationReconciler {
     await this.#report(migration, progress(migration, state, Date.now()));
     if (this.#startFailure !== undefined) return { type: 'wait', ms: RESTART_MS };
     return state.stall ? { type: 'wait', ms: RECHECK_MS } : { type: 'done' };
+  }
+
+  /** `return --keep-originals` waits for this status, and then raises the fence as its own user. */
+  async #standAside(migration: Migration): Promise<Result> {
+    await this.#stopRunner();
+    this.invalidate();
+    this.suspectFence();
+    const message =
+      'shadowshift return --keep-originals is changing the marks, and no app moves meanwhile; if it was interrupted, run it again';
+    const state = {
+      apps: this.apps.inOrder(),
+      fenceLive: true,
+      stall: { reason: RETURNING_REASON, message },
+    };
+    await this.#report(migration, progress(migration, state, Date.now()));
+    return { type: 'done' };
   }
 
   async #standDown(migration: Migration): Promise<Result> {

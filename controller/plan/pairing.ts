@@ -11,6 +11,8 @@ export type Pairing = {
   extra: CustomResource[];
   /** Installed CRDs whose names new ones need. */
   collisions: string[];
+  /** The new kinds, in every version that is served. */
+  served: CustomResource[];
 };
 
 function oldVersionOf(
@@ -104,6 +106,7 @@ export function pairKinds(
   });
   return {
     pairs,
+    served: newCrds.flatMap(resourcesOfCrd),
     extra: unnamed.filter(
       (next) => !pairs.some((pair) => pair.next === next || pair.choices.some((choice) => choice === next)),
     ),

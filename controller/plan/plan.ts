@@ -17,6 +17,7 @@ import type { Clients } from '../migration/target-cluster.ts';
 import { withBothSides } from '../migration/target-cluster.ts';
 import { planApp } from './app-plan.ts';
 import { clusterProblems, nameClashes, standbyWarnings, webhookWarnings } from './cluster-checks.ts';
+import { plannedWayHome } from './way-home.ts';
 import { pruneWarnings } from './prune-warnings.ts';
 import { RollbackProbe } from './rollback-probe.ts';
 import { share } from './summary.ts';
@@ -107,6 +108,7 @@ async function forecast(
         ? [`not searched for references to the old API: ${summarize(unsearched.sort())}`]
         : []),
     ],
+    wayHome: plannedWayHome(setup, survey.sources.values()),
     findings: share(apps.map(({ app, findings }) => ({ app, items: findings }))),
     notes: share([...apps.map(({ app, notes }) => ({ app, items: notes })), { items: loose }]),
     apps,

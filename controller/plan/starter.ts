@@ -10,6 +10,7 @@ import { plainValue } from '../data/yaml-values.ts';
 import type { Pairing } from './pairing.ts';
 import type { Field, SchemaDiff } from './schema-diff.ts';
 import { diffSchemas, shapeLikeness, withObservedFields } from './schema-diff.ts';
+import { draftWayHome } from './way-home.ts';
 
 const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 /** Names come from users' files and may hold anything. */
@@ -138,6 +139,7 @@ export function starterMigration(pairing: Pairing, samples: KubeObject[]): strin
           '#   shadowshift shadow-crd -f NEW-CRDS.yaml | kubectl apply --server-side -f -',
         ]
       : ['# No CRD name collides, so apply the new CRDs as they are.']),
+    ...draftWayHome(pairing).map((line) => `# ${line}`),
     `apiVersion: ${API_VERSION}`,
     'kind: Migration',
     'metadata:',

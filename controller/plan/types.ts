@@ -34,6 +34,9 @@ export type AppPlan = {
 /** One finding or note, and the apps that share it. `example` is the first of them. */
 export type Shared = { kind: string; path?: string; apps: string[]; count: number; example: Finding | Note };
 
+/** How the apps can get from the shadow group back into their own. */
+export type WayHome = { keepsOriginals: boolean; summary: string; details: string[] };
+
 export type Plan = {
   migration: string;
   /** True if the Migration would run and no app would block. */
@@ -41,6 +44,7 @@ export type Plan = {
   /** What would stop the whole Migration. */
   problems: string[];
   warnings: string[];
+  wayHome?: WayHome;
   findings: Shared[];
   notes: Shared[];
   apps: AppPlan[];

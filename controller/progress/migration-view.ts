@@ -8,6 +8,7 @@ import type { TypeRef } from '../api/object.ts';
 import { groupKind, isTerminating, versionOf } from '../api/object.ts';
 import { appRow } from './app-view.ts';
 import { oldManifestAt, phaseOf } from './app.ts';
+import { journeyOf } from './journey.ts';
 import { nextForMigration } from './next-steps.ts';
 import type { MigrationWithApps } from './migration.ts';
 import { countBy, hasFoundApps, stallOf, whyAppsUnknown } from './migration.ts';
@@ -88,6 +89,7 @@ export function migrationView(records: MigrationWithApps, options: ViewOptions):
     routes: routesOf(records),
     rollout: rollout && rolloutView(rollout, options),
     oldManifestCount: countBy(apps, (app) => oldManifestAt(app) !== undefined),
+    journey: journeyOf(records),
     next: nextForMigration(records),
     apps: apps.map((app) => appRow(migration, app)),
   };

@@ -1,4 +1,5 @@
 // What a Migration and its AppMigrations say as a whole.
+import { firstLegOf } from '../api/retirement.ts';
 import type { AppMigration } from '../api/app-migration.ts';
 import { belongsTo } from '../api/app-migration.ts';
 import type { Condition } from '../api/conditions.ts';
@@ -10,7 +11,12 @@ import { handoverSeconds, isIrreversible, mainReason, phaseOf } from './app.ts';
 export type Cache<T> = { values(): Iterable<T>; readonly error: Error | undefined };
 export type Caches = { migrations: Cache<Migration>; apps: Cache<AppMigration> };
 
-export type MigrationWithApps = { migration: Migration; apps: AppMigration[] };
+export type MigrationWithApps = {
+  migration: Migration;
+  apps: AppMigration[];
+  /** The Migration that `return` made of this one, or made this one of. */
+  otherLeg?: MigrationWithApps;
+};
 
 const byText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 
@@ -26,7 +32,11 @@ export function groupByMigration(
     if (group && belongsTo(app, app.spec.migration, group.migration.status?.controllerNamespace))
       group.apps.push(app);
   }
-  for (const group of groups.values()) group.apps.sort((a, b) => byText(a.spec.app, b.spec.app));
+  for (const group of groups.values()) {
+    group.apps.sort((a, b) => byText(a.spec.app, b.spec.app));
+    const first = groups.get(firstLegOf(group.migration) ?? '');
+    if (first) [first.otherLeg, group.otherLeg] = [{ ...group }, { ...first }];
+  }
   return [...groups.values()].sort((a, b) => byText(a.migration.metadata.name, b.migration.metadata.name));
 }
 

@@ -2,12 +2,13 @@ import type { AppMigration, Phase } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import { isTerminating, qualifiedName } from '../api/object.ts';
-import { firstLegOf } from '../api/retirement.ts';
+import { firstLegOf, isReturning } from '../api/retirement.ts';
 import { isIrreversible, oldManifestAt, phaseOf } from './app.ts';
 import type { MigrationWithApps } from './migration.ts';
 import { stallOf, whyAppsUnknown } from './migration.ts';
 import type { NextStep } from './view-types.ts';
-import { commandLine } from './wording.ts';
+import { canKeepOriginals } from './journey.ts';
+import { commandLine, whatCompleteDeletes } from './wording.ts';
 
 const KIND = qualifiedName(MIGRATIONS);
 
@@ -50,8 +51,10 @@ export function nextForApp(migration: Migration, app: AppMigration): NextStep[] 
     return [step(early ? 'Cut over ahead of the policy' : 'Cut over to the new API', 'cutover', names)];
   }
   if (phase !== 'CutOver') return [];
+  // Completing one app would close the way home in the same objects to all.
+  if (canKeepOriginals({ migration, apps: [app] })) return [rollback];
   const when = oldManifestAt(app) === undefined ? 'Delete' : 'Once its manifests are converted, delete';
-  return [step(`${when} the originals (cannot be undone)`, 'complete', names), rollback];
+  return [step(`${when} ${whatCompleteDeletes(migration)} (cannot be undone)`, 'complete', names), rollback];
 }
 
 function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
@@ -70,10 +73,33 @@ function nextForRollout({ metadata, status }: Migration): NextStep | undefined {
   }
 }
 
-export function nextForMigration({ migration, apps }: MigrationWithApps): NextStep[] {
+function keepOriginals(why: string, name: string): NextStep {
+  return step(why, 'return', [name], '-f', 'NEW-CRDS.yaml', '--keep-originals');
+}
+
+/** What follows once every app is cut over. */
+function nextAfterCutover(leg: MigrationWithApps): NextStep {
+  const { name } = leg.migration.metadata;
+  if (canKeepOriginals(leg))
+    return keepOriginals('Put the new CRDs in place, to come home in the same objects', name);
+  return step(`Delete ${whatCompleteDeletes(leg.migration)} (cannot be undone)`, 'complete', [name], '--all');
+}
+
+export function nextForMigration(leg: MigrationWithApps): NextStep[] {
+  const { migration, apps, otherLeg } = leg;
   const { name } = migration.metadata;
+  const first = firstLegOf(migration);
+  if (isReturning(migration)) return [keepOriginals('If it was interrupted, carry on', first ?? name)];
   if (isRetired(migration)) {
-    if (firstLegOf(migration) !== undefined || migration.spec.targetCluster) return [];
+    if (first === undefined && otherLeg !== undefined) return nextForMigration(otherLeg);
+    if (first !== undefined)
+      return [
+        {
+          why: 'Nothing needs the two Migrations any more',
+          command: `kubectl delete ${KIND} ${first} ${name}`,
+        },
+      ];
+    if (migration.spec.targetCluster) return [];
     return [
       step('If the objects are in a shadow group, bring them home', 'return', [name], '-f', 'V2-CRDS.yaml'),
     ];
@@ -87,18 +113,22 @@ export function nextForMigration({ migration, apps }: MigrationWithApps): NextSt
       },
     ];
   }
-  const first = (phase: Phase): string | undefined => apps.find((app) => phaseOf(app) === phase)?.spec.app;
+  const firstIn = (phase: Phase): string | undefined => apps.find((app) => phaseOf(app) === phase)?.spec.app;
   const all = (...phases: Phase[]): boolean =>
     apps.length > 0 && !whyAppsUnknown(migration) && apps.every((app) => phases.includes(phaseOf(app)));
-  if (all('Completed')) return [step('Stop serving the old API (cannot be undone)', 'retire', [name])];
-  const [blocked, verified, rollout] = [first('Blocked'), first('Verified'), nextForRollout(migration)];
+  const retiring = first === undefined ? 'Stop serving the old API' : 'Delete the shadow CRDs';
+  if (all('Completed')) return [step(`${retiring} (cannot be undone)`, 'retire', [name])];
+  const [blocked, verified, rollout] = [firstIn('Blocked'), firstIn('Verified'), nextForRollout(migration)];
   const steps = rollout ? [rollout] : [];
   if (blocked !== undefined) steps.push(step('See what blocks an app', 'diff', [name, blocked]));
   if (!rollout && verified !== undefined)
     steps.push(step('Cut over a verified app', 'cutover', [name, verified]));
-  if (!rollout && all('CutOver', 'Completed')) {
-    steps.push(step('Delete the originals (cannot be undone)', 'complete', [name], '--all'));
-  }
+  if (migration.spec.keepOriginals && all('Verified') && steps[0] !== undefined)
+    steps[0] = {
+      ...steps[0],
+      why: `Upgrade the operator's first release, then ${steps[0].why.replace(/^./, (letter) => letter.toLowerCase())}`,
+    };
+  if (!rollout && all('CutOver', 'Completed')) steps.push(nextAfterCutover(leg));
   if (
     isTerminating(migration) &&
     apps.some(({ status }) => status?.active === 'Target' && !status.completing)

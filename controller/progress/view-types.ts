@@ -69,6 +69,16 @@ export type RolloutView = {
   unselectedCount: number;
 };
 
+export type JourneyStep = {
+  title: string;
+  state: Badge;
+  current: boolean;
+  /** The Migration that takes this step, once it exists. */
+  migration?: string;
+  /** How far the current step has got. */
+  detail: string;
+};
+
 export type MigrationSummary = {
   name: string;
   state: Badge;
@@ -82,6 +92,8 @@ export type MigrationSummary = {
   problems: string[];
   routes: RouteView[];
   rollout?: RolloutView;
+  /** Both legs, if this Migration is one of two. */
+  journey?: JourneyStep[];
   oldManifestCount: number;
   next: NextStep[];
 };

@@ -1,3 +1,4 @@
+import type { Migration } from '../api/migration.ts';
 import type { Phase } from '../api/app-migration.ts';
 import type { Badge, Tone } from './view-types.ts';
 
@@ -47,4 +48,8 @@ export function commandLine(verb: string, names: string[], flags: string[] = [])
     ? [...flags, '--', ...quoted]
     : [...quoted, ...flags];
   return ['shadowshift', verb, ...words].join(' ');
+}
+
+export function whatCompleteDeletes({ spec }: Migration): string {
+  return spec.keepOriginals ? 'the objects in the shadow group' : 'the originals';
 }

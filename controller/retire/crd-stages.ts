@@ -7,11 +7,16 @@ import { asManifest } from './save.ts';
 
 type Version = { name: string; served: boolean; storage: boolean; schema?: JsonObject };
 export type CrdNames = { kind: string; plural: string; singular?: string; shortNames?: string[] };
+type ClientConfig = { url?: string; service?: { namespace: string; name: string }; caBundle?: string };
+export type Conversion = {
+  strategy: string;
+  webhook?: { conversionReviewVersions: string[]; clientConfig: ClientConfig };
+};
 export type Crd = {
   apiVersion: string;
   kind: string;
   metadata: ObjectMeta;
-  spec: { group: string; scope: string; names: CrdNames; versions: Version[] };
+  spec: { group: string; scope: string; names: CrdNames; versions: Version[]; conversion?: Conversion };
   status?: { storedVersions?: string[] };
 };
 

@@ -1,6 +1,6 @@
 import type { TypeRef } from '../api/object.ts';
 import { groupKind, groupOf, isTerminating, versionOf } from '../api/object.ts';
-import { ORIGINAL_GROUP_ANNOTATION, shadowGroupOf } from '../api/shadow-crd.ts';
+import { homeOfShadowGroup, ORIGINAL_GROUP_ANNOTATION } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
 import type { Crd } from './crd-stages.ts';
 import { isReplacing, servedVersions, serving } from './crd-stages.ts';
@@ -16,10 +16,8 @@ export type Home =
   | { type: 'create'; crd: Crd; displaced: { crd: Crd; why: string }[] }
   | { type: 'replace'; crd: Crd; live: Crd };
 
-function homeGroupOf({ metadata, spec }: Crd): string | undefined {
-  const suffix = shadowGroupOf('');
-  const byName = spec.group.endsWith(suffix) ? spec.group.slice(0, -suffix.length) : undefined;
-  return metadata.annotations?.[ORIGINAL_GROUP_ANNOTATION] ?? byName;
+export function homeGroupOf({ metadata, spec }: Crd): string | undefined {
+  return metadata.annotations?.[ORIGINAL_GROUP_ANNOTATION] ?? homeOfShadowGroup(spec.group);
 }
 
 /** Targets that are in their final group already have no journey. */

@@ -1,12 +1,8 @@
-import { APP_MIGRATIONS } from '../api/app-migration.ts';
-import { isRetired, MIGRATIONS } from '../api/migration.ts';
-import type { Resource } from '../api/object.ts';
-import { qualifiedName } from '../api/object.ts';
+import { isRetired } from '../api/migration.ts';
 import { VACATED_ANNOTATION, vacatedCrds } from '../api/retirement.ts';
 import { messageOf, UserError } from '../data/errors.ts';
-import { FENCE_RESOURCES, liftFence } from '../fence/fence.ts';
+import { liftFence } from '../fence/fence.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { canI } from '../kube/identity.ts';
 import { CRDS } from '../kube/resources.ts';
 import { backUp, isBackedUp } from './backup.ts';
 import type { Crd } from './crd-stages.ts';
@@ -15,6 +11,8 @@ import { changeCrd, deleteSealed, whileSealed } from './crd-writes.ts';
 import { banCreates, liftBan } from './create-ban.ts';
 import type { OldApi } from './old-api.ts';
 import type { Blocker, Plan, Report, RetireOptions } from './report.ts';
+import type { Right } from './rights.ts';
+import { missingRights, RIGHTS_TO_END_A_MIGRATION } from './rights.ts';
 import { scanObjects, scanOldApi } from './scan.ts';
 import { annotate, removeRecords, standDown } from './stand-down.ts';
 
@@ -24,6 +22,8 @@ export type Fate = { type: 'unserve' } | { type: 'delete' } | { type: 'replace';
 export type Job = Plan & {
   api: OldApi;
   fateOf(crd: Crd): Fate;
+  /** What the caller has found to stand in the way. */
+  blockers?: Blocker[];
   /** CRDs that an interrupted run has begun to replace. */
   begun?: string[];
   /** Runs once the old CRDs are out of the way, while creates are still banned. */
@@ -40,28 +40,13 @@ function describeFate(crd: Crd, fate: Fate): string {
   return `replace CRD ${name} in place: ${versions} becomes ${servedVersions(fate.by).join(', ')}`;
 }
 
-/** A refusal halfway would leave the old API closed, so rights are checked first. */
-async function missingRights(client: KubeClient, fates: readonly Fate[]): Promise<Blocker[]> {
+function rightsFor(fates: readonly Fate[]): Right[] {
   const needs = (type: Fate['type']): boolean => fates.some((fate) => fate.type === type);
-  const rights: { verb: string; resource: Resource; subresource?: string }[] = [
-    ...FENCE_RESOURCES.flatMap((resource) =>
-      ['create', 'patch', 'delete'].map((verb) => ({ verb, resource })),
-    ),
-    { verb: 'patch', resource: MIGRATIONS },
-    { verb: 'delete', resource: APP_MIGRATIONS },
-    { verb: 'update', resource: CRDS },
+  return [
+    ...RIGHTS_TO_END_A_MIGRATION,
     ...(needs('delete') ? [{ verb: 'delete', resource: CRDS }] : []),
     ...(needs('replace') ? [{ verb: 'update', resource: CRDS, subresource: 'status' }] : []),
   ];
-  const allowed = await Promise.all(rights.map((right) => canI(client, right)));
-  return rights
-    .filter((_, index) => !allowed[index])
-    .map(({ verb, resource, subresource }) => ({
-      reason: 'Forbidden',
-      subject: qualifiedName(resource) + (subresource ? `/${subresource}` : ''),
-      message: `you may not ${verb} them`,
-      fix: 'run this as a cluster administrator',
-    }));
 }
 
 /** Takes back the seals and the ban, also those of an interrupted run. */
@@ -126,10 +111,8 @@ export async function runJob(client: KubeClient, whole: Job, options: RetireOpti
   const scan = mustScan ? await scanOldApi(client, job.api) : { blockers: [], warnings: [] };
   const blockers = [
     ...scan.blockers,
-    ...(await missingRights(
-      client,
-      crds.map((crd) => job.fateOf(crd)),
-    )),
+    ...(job.blockers ?? []),
+    ...(await missingRights(client, rightsFor(crds.map((crd) => job.fateOf(crd))))),
   ];
   const plan: Plan = {
     steps: [

@@ -6,6 +6,11 @@ export type Blocker = {
     | 'CrdManaged'
     | 'NotCompleted'
     | 'KindInUse'
+    | 'Rule'
+    | 'NewCrd'
+    | 'NotCutOver'
+    | 'OldManifest'
+    | 'Conversion'
     | 'Forbidden'
     | 'Unknown';
   subject: string;

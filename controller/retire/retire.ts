@@ -2,6 +2,12 @@ import { isTerminating } from '../api/object.ts';
 import { firstLegOf, vacatedCrds } from '../api/retirement.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { awaitDeletion } from './crd-writes.ts';
+import {
+  bridgedCrds,
+  describeRemoval,
+  oldManifests,
+  removeOldVersion,
+} from './keep-originals/old-version.ts';
 import { crdsBeside, defines, hasTargetCluster, readOldApi } from './old-api.ts';
 import { runJob } from './procedure.ts';
 import { remainingClients } from './remaining-clients.ts';
@@ -26,8 +32,12 @@ export async function retire(client: KubeClient, name: string, options: RetireOp
     warnings.push('Only a running controller lifts the fence in the target cluster.');
   warnings.push(...(await remainingClients(client, api)));
   const fate = { type: options.deleteCrds || isSecondLeg ? 'delete' : 'unserve' } as const;
+  const bridged = await bridgedCrds(client, migration);
   const finish = async (): Promise<void> => {
+    for (const crd of bridged) await removeOldVersion(client, crd);
     for (const { metadata } of neighbours.filter(isTerminating)) await awaitDeletion(client, metadata.name);
   };
-  return runJob(client, { api, fateOf: () => fate, steps: [], warnings, finish }, options);
+  const steps = bridged.map(describeRemoval);
+  const blockers = await oldManifests(client, bridged);
+  return runJob(client, { api, fateOf: () => fate, steps, warnings, blockers, finish }, options);
 }

@@ -22,7 +22,7 @@ export type Overrides = {
 };
 
 /** A Migration has one source operator, so the pause switches of all shadow kinds are set on each. */
-function commonOperator(operators: readonly OperatorSpec[]): OperatorSpec {
+export function commonOperator(operators: readonly OperatorSpec[]): OperatorSpec {
   const told = operators.filter(({ standby }) => standby !== 'None');
   const [first = { standby: 'None' }] = told;
   if (told.every((operator) => equal(operator, first))) return first;

@@ -30,7 +30,16 @@ export type ReturnOptions = RetireOptions & Overrides;
 
 const MAX_NAME = 63;
 
-async function findJourneys(client: KubeClient, migration: Migration): Promise<Journey[]> {
+export function givenCrds(objects: readonly KubeObject[]): Crd[] {
+  return objects.map((object) => {
+    // Refuses a malformed one.
+    resourcesOfCrd(object);
+    const { status: _status, ...manifest } = asManifest(object);
+    return asCrd(manifest);
+  });
+}
+
+export async function findJourneys(client: KubeClient, migration: Migration): Promise<Journey[]> {
   const { name } = migration.metadata;
   const noSecondLeg = (why: string): UserError =>
     new UserError(
@@ -68,7 +77,7 @@ async function tryOut(client: KubeClient, homes: readonly Home[], second: Migrat
 }
 
 /** Grouping is immutable, and an expression that was written for the old fields may fail on the new ones. */
-async function checkSpec(
+export async function checkSpec(
   client: KubeClient,
   { spec }: Migration,
   journeys: readonly Journey[],
@@ -149,11 +158,7 @@ export async function returnHome(
   newCrds: readonly KubeObject[],
   options: ReturnOptions,
 ): Promise<Report> {
-  const given = newCrds.map((object) => {
-    resourcesOfCrd(object);
-    const { status: _status, ...manifest } = asManifest(object);
-    return asCrd(manifest);
-  });
+  const given = givenCrds(newCrds);
   const api = await readOldApi(client, name);
   const existing = await client.get<Migration>(MIGRATIONS, { name: returnNameOf(name) });
   if (existing !== undefined) {

@@ -1,7 +1,6 @@
 import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATION_FINALIZER, MIGRATIONS, RETIRED_ANNOTATION } from '../api/migration.ts';
-import type { StringMap } from '../api/object.ts';
 import { liftFence } from '../fence/fence.ts';
 import { listAppMigrations } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -16,7 +15,7 @@ const CONTROLLER_GRACE_MS = 3000;
 export async function annotate(
   client: KubeClient,
   { metadata }: Migration,
-  annotations: StringMap,
+  annotations: Record<string, string | null>,
 ): Promise<void> {
   await client.patch(MIGRATIONS, metadata, { metadata: { uid: metadata.uid, annotations } });
 }

@@ -49,7 +49,7 @@ export const ownerOf = ({ apiVersion, kind, metadata }: KubeObject) => ({
 });
 
 /** One side's Widgets, written as a user would and not as shadowshift's field manager. */
-class Side {
+export class Side {
   constructor(
     readonly cluster: Cluster,
     readonly resource: Resource,

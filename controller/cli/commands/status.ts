@@ -27,8 +27,9 @@ type Flags = ConnectionFlags &
 const REFRESH_MS = 500;
 
 function readOne({ migrations, apps }: Stores, name: string): MigrationWithApps {
-  const migration = migrations.get({ name });
-  const [group] = groupByMigration(migration ? [migration] : [], apps.values());
+  const group = groupByMigration(migrations.values(), apps.values()).find(
+    ({ migration }) => migration.metadata.name === name,
+  );
   if (!group) throw new UserError(`the Migration "${name}" was deleted`);
   return group;
 }
@@ -109,7 +110,7 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
   }
   const timeoutMs = parseDuration(flags.timeout ?? '0');
   await usingCluster(flags, async (client) => {
-    const stores = await startCaches(client, name);
+    const stores = await startCaches(client, name, { withSecondLeg: true });
     if (flags.watch) await watch(stores, name, flags);
     else if (flags.wait && name !== undefined) await wait(stores, name, timeoutMs, flags);
     else if (name === undefined) print(read(stores, name), name, flags);

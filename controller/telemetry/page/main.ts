@@ -1,7 +1,7 @@
 import type { PageData } from '../../progress/view-types.ts';
 import { appDetail, appTable } from './apps.ts';
 import { byId, draw, el, focusKey } from './dom.ts';
-import { overview, rolloutCard } from './overview.ts';
+import { journeyCard, overview, rolloutCard } from './overview.ts';
 import { hrefWith, link, place } from './place.ts';
 
 const POLL_MS = 2000;
@@ -37,6 +37,7 @@ function show({ migrations, migration, table, app, valuesShown, stale }: PageDat
     : 'shadowshift';
   draw('migrations', ...migrations.map(tab));
   draw('overview', ...(migration ? overview(migration) : [!stale && el('p', 'card empty', absent)]));
+  draw('journey', migration?.journey && journeyCard(migration.journey));
   draw('rollout', migration?.rollout && rolloutCard(migration.rollout));
   draw('table', ...appTable(table, migration?.total ?? 0));
   draw('detail', ...(app ? appDetail(app, valuesShown) : []));

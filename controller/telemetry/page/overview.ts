@@ -1,4 +1,5 @@
 import type {
+  JourneyStep,
   KindCount,
   MigrationSummary,
   RolloutView,
@@ -110,6 +111,31 @@ function wave({ title, state, current, size, passed, moving, failed, followedBy 
       failed > 0 && el('span', 'bad tinted', ` · ${number(failed)} failed`),
       followedBy && ` · then ${followedBy}`,
     ),
+  );
+}
+
+function journeyStep({ title, state, current, migration, detail }: JourneyStep): HTMLElement {
+  const changes = { migration: migration ?? '', app: '', search: '', phase: '', page: '' };
+  return el(
+    'li',
+    { class: 'wave', 'aria-current': current ? 'step' : undefined },
+    el('div', 'wave-head', el('strong', {}, title), badge(state)),
+    el(
+      'p',
+      'muted',
+      migration && link(`journey ${migration}`, changes, {}, migration),
+      migration && detail && ' · ',
+      detail,
+    ),
+  );
+}
+
+export function journeyCard(steps: JourneyStep[]): HTMLElement {
+  return el(
+    'section',
+    'card',
+    el('div', 'card-head', el('h2', {}, 'Journey')),
+    el('ol', 'waves', ...steps.map(journeyStep)),
   );
 }
 

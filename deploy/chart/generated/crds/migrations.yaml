@@ -699,6 +699,9 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 253
+                keepOriginals:
+                  description: "Set by return --keep-originals: the copies are the objects that teams deploy, so they take edits and are never replaced."
+                  type: boolean
                 policy:
                   description: A MigrationPolicy. Without one, cutovers are manual.
                   type: string
@@ -1169,5 +1172,7 @@ spec:
           x-kubernetes-validations:
             - rule: has(self.spec.targetCluster) == has(oldSelf.spec.targetCluster)
               message: spec.targetCluster cannot be added or removed; delete the Migration and create it again
+            - rule: (has(self.spec.keepOriginals) && self.spec.keepOriginals) == (has(oldSelf.spec.keepOriginals) && oldSelf.spec.keepOriginals)
+              message: spec.keepOriginals is immutable
             - rule: size(self.metadata.name) <= 63
               message: "the name becomes a label value: use at most 63 characters"
