@@ -1,5 +1,4 @@
-import { hash } from 'node:crypto';
-import { parse as tokenize } from 'lossless-json';
+import { hash, randomUUID } from 'node:crypto';
 
 /** Integers that a double cannot hold are bigints; every other number is a number. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -43,11 +42,24 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return keys.length === keysOf(b).length && keys.every((key) => equal(a[key], getOwn(b, key)));
 }
 
-function hasUnsafeInteger(value: Json | undefined): boolean {
-  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  if (typeof value !== 'object' || value === null) return false;
-  return (Array.isArray(value) ? value : Object.values(value)).some(hasUnsafeInteger);
+/** Calls `visit` for every value inside `root`, until it gives true. No depth can overflow the stack. */
+function someMember(
+  root: Json,
+  visit: (value: Json | undefined, holder: JsonObject, key: string) => boolean,
+): boolean {
+  const holders = [root as JsonObject];
+  for (let holder = holders.pop(); holder !== undefined; holder = holders.pop()) {
+    for (const key of Object.keys(holder)) {
+      const value = holder[key];
+      if (typeof value === 'object' && value !== null) holders.push(value as JsonObject);
+      else if (visit(value, holder, key)) return true;
+    }
+  }
+  return false;
 }
+
+const isUnsafe = (value: Json | undefined): boolean =>
+  typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
 
 /** A number as the API server holds it: an int64 where it fits, and otherwise a double. */
 export function parseNumber(digits: string): number | bigint {
@@ -57,52 +69,73 @@ export function parseNumber(digits: string): number | bigint {
   return BigInt.asIntN(64, exact) === exact ? exact : rounded;
 }
 
-const STRING_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?/g;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-function withoutKeyPrefix(value: Json | undefined): Json {
-  if (Array.isArray(value)) return value.map(withoutKeyPrefix);
-  if (!isObject(value)) return value ?? null;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key.slice(1), withoutKeyPrefix(item)]),
-  );
-}
-
+/**
+ * Keeps int64 values exact, at any depth. The lossless parsers on npm recurse, so where the native one has
+ * rounded a number, it reads the text again with those numbers quoted.
+ */
 export function parseJson(text: string): Json {
-  const value = JSON.parse(text) as Json;
-  if (!hasUnsafeInteger(value)) return value;
-  // lossless-json assigns keys directly and would swallow `__proto__`, so every key gets a prefix.
-  const prefixed = text.replace(STRING_TOKEN, (token, colon) => (colon ? `"_${token.slice(1)}` : token));
-  return withoutKeyPrefix(tokenize(prefixed, null, parseNumber) as Json);
+  const rounded = JSON.parse(text) as Json;
+  if (!someMember([rounded], isUnsafe)) return rounded;
+  const tag = randomUUID();
+  const quoted = text.replace(STRING_OR_NUMBER, (token) =>
+    !token.startsWith('"') && isUnsafe(Number(token)) ? `"${tag}${token}"` : token,
+  );
+  const root: [Json] = [JSON.parse(quoted) as Json];
+  someMember(root, (value, holder, key) => {
+    if (typeof value === 'string' && value.startsWith(tag))
+      setOwn<Json | undefined>(holder, key, parseNumber(value.slice(tag.length)));
+    return false;
+  });
+  return root[0];
 }
 
-function write(value: Json | undefined, sorted: boolean, indent: string, margin: string): string {
-  if (typeof value === 'bigint') return value.toString();
-  if (typeof value !== 'object' || value === null) return JSON.stringify(value ?? null);
-  const inner = indent && margin + indent;
-  const wrap = (open: string, parts: string[], close: string): string =>
-    parts.length === 0 ? open + close : open + inner + parts.join(`,${inner}`) + (indent && margin) + close;
-  if (Array.isArray(value)) {
-    const items = value.map((item) => write(item, sorted, indent, inner));
-    return wrap('[', items, ']');
+/** A list or an object that is being written. */
+type Frame = { values: (Json | undefined)[]; keys: string[] | undefined; next: number };
+
+function write(root: Json | undefined, sorted: boolean, indent: string): string {
+  const open: Frame[] = [];
+  const margin = (): string => indent && `\n${indent.repeat(open.length)}`;
+  const begin = (value: Json | undefined): string => {
+    if (typeof value === 'bigint') return value.toString();
+    if (typeof value !== 'object' || value === null) return JSON.stringify(value ?? null);
+    if (Array.isArray(value)) {
+      open.push({ values: value, keys: undefined, next: 0 });
+      return '[';
+    }
+    const keys = sorted ? keysOf(value).sort() : keysOf(value);
+    open.push({ values: keys.map((key) => value[key]), keys, next: 0 });
+    return '{';
+  };
+  let text = begin(root);
+  for (let frame = open.at(-1); frame !== undefined; frame = open.at(-1)) {
+    const { values, keys } = frame;
+    const index = frame.next++;
+    if (index === values.length) {
+      open.pop();
+      text += (index > 0 ? margin() : '') + (keys ? '}' : ']');
+      continue;
+    }
+    text += (index > 0 ? ',' : '') + margin();
+    if (keys) text += `${JSON.stringify(keys[index])}:${indent && ' '}`;
+    text += begin(values[index]);
   }
-  const members = (sorted ? keysOf(value).sort() : keysOf(value)).map(
-    (key) => `${JSON.stringify(key)}:${indent && ' '}${write(value[key], sorted, indent, inner)}`,
-  );
-  return wrap('{', members, '}');
+  return text;
 }
 
 export function stringifyJson(value: Json, indent = 0): string {
   try {
     return JSON.stringify(value, null, indent);
   } catch {
-    // The native writer refuses bigints, which are rare enough to pay for a second attempt.
-    return write(value, false, ' '.repeat(indent), '\n');
+    // The native writer refuses bigints and great depths, which are rare enough to pay for a second attempt.
+    return write(value, false, ' '.repeat(indent));
   }
 }
 
 /** One text for equal values, whatever their key order. */
 export function canonicalJson(value: Json | undefined): string {
-  return write(value, true, '', '');
+  return write(value, true, '');
 }
 
 export function digest(value: Json | undefined, length = 16): string {

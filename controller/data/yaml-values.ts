@@ -1,9 +1,9 @@
 import type { Alias, Document, Node, Scalar, YAMLMap } from 'yaml';
 import { isAlias, isMap, isScalar, isSeq } from 'yaml';
+import { MAX_DEPTH, TOO_DEEP } from './depth.ts';
 import type { Json, JsonObject } from './json.ts';
 import { clone, isObject, parseNumber, setOwn } from './json.ts';
 
-export const MAX_DEPTH = 200;
 /** What aliases may add to one file, counted in values plus the characters of strings and keys. */
 const MAX_ALIAS_WEIGHT = 4_000_000;
 
@@ -78,7 +78,7 @@ export class ValueReader {
 
   #value(node: unknown, depth: number): Json {
     if (!isAlias(node) && !isScalar(node) && !isMap(node) && !isSeq(node)) return null;
-    if (depth > MAX_DEPTH) throw new NodeError(node, `nested more than ${MAX_DEPTH} levels deep`);
+    if (depth > MAX_DEPTH) throw new NodeError(node, TOO_DEEP);
     let value: Json;
     if (isAlias(node)) value = this.#alias(node, depth);
     else if (isScalar(node)) value = scalarValue(node);

@@ -1,10 +1,11 @@
 import type { Node } from 'yaml';
 import { Document, parseDocument, Scalar, visit } from 'yaml';
+import { MAX_DEPTH, TOO_DEEP } from './depth.ts';
 import { decodeText, lineAt } from './encoding.ts';
 import { UserError } from './errors.ts';
 import type { Json, JsonObject } from './json.ts';
 import { isObject, parseJson } from './json.ts';
-import { MAX_DEPTH, NodeError, plainValue, ValueReader } from './yaml-values.ts';
+import { NodeError, plainValue, ValueReader } from './yaml-values.ts';
 
 /** One document of a file, and where its text lies. `yaml` is absent for JSON. */
 export type SourceDocument = {
@@ -53,7 +54,7 @@ function readJsonStream(text: string, fileName: string): SourceDocument[] | unde
       start = index;
     }
     if (token === '{' || token === '[') depth += 1;
-    if (depth > MAX_DEPTH) throw failure(fileName, text, index, `nested more than ${MAX_DEPTH} levels deep`);
+    if (depth > MAX_DEPTH) throw failure(fileName, text, index, TOO_DEEP);
     if ((token !== '}' && token !== ']') || --depth > 0) continue;
     try {
       const end = index + 1;
@@ -104,7 +105,7 @@ function* readYamlStream(text: string, fileName: string): Iterable<SourceDocumen
     }
     const bottomless = source.search(/[[{]{201}|(?:- ){201}/);
     if (bottomless !== -1 && !/["'|>#]/.test(source.slice(0, bottomless))) {
-      throw fail(bottomless, `nested more than ${MAX_DEPTH} levels deep`);
+      throw fail(bottomless, TOO_DEEP);
     }
     const document = parseYamlDocument(source);
     const [error] = document.errors;

@@ -1,5 +1,6 @@
 import type { KubeObject, ObjectName, Resource } from '../api/object.ts';
 import { FIELD_MANAGER, qualifiedName } from '../api/object.ts';
+import { cutOffDeepValues, hasCutOffValue, TOO_DEEP } from '../data/depth.ts';
 import type { Json } from '../data/json.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
 import type { Status } from './errors.ts';
@@ -44,11 +45,19 @@ const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.
 const PAGE = { first: 100, most: 500, bytes: 8 << 20 };
 const MAX_LIST_ATTEMPTS = 5;
 
-/** Lists of built-in kinds leave the type out, and metadata-only replies name another. */
+/** Every object that is read passes here. Lists of built-in kinds leave the type out, and metadata-only replies name another. */
 function typed<T extends KubeObject>(resource: Resource, object: T): T {
   object.apiVersion = resource.apiVersion;
   object.kind = resource.kind;
+  cutOffDeepValues(object);
   return object;
+}
+
+/** To callers, an object that could not be read whole is one more that the server would not take. */
+function bodyText(body: Json): string {
+  const text = stringifyJson(body);
+  if (!hasCutOffValue(text)) return text;
+  throw new ApiError({ code: 413, message: `the object is ${TOO_DEEP}, so shadowshift cannot write it` });
 }
 
 /** The Kubernetes API for any kind, with int64 values intact. Get one from `connect`. */
@@ -71,7 +80,7 @@ export class KubeClient {
     const text = await this.#transport.send({
       ...request,
       path: withQuery(path, query),
-      body: body === undefined ? undefined : stringifyJson(body),
+      body: body === undefined ? undefined : bodyText(body),
       verb: method.toLowerCase(),
       resource: '',
     });
@@ -262,9 +271,9 @@ export class KubeClient {
       dryRun: options.dryRun ? 'All' : undefined,
       force,
     });
-    return this.#parse(
-      await this.#send(resource, options, { ...call, path, body: stringifyJson(body) }),
-    ) as T;
+    const stored = this.#parse(await this.#send(resource, options, { ...call, path, body: bodyText(body) }));
+    cutOffDeepValues(stored);
+    return stored as T;
   }
 
   #send(resource: Resource, { urgent, signal }: Options, call: Omit<Call, 'resource'>): Promise<string> {

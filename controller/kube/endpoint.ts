@@ -1,5 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import type { Dispatcher } from 'undici';
+import { hasCutOffValue, isTooDeep, TOO_DEEP } from '../data/depth.ts';
 import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
@@ -70,6 +71,8 @@ function encode(body: EndpointCall['body']): { type?: string; text?: string } {
 
 async function fetchText(url: URL, where: string, call: EndpointCall, signal: AbortSignal): Promise<string> {
   const body = encode(call.body);
+  if (hasCutOffValue(body.text ?? ''))
+    throw new UserError(`the object is ${TOO_DEEP}, so it is not sent to ${where}`);
   const reply = await poolFor(url, call).request({
     origin: url.origin,
     path: url.pathname + url.search,
@@ -119,9 +122,13 @@ export async function callEndpoint(call: EndpointCall): Promise<Json> {
       .finally(() => signal.removeEventListener('abort', expire));
   });
   if (call.emptyReplyOk && text.trim() === '') return null;
+  let reply: Json;
   try {
-    return parseJson(text);
+    reply = parseJson(text);
   } catch {
     throw new UserError(`${where} did not answer in JSON`);
   }
+  // A reply may wrap an object in a few levels of its own.
+  if (isTooDeep(reply, -4)) throw new UserError(`the reply of ${where} is ${TOO_DEEP}`);
+  return reply;
 }

@@ -21,6 +21,7 @@ import { KEYED_SECTIONS, renameKeys } from './rename.ts';
 import type { Program } from './route.ts';
 import { claimsChild } from './route.ts';
 import { isReservedKey } from './steps.ts';
+import { tooDeep } from './too-deep.ts';
 import type { Conversions, FieldPath, Forward, Output } from './types.ts';
 import { Calls } from './webhook.ts';
 
@@ -192,6 +193,9 @@ function noRoute(source: KubeObject): Finding {
 
 export function forward(program: Program, source: KubeObject, conversions?: Conversions): Forward {
   const { finalizers, findings } = program.renames.finalizersOf(source);
+  const unread = tooDeep(source);
+  if (unread.length > 0)
+    return { outputs: [], finalizers, findings: [...findings, ...unread], complete: false, pending: [] };
   const calls = new Calls(conversions);
   try {
     const renderings = render(program, source, calls);

@@ -1,5 +1,6 @@
 import type { KubeObject } from '../api/object.ts';
 import { LAST_APPLIED } from '../api/object.ts';
+import { isTooDeep } from '../data/depth.ts';
 import type { JsonObject } from '../data/json.ts';
 import { canonicalJson, isObject, parseJson } from '../data/json.ts';
 import { objectFrom } from './content.ts';
@@ -10,7 +11,8 @@ export function lastAppliedOf(object: KubeObject): KubeObject | undefined {
   if (text === undefined) return undefined;
   try {
     const manifest = parseJson(text);
-    return isObject(manifest) && isObject(manifest.metadata) ? (manifest as KubeObject) : undefined;
+    const isReadable = isObject(manifest) && isObject(manifest.metadata) && !isTooDeep(manifest);
+    return isReadable ? (manifest as KubeObject) : undefined;
   } catch {
     return undefined;
   }

@@ -14,6 +14,7 @@ import { lastAppliedOf, lastAppliedText } from './last-applied.ts';
 import { merge } from './merge.ts';
 import type { Program } from './route.ts';
 import { prune } from './schema.ts';
+import { tooDeep } from './too-deep.ts';
 import type { Conversions, Reverse } from './types.ts';
 import { Calls } from './webhook.ts';
 
@@ -186,6 +187,8 @@ export function reverse(
   conversions?: Conversions,
 ): Reverse {
   const calls = new Calls(conversions);
+  const unread = targets.flatMap(tooDeep);
+  if (unread.length > 0) return { source: clone(base), findings: unread, losses: [], pending: [] };
   const byKey = new Map(targets.map((target) => [objectKey(target), target]));
   try {
     const pairs = render(program, base, calls).flatMap((rendering) => {
