@@ -15,7 +15,7 @@ const LAYERS = [
   ['plan', 'workbench', 'convert', 'inplace', 'retire'],
   ['telemetry'],
   ['migration', 'rollout', 'functions'],
-  ['app', 'handover'],
+  ['app'],
   ['app/apply'],
   ['app/observe', 'app/decide'],
   ['app/model'],

@@ -51,12 +51,28 @@ const spec = z.strictObject({
   resolve: side
     .optional()
     .describe('The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.'),
+  includeLate: z
+    .boolean()
+    .optional()
+    .describe(
+      'Also completes the sources that joined the app after Completed was asked for. Cleared once used.',
+    ),
 });
 
 const handover = z.object({
   id: z.string().describe('Also stamped on the objects that the handover marks.'),
   direction,
-  step: z.enum(['Closing', 'Committed', 'Aborted']).describe('After Committed it only goes forward.'),
+  step: z
+    .enum(['Closing', 'Committed', 'Aborted'])
+    .describe('After Committed it goes forward, unless it is stuck and the request is taken back.'),
+  drainUntil: z
+    .string()
+    .optional()
+    .describe('When the drain ends. Set once every outgoing object is draining.'),
+  abandoned: z
+    .boolean()
+    .optional()
+    .describe('It was aborted after the commit, so some objects may have moved.'),
   startedAt: z.string().describe('When the intent was recorded. The timeout counts from here.'),
   migrationGeneration: generation,
   message: z.string().optional().describe('Why it was aborted.'),
@@ -98,6 +114,14 @@ const status = z.object({
     })
     .optional()
     .describe('How the last handover ended.'),
+  paused: names.describe('Objects of the new API that a rollback could give no source: the first 20.'),
+  covered: z
+    .object({
+      since: z.string().describe('When Completed was asked for.'),
+      sources: names.describe('The sources that the app had then, until they are deleted.'),
+    })
+    .optional()
+    .describe('What the request to complete covers.'),
   completing: z.boolean().optional().describe('True from the point of no return on.'),
   rulesHash: z.string().optional().describe('The rules under which the active targets last matched.'),
   lastForwardedAt: z.string().optional().describe('When an edit to an old manifest was last forwarded.'),
@@ -125,6 +149,7 @@ export type Side = z.output<typeof side>;
 export type Direction = z.output<typeof direction>;
 export type Handover = z.output<typeof handover>;
 export type AppMigrationSpec = z.output<typeof spec>;
+export type SpecPatch = { [Field in keyof AppMigrationSpec]?: AppMigrationSpec[Field] | null };
 export type AppMigrationStatus = z.output<typeof status>;
 export type AppState = AppMigrationSpec['state'];
 export type AppMigration = Stored<AppMigrationSpec, AppMigrationStatus>;

@@ -25,10 +25,12 @@ export const FINDING_REASONS = {
   Terminating: 'The object or its namespace is being deleted.',
   TooLarge: 'The app or the object is past a documented limit.',
   Conflict: 'Both sides were edited, or an edit cannot be carried across.',
+  NotCovered: 'The source joined the app after its completion was asked for.',
   RulesChanged: 'The rules now give another result than the active target was made from.',
   TargetDeleted: 'An active target is gone.',
   Irreversible: 'An edit to the target would not come back in a rollback.',
   EditDropped: 'A rollback loses an edit to the target, as a drop in reverse declares.',
+  WebhookDown: 'An admission webhook that a write has to pass does not answer.',
   NotVerified: 'The function of the new side would change something.',
   Unknown: 'A read or a call failed, so the state is unknown. It is retried.',
 } as const;
@@ -49,6 +51,6 @@ export function showValue(value: Json | undefined): string | undefined {
   return value === undefined ? undefined : truncate(stringifyJson(value), 200);
 }
 
-export function describeFinding({ object, path, message, fix }: Finding): string {
+export function describeFinding({ object, path, message, fix }: Omit<Finding, 'reason'>): string {
   return `${object}${path ? ` ${path}` : ''}: ${message}${fix ? `; ${fix}` : ''}`;
 }

@@ -10,7 +10,7 @@ export const MIGRATION_MARK = `${GROUP}/migration-uid`;
 export const STATE_MARK = `${GROUP}/state`;
 export const APP_MARK = `${GROUP}/app`;
 /** Everything that the fence need not read, as JSON. */
-const DETAILS_MARK = `${GROUP}/details`;
+export const DETAILS_MARK = `${GROUP}/details`;
 
 /** An active source has no mark at all. */
 export type MarkState =
@@ -24,10 +24,13 @@ export type MarkState =
   | 'standby'
   /** A standby source that takes edits to its content. */
   | 'forwarding'
-  /** A standby source whose target is gone, which its user may delete. */
+  /** Closed, and its user may delete it: an original whose target is gone, or a paused target that has no source. */
   | 'deletable'
   /** Without finalizers, and about to be deleted by shadowshift. */
-  | 'released';
+  | 'deleting';
+
+/** What version 0.1 stored for `deleting`. */
+export const FORMER_DELETING = 'released';
 
 /** The user's values under the keys that a mark overwrites. Null: the key was absent. */
 type Earlier = { labels?: Record<string, string | null>; annotations?: Record<string, string | null> };
@@ -38,18 +41,33 @@ export type Mark = {
   app: string;
   /** The handover that last touched the object. */
   handover?: string;
-  /** Digest of what the object was last synced from. */
+  /** Digest of what the object was last synced from. On a source, only a rollback that is not over sets it. */
   sent?: string;
   /** The generation at which a closed object was left. A higher one is somebody's edit. */
   generation?: number;
   /** Active target: the rules that it was made by. */
   rules?: string;
+  /** Active target: a digest of the schema that held `base`. */
+  schema?: string;
   /** Active target: a fingerprint of its content as last synced, the base of three-way merges. */
   base?: Json;
   /** Active target: fields that admission had added at cutover, with a digest of each. */
   defaults?: [path: (string | number)[], digest: string][];
+  /** Active target: when an edit to its original was last forwarded. */
+  forwardedAt?: string;
+  /** Active target: the forwarded fields are still shadowshift's in managedFields. */
+  ownsFields?: boolean;
+  /** Outgoing target: no source takes over from it. */
+  sourceless?: boolean;
   /** Source: the keys of the targets that it was handed over to. */
   targets?: string[];
+  /** Source: the marks of those targets that have an owner, whose operator may reset their annotations. */
+  targetMarks?: Record<string, Partial<Mark>>;
+  /**
+   * Source: the targets whose edits a rollback has written into it. For each, the hash of the rules if it
+   * had all of the source's edits then, and otherwise its fingerprint.
+   */
+  restored?: Record<string, Json>;
   /** Finalizers to give back when this side is active again. */
   finalizers?: string[];
   earlier?: Earlier;
@@ -83,7 +101,8 @@ export function readMark({ metadata: { annotations } }: Marked): Mark | undefine
   } catch {
     // Damaged while no fence stood. Without details, the object is treated as edited and unsynced.
   }
-  const state = (annotations[STATE_MARK] ?? 'standby') as MarkState;
+  const stored = annotations[STATE_MARK] ?? 'standby';
+  const state = (stored === FORMER_DELETING ? 'deleting' : stored) as MarkState;
   return { ...details, migration, state, app: annotations[APP_MARK] ?? '' };
 }
 

@@ -2,6 +2,7 @@ import { readMark, withoutMarks } from '../api/marks.ts';
 import type { KubeObject, TypeRef } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import type { Rules } from '../transform/types.ts';
+import { adoptedMark } from './adoption.ts';
 import type { SourceEntry } from './app-index.ts';
 import type { Grouping } from './grouping.ts';
 
@@ -10,13 +11,15 @@ export type EntryContext = {
   rules: Rules;
   grouping: Grouping;
   isSourceKind(type: TypeRef): boolean;
+  /** By `groupKind`. */
+  isTargetKind(kind: string): boolean;
 };
 
 /** Undefined for an object that the rules no longer cover and that no handover has touched. */
 export function sourceEntry(stored: KubeObject, context: EntryContext): SourceEntry | undefined {
   const { rules } = context;
   const found = readMark(stored);
-  const mark = found?.migration === context.uid ? found : undefined;
+  const mark = found?.migration === context.uid ? found : adoptedMark(stored, found, context);
   if (mark === undefined && !rules.covers(stored)) return undefined;
   const source = found === undefined ? stored : withoutMarks(stored, found);
   const { uid = '', namespace, ownerReferences } = source.metadata;
@@ -25,8 +28,8 @@ export function sourceEntry(stored: KubeObject, context: EntryContext): SourceEn
     key: objectKey(source),
     uid,
     namespace,
-    app: mark?.app ?? context.grouping(source).app,
-    pin: mark && (inFlight ? 'inFlight' : 'cutOver'),
+    app: mark?.app || context.grouping(source).app,
+    pin: mark?.app ? (inFlight ? 'inFlight' : 'cutOver') : undefined,
     owners: ownerReferences?.filter((owner) => context.isSourceKind(owner)).map((owner) => owner.uid),
     claims: rules.canCollide ? rules.outputKeys(source) : undefined,
   };

@@ -15,6 +15,7 @@ const NOTE_HEADINGS: Record<Note['reason'], string> = {
   DefaultAccepted: 'Defaulted, as the rules accept',
   RollbackLoses: 'Edits after cutover that a rollback could not carry back',
   OldReference: 'Still naming the old API; change these yourself',
+  NotTried: 'Not tried, because admission wants another copy first',
   NotSettled: 'Waiting for the old operator',
 };
 const SELF_EXPLAINING = new Set(['FieldDropped', 'DefaultAccepted', 'OldReference']);

@@ -1,5 +1,13 @@
 import type { MarkState } from '../api/marks.ts';
-import { APP_MARK, MARK_PREFIX, MIGRATION_MARK, STANDBY_LABEL, STATE_MARK } from '../api/marks.ts';
+import {
+  APP_MARK,
+  DETAILS_MARK,
+  FORMER_DELETING,
+  MARK_PREFIX,
+  MIGRATION_MARK,
+  STANDBY_LABEL,
+  STATE_MARK,
+} from '../api/marks.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
 import { FIELD_MANAGER, GROUP, groupKind, qualifiedName } from '../api/object.ts';
@@ -19,7 +27,7 @@ const COLLECTORS = [
 const OLD_NOTES = metadataOf('oldObject', 'annotations', '{}');
 const NEW_NOTES = metadataOf('object', 'annotations', '{}');
 
-function stateIn(...states: (MarkState | '')[]): string {
+function stateIn(...states: (MarkState | typeof FORMER_DELETING | '')[]): string {
   return `variables.state in ${literal(states)}`;
 }
 
@@ -59,6 +67,11 @@ function variables(input: FenceInput): JsonObject[] {
     isUnaware: `(variables.kind + ' ' + request.userInfo.username) in ${literal(unaware)}`,
     marksKept: `variables.before.all(k, !k.startsWith(${prefix}) || (k in variables.after && variables.after[k] == variables.before[k]))
       && variables.after.all(k, !k.startsWith(${prefix}) || k in variables.before)`,
+    // The original keeps a copy of these marks, since an operator may reset the annotations of what it owns.
+    marksReset: `${stateIn('active')} && size(${metadataOf('oldObject', 'ownerReferences', '[]')}) > 0
+      && !variables.after.exists(k, k.startsWith(${prefix}))`,
+    isRestore: `request.operation == 'CREATE' && ${literal([MIGRATION_MARK, STATE_MARK, APP_MARK, DETAILS_MARK])}.all(k, k in variables.after)
+      && authorizer.group(${literal(GROUP)}).resource(${literal(MIGRATIONS.plural)}).name(${literal(input.name)}).check('restore').allowed()`,
     pauseKept: `${pauseKept(input.kinds, 'labels')} && ${pauseKept(input.kinds, 'annotations')}`,
     contentKept: `object.all(k, k == 'metadata' || (k in oldObject && object[k] == oldObject[k])) && oldObject.all(k, k in object)`,
     onStatus: "has(request.subResource) && request.subResource == 'status'",
@@ -75,8 +88,9 @@ function validations(input: FenceInput): JsonObject[] {
     targets.length > 0 ? targets.slice(0, 3).join(' or ') : 'the object in the target cluster',
   );
   const busy = `'shadowshift is handing app ' + variables.app + ' over. Try again in a few seconds'`;
+  const paused = `'a rollback has paused this object, which has no source. Delete it, or run: ' + ${command('cutover')}`;
   const byState = (source: string, copy: string): string =>
-    `${stateIn('draining', 'outgoing')} ? ${busy} : variables.isSource ? ${source} : ${copy}`;
+    `${stateIn('draining', 'outgoing')} ? ${busy} : variables.isSource ? ${source} : ${stateIn('deletable')} ? ${paused} : ${copy}`;
   const standbyCopy = (verb: string): string =>
     `'this is a standby copy kept by shadowshift. ${verb} its source instead, or run: ' + ${command('cutover')}`;
   const cutOver = `'app ' + variables.app + ' is cut over, and shadowshift keeps this object for rollback. '`;
@@ -90,7 +104,7 @@ function validations(input: FenceInput): JsonObject[] {
     denial(
       unless(
         'DELETE',
-        `${stateIn('', 'active', 'deletable')} || (${stateIn('released')} && request.userInfo.username == ${literal(input.username)}
+        `${stateIn('', 'active', 'deletable')} || (${stateIn('deleting', FORMER_DELETING)} && request.userInfo.username == ${literal(input.username)}
           && has(request.options.preconditions) && has(request.options.preconditions.uid) && has(request.options.preconditions.resourceVersion))`,
       ),
       byState(
@@ -112,9 +126,10 @@ function validations(input: FenceInput): JsonObject[] {
       ),
     ),
     denial(
-      `variables.exempt || request.operation == 'DELETE' || (variables.marksKept && (${stateIn('', 'active')} || variables.pauseKept))`,
+      `variables.exempt || request.operation == 'DELETE' || (variables.marksKept && (${stateIn('', 'active')} || variables.pauseKept))
+        || variables.marksReset || variables.isRestore`,
       literal(
-        `only shadowshift sets or removes its marks (${MARK_PREFIX}* and the pause switch). Leave them out of new objects, and use apply or patch in place of replace`,
+        `only shadowshift sets or removes its marks (${MARK_PREFIX}* and the pause switch). Leave them out of new objects, and use apply or patch in place of replace. To restore a backup, use an account that may "restore" Migration ${input.name}`,
       ),
     ),
   ];

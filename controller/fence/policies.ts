@@ -14,10 +14,12 @@ const NEW_OWNERS = metadataOf('object', 'ownerReferences', '[]');
 
 /** Deleting a CRD deletes its objects without asking the fence. */
 export function crdPolicy({ name, kinds }: FenceInput): KubeObject[] {
-  const resourceNames = kinds.map(({ resource }) => qualifiedName(resource));
+  const names = kinds.map(({ resource }) => qualifiedName(resource));
   const message = `Migration ${name} uses this CRD, and deleting it would delete its objects and their children. Run shadowshift retire ${name}, or delete the Migration first`;
   const spec = {
-    matchConstraints: { resourceRules: [{ ...resourceRule(CRDS, ['DELETE']), resourceNames }] },
+    matchConstraints: { resourceRules: [resourceRule(CRDS, ['DELETE'])] },
+    // A deletecollection names no object, so `resourceNames` would let it pass.
+    matchConditions: named({ 'migrating-kind': `oldObject.metadata.name in ${literal(names)}` }),
     validations: [denial('false', literal(message))],
   };
   return [policy(name, 'crds', spec), binding(name, 'crds')];

@@ -23,6 +23,10 @@ export const EVENTS = namespaced('v1', 'Event', 'events');
 export const LEASES = namespaced('coordination.k8s.io/v1', 'Lease', 'leases');
 export const ROLES = namespaced('rbac.authorization.k8s.io/v1', 'Role', 'roles');
 export const CLUSTER_ROLES = clusterScoped('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
+export const WEBHOOK_CONFIGURATIONS = [
+  clusterScoped(ADMISSION, 'MutatingWebhookConfiguration', 'mutatingwebhookconfigurations'),
+  clusterScoped(ADMISSION, 'ValidatingWebhookConfiguration', 'validatingwebhookconfigurations'),
+];
 export const ADMISSION_POLICIES = clusterScoped(
   ADMISSION,
   'ValidatingAdmissionPolicy',

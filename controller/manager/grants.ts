@@ -6,7 +6,7 @@ import { UserError } from '../data/errors.ts';
 import { valueAt } from '../data/path.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { policyRules, RBAC_GROUP, READ } from '../kube/rbac.ts';
-import { CONFIG_MAPS, CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
+import { CONFIG_MAPS, CRDS, NAMESPACES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import type { Resources } from '../migration/kinds.ts';
 import { discoverKinds } from '../migration/kinds.ts';
 import {
@@ -59,6 +59,8 @@ async function objectPermissions(
   const children = await childResources(spec, catalog);
   return [
     ...Source.flatMap((resource) => kindPermissions('Source', resource)),
+    // For a rollback to give a source to what appeared on the new API. Without it, such an object is paused.
+    ...Source.map((resource) => ({ resource, verbs: ['create'] })),
     ...Target.flatMap((resource) => kindPermissions('Target', resource)),
     ...childPermissions(children),
     ...(ownershipEnforced ? ownershipPermissions([...Source, ...Target], children) : []),
@@ -101,7 +103,7 @@ export async function targetClusterGrant(
   return [
     ...(await objectPermissions({ Source: [], Target }, spec, catalog, ownershipEnforced)),
     ...FENCE_PERMISSIONS,
-    { resource: CRDS, verbs: READ },
+    ...[CRDS, ...WEBHOOK_CONFIGURATIONS].map((resource) => ({ resource, verbs: READ })),
     { resource: NAMESPACES, verbs: ['get'] },
     // The fence there is proved by a dry run of this.
     { resource: CONFIG_MAPS, namespace: 'default', verbs: ['create'] },

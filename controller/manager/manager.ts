@@ -5,7 +5,7 @@ import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { DEFAULT_NAMESPACE } from '../api/object.ts';
 import { startFunctions } from '../functions/registrations.ts';
-import { Slots } from '../handover/slots.ts';
+import { Slots } from '../app/slots.ts';
 import { fillStores } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ConnectOptions } from '../kube/config.ts';
@@ -77,8 +77,8 @@ function startReconcilers(
       onRequest: (request) => metrics.request(request),
       onWarning: warningLogger(log),
     },
-    engine: {
-      records: apps,
+    shared: {
+      appMigrations: apps,
       namespaces,
       slots: new Slots(maxHandovers),
       // Handovers spend their drain asleep, and must not hold up the copying meanwhile.

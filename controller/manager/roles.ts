@@ -4,7 +4,7 @@ import { MIGRATION_POLICIES } from '../api/policy.ts';
 import { REGISTRATIONS } from '../api/registration.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { READ } from '../kube/rbac.ts';
-import { CRDS, EVENTS, LEASES, NAMESPACES } from '../kube/resources.ts';
+import { CRDS, EVENTS, LEASES, NAMESPACES, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import { FENCE_PERMISSIONS, RECORD_PERMISSIONS } from '../migration/permissions.ts';
 
 /** The rights that depend on no Migration. The Helm chart's roles are generated from these. */
@@ -12,7 +12,10 @@ export const STANDING_ROLES = {
   controller: [
     { resource: MIGRATIONS, verbs: [...READ, 'patch'] },
     ...[MIGRATIONS, REGISTRATIONS].map((resource) => ({ resource, subresource: 'status', verbs: ['patch'] })),
-    ...[MIGRATION_POLICIES, REGISTRATIONS, CRDS, NAMESPACES].map((resource) => ({ resource, verbs: READ })),
+    ...[MIGRATION_POLICIES, REGISTRATIONS, CRDS, NAMESPACES, ...WEBHOOK_CONFIGURATIONS].map((resource) => ({
+      resource,
+      verbs: READ,
+    })),
     ...RECORD_PERMISSIONS,
     ...FENCE_PERMISSIONS,
     { resource: EVENTS, verbs: ['create'] },

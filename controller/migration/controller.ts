@@ -2,7 +2,7 @@ import PQueue from 'p-queue';
 import type { AppMigration } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { messageOf, UserError } from '../data/errors.ts';
-import type { Engine, Runner } from '../handover/runner.ts';
+import type { SharedContext, AppController } from '../app/controller.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Result } from '../kube/queue.ts';
 import { WorkQueue } from '../kube/queue.ts';
@@ -15,7 +15,7 @@ import type { RemoteOptions } from './target-cluster.ts';
 
 export type MigrationControllerOptions = {
   client: KubeClient;
-  engine: Engine;
+  shared: SharedContext;
   migrations: Store<Migration>;
   controllerNamespace: string;
   remote?: RemoteOptions;
@@ -33,7 +33,7 @@ export class MigrationController {
 
   /** The stores must be synced. */
   constructor(options: MigrationControllerOptions) {
-    const { client, engine, migrations } = options;
+    const { client, shared, migrations } = options;
     const claims = new PQueue({ concurrency: 1 });
     this.#context = {
       ...options,
@@ -44,10 +44,10 @@ export class MigrationController {
       concurrency: 8,
       run: (name) => this.#reconcile(name),
       onError: (migration, error) =>
-        engine.log.warn({ migration, error: messageOf(error) }, 'reconcile failed; retrying'),
+        shared.log.warn({ migration, error: messageOf(error) }, 'reconcile failed; retrying'),
     });
     this.#stops.push(
-      engine.records.subscribe((change) => {
+      shared.appMigrations.subscribe((change) => {
         for (const [name, reconciler] of this.#reconcilers)
           if (reconciler.apps.apply(change)) this.#requeue(name);
       }),
@@ -67,12 +67,12 @@ export class MigrationController {
   }
 
   /** An app's objects in full, read afresh. Throws when they are unknown. */
-  async inspect({ spec }: AppMigration): ReturnType<Runner['inspect']> {
+  async inspect({ spec }: AppMigration): ReturnType<AppController['inspect']> {
     // Without this wait, a restart would make every soaking app's gates fail as "unknown".
     await waitFor(() => !this.#isStarting(spec.migration), { signal: this.#context.client.closed });
-    const runner = this.#reconcilers.get(spec.migration)?.runner;
-    if (runner === undefined) throw new UserError(`Migration ${spec.migration} is not running`);
-    return runner.inspect(spec.app);
+    const appController = this.#reconcilers.get(spec.migration)?.appController;
+    if (appController === undefined) throw new UserError(`Migration ${spec.migration} is not running`);
+    return appController.inspect(spec.app);
   }
 
   /** Lets the handovers in flight finish, and starts no other work. */
@@ -85,7 +85,7 @@ export class MigrationController {
   #isStarting(name: string): boolean {
     if (this.#context.migrations.get({ name }) === undefined) return false;
     const reconciler = this.#reconcilers.get(name);
-    return reconciler?.hasTried !== true || reconciler.runner?.isStarted === false;
+    return reconciler?.hasTried !== true || reconciler.appController?.isStarted === false;
   }
 
   #requeue(name: string): void {

@@ -1,5 +1,5 @@
 import { Fence } from '../fence/fence.ts';
-import type { Setup } from '../handover/setup.ts';
+import type { Setup } from '../app/model/setup.ts';
 import { whoAmI } from '../kube/identity.ts';
 import { waitFor } from '../kube/wait.ts';
 import type { Clients } from './target-cluster.ts';

@@ -4,8 +4,8 @@ import { isTerminating } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import { canonicalJson, parseJson } from '../data/json.ts';
 import { summarize } from '../data/text.ts';
-import type { Setup } from '../handover/setup.ts';
-import { createSetup, SIDES } from '../handover/setup.ts';
+import type { Setup } from '../app/model/setup.ts';
+import { createSetup, SIDES } from '../app/model/setup.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
 import { whoAmI } from '../kube/identity.ts';
@@ -122,7 +122,7 @@ export async function prepareMigration(
   return { ...(await attempt(accepted, false)), stall: first.stall };
 }
 
-/** Whether a running cache can serve both setups. */
+/** Whether a running cache can serve both setups. A new schema prunes and defaults objects with no event to say so. */
 export function watchesTheSame(a: Setup, b: Setup): boolean {
   const watched = ({ kinds, spec, uid }: Setup): string =>
     canonicalJson([
@@ -131,7 +131,7 @@ export function watchesTheSame(a: Setup, b: Setup): boolean {
       ...SIDES.map((side) =>
         kinds
           .filter((kind) => kind.side === side)
-          .map(({ resource }) => `${resource.apiVersion} ${resource.kind}`)
+          .map(({ resource, schemaHash }) => `${resource.apiVersion} ${resource.kind} ${schemaHash}`)
           .sort(),
       ),
     ]);

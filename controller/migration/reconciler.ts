@@ -5,10 +5,10 @@ import { isTerminating } from '../api/object.ts';
 import { isReturning, RETURNING_REASON } from '../api/retirement.ts';
 import { messageOf } from '../data/errors.ts';
 import { liftFence } from '../fence/fence.ts';
-import type { Engine } from '../handover/runner.ts';
-import { Runner } from '../handover/runner.ts';
-import type { Setup } from '../handover/setup.ts';
-import type { Mode } from '../handover/snapshot.ts';
+import type { SharedContext } from '../app/controller.ts';
+import { AppController } from '../app/controller.ts';
+import type { Setup } from '../app/model/setup.ts';
+import type { Mode } from '../app/model/snapshot.ts';
 import { AppRows } from '../kube/app-migrations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { recordEvent } from '../kube/events.ts';
@@ -30,7 +30,7 @@ import { setMigrationFinalizer, writeStatus } from './writes.ts';
 
 export type ReconcilerContext = {
   client: KubeClient;
-  engine: Engine;
+  shared: SharedContext;
   migrations: Store<Migration>;
   controllerNamespace: string;
   remote?: RemoteOptions;
@@ -44,10 +44,10 @@ export type ReconcilerContext = {
 const RECHECK_MS = 5000;
 const RESTART_MS = 1000;
 
-/** Keeps one Migration going: its compiled spec, its fence, the runner of its apps, and its status. */
+/** Keeps one Migration going: its compiled spec, its fence, the app controller of its apps, and its status. */
 export class MigrationReconciler {
-  runner: Runner | undefined;
-  /** Whether a reconcile has ended, so that a missing runner is no longer just a matter of time. */
+  appController: AppController | undefined;
+  /** Whether a reconcile has ended, so that a missing app controller is no longer just a matter of time. */
   hasTried = false;
   readonly apps: AppRows<CountedApp>;
   readonly #context: ReconcilerContext;
@@ -64,8 +64,12 @@ export class MigrationReconciler {
 
   constructor(name: string, context: ReconcilerContext) {
     this.#context = context;
-    const { controllerNamespace, engine } = context;
-    this.apps = new AppRows({ migration: name, controllerNamespace }, toCountedApp, engine.records.values());
+    const { controllerNamespace, shared } = context;
+    this.apps = new AppRows(
+      { migration: name, controllerNamespace },
+      toCountedApp,
+      shared.appMigrations.values(),
+    );
     this.#cluster = new TargetCluster(context.client, context.remote, {
       onCrd: () => {
         this.invalidate();
@@ -89,14 +93,14 @@ export class MigrationReconciler {
   }
 
   async close(): Promise<void> {
-    await this.#stopRunner();
+    await this.#stopAppController();
     await this.#cluster.close();
   }
 
-  async #stopRunner(): Promise<void> {
-    const { runner } = this;
-    this.runner = undefined;
-    await runner?.stop();
+  async #stopAppController(): Promise<void> {
+    const { appController } = this;
+    this.appController = undefined;
+    await appController?.stop();
   }
 
   async reconcile(stored: Migration): Promise<Result> {
@@ -107,13 +111,13 @@ export class MigrationReconciler {
     try {
       migration = await this.#prepare(stored);
       const { setup, stall } = this.#prepared;
-      if (setup === undefined) await this.#stopRunner();
-      else await this.#run(setup, isTerminating(migration) ? 'withdraw' : stall ? 'hold' : 'run');
+      if (setup === undefined) await this.#stopAppController();
+      else await this.#run(setup, isTerminating(migration) ? 'terminating' : stall ? 'stalled' : 'running');
     } catch (error) {
-      // The runner goes on, so that a handover in flight can still be settled.
+      // The app controller goes on, so that a handover in flight can still be settled.
       this.#prepared = { ...this.#prepared, stall: asStall(error, this.#cluster.clients) };
     }
-    if (isTerminating(migration) && this.runner?.isSettled && !this.runner.cache.holdsTraces)
+    if (isTerminating(migration) && this.appController?.isSettled && !this.appController.cache.holdsTraces)
       return this.#standDown(migration);
     const state = this.#state();
     await this.#report(migration, progress(migration, state, Date.now()));
@@ -140,7 +144,7 @@ export class MigrationReconciler {
   async #standDown(migration: Migration): Promise<Result> {
     const { client, migrations } = this.#context;
     const { name } = migration.metadata;
-    await this.#stopRunner();
+    await this.#stopAppController();
     this.invalidate();
     this.#prepared = {};
     if (migration.metadata.finalizers?.includes(MIGRATION_FINALIZER)) {
@@ -173,7 +177,7 @@ export class MigrationReconciler {
       this.#preparedAt = Date.now();
       const clients = await this.#cluster.connect(stored, async () => {
         this.#fenceIntact = false;
-        await this.#stopRunner();
+        await this.#stopAppController();
       });
       return await this.#context.exclusively(async () => {
         const { setup, stall } = await prepareMigration(
@@ -205,14 +209,15 @@ export class MigrationReconciler {
   }
 
   async #rediscoverChildren(): Promise<void> {
-    const { runner } = this;
-    await runner?.cache.children.discover().catch(() => undefined);
-    runner?.retryTroubled();
+    const { appController } = this;
+    await appController?.cache.children.discover().catch(() => undefined);
+    appController?.retryTroubled();
   }
 
   async #run(setup: Setup, mode: Mode): Promise<void> {
-    if (this.runner !== undefined && !watchesTheSame(this.runner.setup, setup)) await this.#stopRunner();
-    if (!this.#fenceIntact || !this.#fenceLive || this.runner?.fenceLive === false) {
+    if (this.appController !== undefined && !watchesTheSame(this.appController.setup, setup))
+      await this.#stopAppController();
+    if (!this.#fenceIntact || !this.#fenceLive || this.appController?.fenceLive === false) {
       // Once the wait for a new policy has been in vain, later looks need not wait again.
       const wasInVain = this.#fenceIntact && !this.#fenceLive;
       this.#fenceIntact = true;
@@ -223,53 +228,53 @@ export class MigrationReconciler {
         this.#fenceLive = this.#fenceIntact = false;
         throw error;
       } finally {
-        if (this.runner !== undefined) this.runner.fenceLive = this.#fenceLive;
+        if (this.appController !== undefined) this.appController.fenceLive = this.#fenceLive;
       }
-      this.runner?.retryTroubled();
+      this.appController?.retryTroubled();
     }
-    if (this.runner !== undefined) this.runner.update(setup, mode);
-    else if ((this.#fenceLive || mode === 'withdraw') && Date.now() >= this.#startAfter)
+    if (this.appController !== undefined) this.appController.update(setup, mode);
+    else if ((this.#fenceLive || mode === 'terminating') && Date.now() >= this.#startAfter)
       this.#start(setup, mode);
   }
 
   #start(setup: Setup, mode: Mode): void {
     const onChange = (): void => this.#context.requeue(setup.name);
     const probeFence = async (): Promise<boolean> => (await this.#fences?.isLive()) ?? false;
-    const runner = new Runner(this.#context.engine, {
+    const appController = new AppController(this.#context.shared, {
       clients: this.#cluster.clients,
       setup,
       mode,
       probeFence,
       onChange,
     });
-    runner.fenceLive = this.#fenceLive;
-    this.runner = runner;
+    appController.fenceLive = this.#fenceLive;
+    this.appController = appController;
     // Listing a large cluster takes a while, and the Migration's status should say so meanwhile.
-    runner.start().then(
+    appController.start().then(
       () => (this.#startFailure = undefined),
       async (error: unknown) => {
-        if (this.runner !== runner) return;
+        if (this.appController !== appController) return;
         this.#startFailure = messageOf(error);
         this.#startAfter = Date.now() + RESTART_MS;
-        await this.#stopRunner();
+        await this.#stopAppController();
         onChange();
       },
     );
   }
 
   #state(): MigrationState {
-    const { runner } = this;
+    const { appController } = this;
     const { setup, stall } = this.#prepared;
-    const caughtUp = runner?.caughtUp ?? false;
-    const cache = caughtUp ? runner?.cache : undefined;
+    const caughtUp = appController?.caughtUp ?? false;
+    const cache = caughtUp ? appController?.cache : undefined;
     const causes = causesOf({
       stall,
       fenceMissing: setup !== undefined && !this.#fenceLive,
       childrenUnknown: cache?.children.problem,
       unreadable: this.#startFailure ?? cache?.problem,
-      unreported: runner?.unreported,
+      unreported: appController?.unreported,
       caughtUp,
-      running: runner !== undefined,
+      running: appController !== undefined,
     });
     return {
       apps: this.apps.inOrder(),
@@ -279,14 +284,14 @@ export class MigrationReconciler {
   }
 
   async #report(migration: Migration, status: MigrationStatus): Promise<Migration> {
-    const { client, migrations, engine } = this.#context;
+    const { client, migrations, shared } = this.#context;
     const stored = await writeStatus(client, migration, status);
     if (stored === migration) return migration;
     migrations.remember(stored);
     const [was, is] = [migration, stored].map((each) => findCondition(each.status?.conditions, 'Ready'));
     if (is !== undefined && is.reason !== was?.reason) {
       const isStalled = stallOf(stored) !== undefined;
-      engine.log[isStalled ? 'warn' : 'info'](
+      shared.log[isStalled ? 'warn' : 'info'](
         { migration: migration.metadata.name, reason: is.reason },
         is.message,
       );

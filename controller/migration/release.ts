@@ -9,9 +9,9 @@ import { UserError } from '../data/errors.ts';
 import { parseJson } from '../data/json.ts';
 import { summarize } from '../data/text.ts';
 import { liftFence } from '../fence/fence.ts';
-import { Runner } from '../handover/runner.ts';
-import type { Setup } from '../handover/setup.ts';
-import { Slots } from '../handover/slots.ts';
+import { AppController } from '../app/controller.ts';
+import type { Setup } from '../app/model/setup.ts';
+import { Slots } from '../app/slots.ts';
 import { appMigrationStore, fillStores } from '../kube/app-migrations.ts';
 import { sleep } from '../kube/backoff.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -52,30 +52,36 @@ async function settle(
   // The fence exempts the user who raised it, and it protects the handovers until they are settled.
   const fences = await raiseFences(clients, setup);
   await fences.proved();
-  const records = appMigrationStore(clients.Source, setup.name);
+  const appMigrations = appMigrationStore(clients.Source, setup.name);
   const ours = (): AppMigration[] =>
-    [...records.values()].filter((each) => belongsTo(each, setup.name, setup.controllerNamespace));
+    [...appMigrations.values()].filter((each) => belongsTo(each, setup.name, setup.controllerNamespace));
   const namespaces = new Store(clients.Source, NAMESPACES, { metadataOnly: true });
-  const engine = { records, namespaces, slots: new Slots(0), concurrency: 8, log: pino({ enabled: false }) };
-  const runner = new Runner(engine, {
+  const shared = {
+    appMigrations,
+    namespaces,
+    slots: new Slots(0),
+    concurrency: 8,
+    log: pino({ enabled: false }),
+  };
+  const appController = new AppController(shared, {
     clients,
     setup,
-    mode: 'settle',
+    mode: 'releasing',
     probeFence: () => fences.isLive(),
     onChange: () => undefined,
   });
   const ended = ({ status }: AppMigration): string | undefined => status?.lastHandover?.finishedAt;
   try {
-    await fillStores(records, namespaces);
+    await fillStores(appMigrations, namespaces);
     const before = new Map(ours().map((record) => [record.spec.app, ended(record)]));
-    await runner.start();
+    await appController.start();
     const inFlight = (): AppMigration[] => ours().filter(({ status }) => status?.handover !== undefined);
-    const isSettled = (): boolean => runner.isSettled && inFlight().length === 0;
+    const isSettled = (): boolean => appController.isSettled && inFlight().length === 0;
     if (!(await waitFor(isSettled, { timeoutMs: deadline - Date.now() }))) {
       const why = inFlight().map(
         ({ spec, status }) => `${spec.app} (${findCondition(status?.conditions, 'Ready')?.message})`,
       );
-      const stuck = summarize(why.length > 0 ? why : runner.troubledApps);
+      const stuck = summarize(why.length > 0 ? why : appController.troubledApps);
       throw new UserError(
         `could not settle ${stuck}, so the fence stays. Fix that and run this again, or lift it anyway: ${manualWayOut(setup.name)}`,
       );
@@ -93,8 +99,8 @@ async function settle(
         .sort(),
     };
   } finally {
-    await runner.stop();
-    for (const store of [records, namespaces]) store.stop();
+    await appController.stop();
+    for (const store of [appMigrations, namespaces]) store.stop();
   }
 }
 

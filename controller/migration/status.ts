@@ -5,7 +5,7 @@ import { isRetired } from '../api/migration.ts';
 import type { TypeRef } from '../api/object.ts';
 import { isTerminating } from '../api/object.ts';
 import { plural, summarize } from '../data/text.ts';
-import type { Setup } from '../handover/setup.ts';
+import type { Setup } from '../app/model/setup.ts';
 import { appSpecText } from './prepare.ts';
 import type { AppCounts, CountedApp } from './app-counts.ts';
 import { countApps } from './app-counts.ts';
@@ -41,7 +41,7 @@ function gravestStall({ stall, fenceMissing, childrenUnknown }: Health): Cause |
     "restore that API or the controller's access to it, or list the children's kinds in spec.childKinds";
   return {
     reason: 'ChildrenUnknown',
-    message: `No app is handed over while children are unknown: ${childrenUnknown}; ${remedy}`,
+    message: `No app is cut over or completed while children are unknown: ${childrenUnknown}; ${remedy}`,
   };
 }
 

@@ -2,7 +2,7 @@ import type { MigrationSpec } from '../api/migration.ts';
 import type { Resource } from '../api/object.ts';
 import { groupKind, groupOf, qualifiedName } from '../api/object.ts';
 import { summarize } from '../data/text.ts';
-import type { Setup } from '../handover/setup.ts';
+import type { Setup } from '../app/model/setup.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CRDS } from '../kube/resources.ts';
 import { missingPermissions } from '../migration/permissions.ts';

@@ -1,140 +1,114 @@
 import { randomBytes } from 'node:crypto';
 import type { Schema } from '../api/crd.ts';
-import type { Finding } from '../api/finding.ts';
 import { readMark, withMark, withoutMarks } from '../api/marks.ts';
 import type { KubeObject } from '../api/object.ts';
 import { groupKind, objectKey } from '../api/object.ts';
-import { messageOf } from '../data/errors.ts';
+import type { Backend } from '../app/apply/backend.ts';
+import { send } from '../app/apply/writes.ts';
+import type { Repoint, Write } from '../app/model/actions.ts';
+import { DONE } from '../app/model/outcomes.ts';
+import type { Setup } from '../app/model/setup.ts';
 import { clone } from '../data/json.ts';
-import type { Action } from '../handover/actions.ts';
-import { Work } from '../handover/actions.ts';
-import type { Move } from '../handover/children.ts';
-import { childMoves } from '../handover/children.ts';
-import { syncCopies } from '../handover/copies.ts';
-import type { Snapshot } from '../handover/snapshot.ts';
-import type { App } from '../handover/view.ts';
-import { viewOf } from '../handover/view.ts';
-import type { Write } from '../handover/writes.ts';
-import { explain, send } from '../handover/writes.ts';
 import { convertByWebhook } from '../kube/conversion.ts';
-import { ApiError, isNotFound, isTransient } from '../kube/errors.ts';
-import { inParallel } from '../kube/parallel.ts';
+import { ApiError, isNotFound } from '../kube/errors.ts';
 import type { Clients } from '../migration/target-cluster.ts';
-import { explainRefusal } from '../parity/rejection.ts';
 import { prune } from '../transform/schema.ts';
+import { awaitedCopy } from './create-order.ts';
 import { admitStatus } from './status-check.ts';
 import type { Survey } from './survey.ts';
+import type { Note } from './types.ts';
 
-function isRefusal(error: unknown): error is ApiError {
-  return error instanceof ApiError && (!isTransient(error) || error.message.includes('request is too large'));
+export type DryRun = { clients: Clients; setup: Setup; survey: Survey };
+
+/** Where the Migration runs already, its fence refuses marks from others, and its copy may hold the name. */
+function trialOf({ running, ownCopies }: Survey, object: KubeObject): KubeObject {
+  if (!running) return object;
+  const { name } = object.metadata;
+  const spare = `${name.slice(0, -6)}x${randomBytes(3).toString('hex').slice(1)}`;
+  const bare = withoutMarks(object);
+  return { ...bare, metadata: { ...bare.metadata, name: ownCopies.has(objectKey(object)) ? spare : name } };
 }
 
-function subjectOf(action: Action): KubeObject | undefined {
-  if (action.type === 'convert') return action.call.object;
-  if (action.type === 'repoint') return action.child;
-  return 'object' in action ? action.object : undefined;
+/** The one write that has no dry run is that of the status of an object which does not exist. */
+function withAdmittedStatus({ kind, object }: Write): KubeObject {
+  const stored = clone(object);
+  prune(stored, kind.resource.schema);
+  const schema = (kind.resource.schema as Schema | undefined)?.properties?.['status'];
+  const causes = admitStatus(stored.status, schema, ['status']);
+  if (causes.length > 0) throw new ApiError({ code: 422, message: '', details: { causes } });
+  return { ...object, status: stored.status };
 }
 
-/** Runs the controller's own copy decisions for one app, with every write a dry run whose reply is kept in memory. */
-export class DryRun {
-  readonly #clients: Clients;
-  readonly #survey: Survey;
-  readonly #snapshot: Snapshot;
+/** The backend of `plan` for one app: every write is a dry run, whose reply is kept in memory. It adds to `notes`. */
+export function dryRunBackend({ clients, setup, survey }: DryRun, name: string, notes: Note[]): Backend {
+  const copies = new Map<string, KubeObject>();
 
-  constructor(clients: Clients, survey: Survey, snapshot: Snapshot) {
-    this.#clients = clients;
-    this.#survey = survey;
-    this.#snapshot = snapshot;
-  }
-
-  async run(): Promise<{ app: App; findings: Finding[] }> {
-    for (;;) {
-      const app = viewOf(this.#snapshot);
-      const work = new Work(app.attempts);
-      const calls = app.live
-        .flatMap(({ forward }) => forward.pending)
-        .filter(({ id }) => !app.attempts.has(id));
-      for (const call of calls) work.attempt({ type: 'convert', id: call.id, call });
-      if (!work.busy) syncCopies(app, work, false);
-      if (!work.busy) {
-        const { moves, findings } = childMoves(app, app.live);
-        work.findings.push(...findings);
-        for (const move of new Map(moves.map((each) => [groupKind(each.child), each])).values())
-          work.attempt(move);
-      }
-      if (!work.busy) return { app, findings: work.findings };
-      await inParallel(
-        work.actions,
-        async (action) => void app.attempts.set(action.id, await this.#perform(action)),
+  async function create(write: Write): Promise<KubeObject> {
+    const { object, kind } = write;
+    try {
+      const reply = await send(
+        clients.Target,
+        { ...write, object: trialOf(survey, object), dryRun: true },
+        false,
       );
-    }
-  }
-
-  async #perform(action: Action): Promise<Finding[]> {
-    try {
-      if (action.type === 'create') return await this.#create(action);
-      if (action.type === 'updateStatus') return this.#writeStatus(action);
-      if (action.type === 'repoint') return await this.#repoint(action);
-      if (action.type === 'convert')
-        this.#snapshot.conversions.set(action.id, await convertByWebhook(action.call));
-      // What is left is a second try at a mark that admission took off. The decision reports that as it stands.
-      return [];
+      const stored = { ...(reply ?? object), metadata: { ...reply?.metadata, name: object.metadata.name } };
+      const mark = survey.running ? readMark(object) : undefined;
+      return mark ? withMark(stored, mark, kind.operator) : stored;
     } catch (error) {
-      const subject = subjectOf(action);
-      const object = subject ? objectKey(subject) : this.#snapshot.app;
-      return [{ object, reason: 'Unknown', message: messageOf(error) }];
+      const note =
+        error instanceof ApiError && !write.dryRun
+          ? awaitedCopy(error, object, [...copies.values()])
+          : undefined;
+      if (note === undefined) throw error;
+      notes.push(note);
+      return { ...object, metadata: { ...object.metadata, uid: objectKey(object), generation: 1 } };
     }
   }
 
-  /** Where the Migration runs already, its fence refuses marks from others, and its copy may hold the name. */
-  #trialOf(object: KubeObject): KubeObject {
-    if (!this.#survey.running) return object;
-    const { name } = object.metadata;
-    const spare = `${name.slice(0, -6)}x${randomBytes(3).toString('hex').slice(1)}`;
-    const bare = withoutMarks(object);
-    return {
-      ...bare,
-      metadata: { ...bare.metadata, name: this.#survey.ownCopies.has(objectKey(object)) ? spare : name },
-    };
+  async function write(action: Write): Promise<KubeObject | undefined> {
+    const key = objectKey(action.object);
+    // A second write of a copy would meet the same admission as its create, and give the same result.
+    if (action.type !== 'create' && action.type !== 'updateStatus') return copies.get(key);
+    const stored = action.type === 'create' ? await create(action) : withAdmittedStatus(action);
+    if (!action.dryRun) copies.set(key, stored);
+    return stored;
   }
 
-  async #create(write: Write): Promise<Finding[]> {
-    const key = objectKey(write.object);
-    const trial = { ...write, object: this.#trialOf(write.object), dryRun: true };
+  async function repoint({ child, owners }: Repoint): Promise<KubeObject> {
+    const resource = survey.childKinds.get(groupKind(child));
     try {
-      const reply = (await send(this.#clients.Target, trial, false)) ?? trial.object;
-      const stored = { ...reply, metadata: { ...reply.metadata, name: write.object.metadata.name } };
-      const mark = this.#survey.running ? readMark(write.object) : undefined;
-      this.#snapshot.targets.set(key, mark ? withMark(stored, mark, write.kind.operator) : stored);
-      return [];
+      if (resource)
+        await clients.Source.patch(
+          resource,
+          child.metadata,
+          { metadata: { ownerReferences: owners } },
+          { dryRun: true },
+        );
     } catch (error) {
-      if (!isRefusal(error)) throw error;
-      return (await explain(this.#clients.Target, trial, error)).map((finding) => ({
-        ...finding,
-        object: key,
-      }));
+      if (!isNotFound(error)) throw error;
     }
+    return child;
   }
 
-  #writeStatus({ kind, object, route }: Write): Finding[] {
-    const stored = clone(object);
-    prune(stored, kind.resource.schema);
-    const schema = (kind.resource.schema as Schema | undefined)?.properties?.['status'];
-    const causes = admitStatus(stored.status, schema, ['status']);
-    if (causes.length > 0) return explainRefusal({ code: 422, message: '', causes }, object, route);
-    this.#snapshot.targets.set(objectKey(object), { ...object, status: stored.status });
-    return [];
-  }
-
-  async #repoint({ child, owners }: Move): Promise<Finding[]> {
-    const resource = this.#survey.childKinds.get(groupKind(child));
-    try {
-      const patch = { metadata: { ownerReferences: owners } };
-      if (resource) await this.#clients.Source.patch(resource, child.metadata, patch, { dryRun: true });
-      return [];
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-      return isNotFound(error) ? [] : explainRefusal(error, child);
-    }
-  }
+  const { webhooks } = survey;
+  return {
+    surroundings: () => ({
+      name,
+      setup,
+      mode: 'running',
+      now: 0,
+      nextHandoverId: '',
+      namespaceTerminating: false,
+      fenceLive: false,
+      webhooks,
+    }),
+    write,
+    repoint,
+    convert: convertByWebhook,
+    // Nothing is stored, so there is nothing new to read, to wait for or to take turns at.
+    read: (seen) => Promise.resolve(seen),
+    writeAppMigration: (_write, current) => Promise.resolve(current),
+    ask: () => Promise.resolve(DONE),
+    sleep: () => Promise.resolve(),
+  };
 }

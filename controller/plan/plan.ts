@@ -6,8 +6,9 @@ import { AppIndex } from '../apps/app-index.ts';
 import { sourceEntry } from '../apps/entry.ts';
 import { UserError } from '../data/errors.ts';
 import { summarize } from '../data/text.ts';
-import type { Setup } from '../handover/setup.ts';
-import { createSetup } from '../handover/setup.ts';
+import type { Setup } from '../app/model/setup.ts';
+import { createSetup } from '../app/model/setup.ts';
+import { rollbackWarning } from '../app/model/webhooks.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
@@ -102,6 +103,7 @@ async function forecast(
       ...(apps.length === 0 ? ['no object matches this Migration'] : []),
       ...standbyWarnings(setup.spec),
       ...webhookWarnings(setup.spec),
+      ...survey.webhooks.filter(({ blocksRollback }) => blocksRollback).map(rollbackWarning),
       ...pruneWarnings(survey.sources.values()),
       ...(setup.remote ? [] : await nameClashes(clients.Source, setup, survey)),
       ...(unsearched.length > 0

@@ -3,9 +3,11 @@ import type { KubeObject, Resource } from '../api/object.ts';
 import { GROUP, groupKind, groupOf, objectKey } from '../api/object.ts';
 import { MultiMap } from '../data/multimap.ts';
 import { formatPath, valueAt } from '../data/path.ts';
-import { childResources } from '../handover/child-index.ts';
-import { ownersOf } from '../handover/owners.ts';
-import type { Setup } from '../handover/setup.ts';
+import { childResources } from '../app/observe/child-index.ts';
+import { ownersOf } from '../app/model/owners.ts';
+import type { Setup } from '../app/model/setup.ts';
+import type { Webhook } from '../app/model/webhooks.ts';
+import { readWebhooks } from '../app/observe/webhooks.ts';
 import { listableResources } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
 import { describeUnlisted, scanKinds } from '../kube/scan.ts';
@@ -27,6 +29,7 @@ export type Survey = {
   children: MultiMap<string, KubeObject>;
   childKinds: Map<string, Resource>;
   everyKind: Resource[];
+  webhooks: Webhook[];
   /** Notes about other objects, each with the source that it concerns, if that can be told. */
   bystanders: { note: Note; source?: string }[];
   /** Kinds that could not be read, and whether they may hold children. */
@@ -96,6 +99,7 @@ export async function takeSurvey(
     children: new MultiMap(),
     childKinds: new Map(wanted.resources.map((resource) => [groupKind(resource), resource])),
     everyKind: all.resources,
+    webhooks: await readWebhooks(clients.Target, setup),
     bystanders: [],
     unread: [...new Set([...all.failed, ...wanted.failed])].map((what) => ({
       what,

@@ -9,6 +9,7 @@ export type Note = Omit<Finding, 'reason'> & {
     | 'OldReference'
     | 'NotSettled'
     | 'NotScanned'
+    | 'NotTried'
     | 'StaysBehind';
 };
 

@@ -43,3 +43,8 @@ export function mainReason({ status }: AppMigration): string | undefined {
   const [commonest] = Object.entries(status?.findingReasons ?? {}).sort(([, a], [, b]) => b - a);
   return commonest?.[0] ?? status?.findings?.[0]?.reason;
 }
+
+/** Objects that were created during the last handover are about to get one of their own. */
+export function hasObjectsToFollow({ status }: AppMigration): boolean {
+  return findCondition(status?.conditions, 'Ready')?.reason === 'NewObjects';
+}

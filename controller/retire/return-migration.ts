@@ -7,7 +7,7 @@ import type { OperatorSpec } from '../api/rules.ts';
 import { unclaimed } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
 import { equal, getOwn, setOwn } from '../data/json.ts';
-import { targetOperator } from '../handover/setup.ts';
+import { targetOperator } from '../app/model/setup.ts';
 import { Renames } from '../transform/rename.ts';
 import type { Journey } from './homes.ts';
 

@@ -61,3 +61,18 @@ export function withoutDefaults(
   }
   return result;
 }
+
+/** Whether the API server would keep a value at `path`. */
+export function hasPlaceFor(schema: Schema, path: FieldPath): boolean {
+  const probe = path.reduceRight(
+    (inner: Json, key): Json => (typeof key === 'number' ? [inner] : { [key]: inner }),
+    true,
+  );
+  prune(probe, schema);
+  return (
+    valueAt(
+      probe,
+      path.map((key) => (typeof key === 'number' ? 0 : key)),
+    ) !== undefined
+  );
+}

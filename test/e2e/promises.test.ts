@@ -258,7 +258,8 @@ test('5. a rollback needs no operator, and loses an edit only when told to', asy
   await widgets.until('back', 'CutOver');
   expect(await cluster.cli(['rollback', 'promises', 'back', '--discard-edits'])).toMatchObject({ code: 0 });
   expect(await widgets.old.spec('back/web')).toEqual({ size: 3 });
-  expect(isActive(await widgets.new.get('back/new-only'))).toBe(true);
+  expect(isActive(await widgets.new.get('back/new-only'))).toBe(false);
+  expect(isActive(await widgets.old.get('back/new-only'))).toBe(true);
   await eventually(async () => expect((await widgets.get('back'))?.spec.resolve).toBeUndefined());
 });
 

@@ -92,12 +92,17 @@ describe('given the history of a sound cutover', () => {
 
 test('it catches a build that deletes the source before re-parenting', async () => {
   const deleteFirst = `
-    for (const source of departing) demandMark(work, source, { mark: nextMark(app, source, 'released'), finalizers: [] });
-    for (const { uid, kind, stored } of app.kept) work.attempt({ type: 'delete', id: uid, kind, object: stored });
-    if (!work.busy) $&`;
+    for (const source of outgoing) {
+      const mark = { ...source.mark, state: 'deleting' };
+      batch.add(markWrite(source, { mark, finalizers: [] }));
+    }
+    for (const { kind, stored } of app.originals) batch.add({ type: 'delete', basis: '', kind, object: stored });
+    if (!batch.hasActions) $&`;
+  const committed = 'app/decide/states/committed.js';
   await runMutant([
-    ['handover/handover.js', 'moveChildren(app, work, departing);', deleteFirst],
-    ['handover/handover.js', 'departing.length + incoming.length > 0', 'true'],
+    [committed, 'import { ensureMark }', 'import { ensureMark, markWrite }'],
+    [committed, 'moveChildren(app, batch, outgoing);', deleteFirst],
+    [committed, 'outgoing.length + incoming.length > 0', 'true'],
   ]);
   const [app] = (await rig.mirroredApps(1)) as [App];
   await cutOverWithLateWrite(app);

@@ -2,9 +2,11 @@ import { expect, test } from 'vitest';
 import { readMark, withMark } from '../../controller/api/marks.ts';
 import { migrationSpec } from '../../controller/api/migration.ts';
 import { type KubeObject, objectKey } from '../../controller/api/object.ts';
-import { decide, MAX_SOURCES_PER_APP } from '../../controller/handover/decide.ts';
-import { createSetup } from '../../controller/handover/setup.ts';
-import type { Snapshot } from '../../controller/handover/snapshot.ts';
+import { decide } from '../../controller/app/decide/decide.ts';
+import { MAX_SOURCES_PER_APP } from '../../controller/app/decide/extent.ts';
+import { Outcomes } from '../../controller/app/model/outcomes.ts';
+import { createSetup } from '../../controller/app/model/setup.ts';
+import type { Snapshot } from '../../controller/app/model/snapshot.ts';
 import { migrationWith } from '../support/invalid-migrations.ts';
 
 const kindAt = (apiVersion: string) => ({
@@ -36,22 +38,21 @@ function snapshot(sources: KubeObject[], targets: KubeObject[], more: Partial<Sn
   const byKey = (objects: KubeObject[]) => new Map(objects.map((object) => [objectKey(object), object]));
   return {
     setup,
-    mode: 'run',
-    app: 'shop',
-    record: undefined,
-    sources: byKey(sources),
-    targets: byKey(targets),
+    mode: 'running',
+    name: 'shop',
+    appMigration: undefined,
+    stored: { Source: byKey(sources), Target: byKey(targets) },
     children: new Map(),
     unsourced: [],
-    fresh: true,
-    startedAt: 0,
+    freshness: 'fresh',
+    webhooks: [],
     now: 0,
     nextHandoverId: 'next',
     namespaceTerminating: false,
     fenceLive: true,
     childrenUnknown: undefined,
     conversions: new Map(),
-    attempts: new Map(),
+    outcomes: new Outcomes(),
     ...more,
   };
 }
@@ -70,18 +71,19 @@ test.each([
   ['outgoing', 'active', 'CutOver'],
   ['forwarding', 'active', 'CutOver'],
   ['standby', 'outgoing', 'Mirrored'],
+  ['deleting', 'active', 'Completed'],
   ['released', 'active', 'Completed'],
 ])(
-  'a lost record of a %s source and a %s target comes back held and %s, from fresh reads only',
+  'a lost AppMigration of a %s source and a %s target comes back held and %s, from fresh reads only',
   (source, target, state) => {
     const seen = snapshot(
       [widget(OLD, 'web', source ? { state: source } : undefined)],
       [widget(NEW, 'web', { state: target })],
     );
     expect(decide(seen).actions).toMatchObject([
-      { type: 'createRecord', record: { spec: { state, hold: true } } },
+      { type: 'createAppMigration', appMigration: { spec: { state, hold: true } } },
     ]);
-    expect(decide({ ...seen, fresh: false }).actions).toMatchObject([{ type: 'refresh' }]);
+    expect(decide({ ...seen, freshness: 'cached' }).actions).toMatchObject([{ type: 'refresh' }]);
   },
 );
 
@@ -99,9 +101,12 @@ test('a handover past its time stores the abort first, and only then reopens the
   ];
   const at = (step: string) =>
     decide(
-      snapshot(...objects, { now: 33_000, record: recordIn('CutOver', { handover: { ...handover, step } }) }),
+      snapshot(...objects, {
+        now: 33_000,
+        appMigration: recordIn('CutOver', { handover: { ...handover, step } }),
+      }),
     ).actions;
-  expect(at('Closing')).toMatchObject([{ type: 'report', status: { handover: { step: 'Aborted' } } }]);
+  expect(at('Closing')).toMatchObject([{ type: 'writeStatus', status: { handover: { step: 'Aborted' } } }]);
   expect(
     at('Aborted').map(
       (action) => action.type === 'mark' && [action.object.apiVersion, readMark(action.object)],
@@ -112,7 +117,7 @@ test('a handover past its time stores the abort first, and only then reopens the
 test('an app past the size limit is refused before anything is copied', () => {
   const sources = Array.from({ length: MAX_SOURCES_PER_APP + 1 }, (_, index) => widget(OLD, `web-${index}`));
   const findings = [{ reason: 'TooLarge', fix: expect.stringContaining('groupBy') }];
-  expect(decide(snapshot(sources, [], { record: recordIn('Mirrored') })).actions).toMatchObject([
-    { type: 'report', status: { phase: 'Blocked', findings } },
+  expect(decide(snapshot(sources, [], { appMigration: recordIn('Mirrored') })).actions).toMatchObject([
+    { type: 'writeStatus', status: { phase: 'Blocked', findings } },
   ]);
 });

@@ -27,7 +27,7 @@ test('with the CRDs in the files it needs no cluster, and grants no more than th
     '--service-account=mover',
   );
   expect(lines).toEqual([
-    'w.example.com widgets delete,get,list,patch,update,watch',
+    'w.example.com widgets create,delete,get,list,patch,update,watch',
     'w.example.com widgets/status update',
     'w.example.com.shadow.dev widgets create,delete,get,list,patch,update,watch',
     'w.example.com.shadow.dev widgets/status update',

@@ -1,9 +1,7 @@
-import type { AppMigration, AppMigrationSpec } from '../../api/app-migration.ts';
-import { phaseOf, restsOn } from '../../progress/app.ts';
+import type { AppMigration, AppMigrationSpec, SpecPatch } from '../../api/app-migration.ts';
+import { hasObjectsToFollow, phaseOf, restsOn } from '../../progress/app.ts';
 import { hasArrived } from '../../progress/arrival.ts';
 import type { Remains } from './gone.ts';
-
-export type SpecPatch = { [Field in keyof AppMigrationSpec]?: AppMigrationSpec[Field] | null };
 
 /** What a command asks of one app, and how to tell when it has happened. */
 export type Goal = {
@@ -39,7 +37,7 @@ export function rollback(discardEdits: boolean): Goal {
       hold: true,
       resolve: discardEdits && !restsOn('Source', appMigration) ? 'Source' : undefined,
     }),
-    reached: (appMigration) => restsOn('Source', appMigration),
+    reached: (appMigration) => restsOn('Source', appMigration) && !hasObjectsToFollow(appMigration),
     reachedWhenGone: ({ last, hasMarkedSource, hasActiveSource }) =>
       last.spec.state === 'Mirrored' && hasActiveSource && !hasMarkedSource,
     revocable: (appMigration) => restsOn('Target', appMigration),
@@ -53,7 +51,11 @@ export function completion(children: AppMigrationSpec['children']): Goal {
       restsOn('Target', appMigration) && appMigration.spec.state !== 'Mirrored'
         ? undefined
         : 'it is not cut over; run shadowshift cutover first',
-    request: () => ({ state: 'Completed', children }),
+    request: ({ status }) => ({
+      state: 'Completed',
+      children,
+      includeLate: status?.findingReasons?.['NotCovered'] ? true : undefined,
+    }),
     reached: ({ status }) => status?.phase === 'Completed',
     reachedWhenGone: ({ last, hasMarkedSource }) => last.status?.completing === true && !hasMarkedSource,
     revocable: ({ status }) => status?.completing !== true,

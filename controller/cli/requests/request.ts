@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { AppMigration } from '../../api/app-migration.ts';
+import type { AppMigration, SpecPatch } from '../../api/app-migration.ts';
 import { APP_MIGRATIONS } from '../../api/app-migration.ts';
 import type { Migration } from '../../api/migration.ts';
 import { isTerminating } from '../../api/object.ts';
@@ -21,7 +21,7 @@ import { paint, printData, say, withOutput } from '../output.ts';
 import { Progress } from '../progress.ts';
 import type { FollowedApps } from './apps.ts';
 import { followApps, selectApps } from './apps.ts';
-import type { Goal, SpecPatch } from './goals.ts';
+import type { Goal } from './goals.ts';
 import type { ReadRemains } from './gone.ts';
 import { remainsReader } from './gone.ts';
 

@@ -108,6 +108,9 @@ spec:
                   enum:
                     - Source
                     - Target
+                includeLate:
+                  description: Also completes the sources that joined the app after Completed was asked for. Cleared once used.
+                  type: boolean
             status:
               description: What the controller last saw.
               type: object
@@ -313,7 +316,13 @@ spec:
                         - Closing
                         - Committed
                         - Aborted
-                      description: After Committed it only goes forward.
+                      description: After Committed it goes forward, unless it is stuck and the request is taken back.
+                    drainUntil:
+                      description: When the drain ends. Set once every outgoing object is draining.
+                      type: string
+                    abandoned:
+                      description: It was aborted after the commit, so some objects may have moved.
+                      type: boolean
                     startedAt:
                       type: string
                       description: When the intent was recorded. The timeout counts from here.
@@ -363,6 +372,25 @@ spec:
                     message:
                       description: Why it was aborted.
                       type: string
+                paused:
+                  description: "Objects of the new API that a rollback could give no source: the first 20."
+                  type: array
+                  items:
+                    type: string
+                covered:
+                  description: What the request to complete covers.
+                  type: object
+                  required:
+                    - since
+                  properties:
+                    since:
+                      type: string
+                      description: When Completed was asked for.
+                    sources:
+                      description: The sources that the app had then, until they are deleted.
+                      type: array
+                      items:
+                        type: string
                 completing:
                   description: True from the point of no return on.
                   type: boolean

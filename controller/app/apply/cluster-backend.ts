@@ -1,0 +1,95 @@
+import { randomBytes } from 'node:crypto';
+import type { AppMigration, AppMigrationStatus } from '../../api/app-migration.ts';
+import { namespaceOfApp } from '../../api/app-migration.ts';
+import type { KubeObject } from '../../api/object.ts';
+import type { AppMigrationWrite, Repoint, Write } from '../model/actions.ts';
+import type { Observation, Surroundings } from '../model/snapshot.ts';
+import type { Observer } from '../observe/observe.ts';
+import { observeFresh } from '../observe/observe.ts';
+import { isStored, writeAppMigration } from './app-migration-writes.ts';
+import type { Backend } from './backend.ts';
+import { Stale } from './backend.ts';
+import { repoint } from './repoint.ts';
+import { send } from './writes.ts';
+
+/** What the controller of a Migration lends to the reconcile of one app. Its values may change meanwhile. */
+export type Host = Pick<Observer, 'setup' | 'cache' | 'clients'> & Pick<Surroundings, 'mode' | 'fenceLive'>;
+
+export type Services = Pick<Backend, 'convert' | 'ask' | 'sleep'> & {
+  onWrite(write: Write, began: number): void;
+  onStatus(appMigration: AppMigration, before: AppMigrationStatus | undefined): void;
+};
+
+/** The real thing: requests go to the API server, and what comes back goes into the caches. */
+export function clusterBackend(host: Host, name: string, services: Services): Backend {
+  const { cache, clients } = host;
+  const nextHandoverId = randomBytes(6).toString('hex');
+
+  function isInDyingNamespace({ appMigration, stored }: Observation): boolean {
+    const namespace = namespaceOfApp(name);
+    if (appMigration !== undefined && !isStored(appMigration)) return true;
+    if (!cache.isTerminating(namespace)) return false;
+    return [...stored.Source.values(), ...stored.Target.values()].some(
+      ({ metadata }) => metadata.namespace === namespace,
+    );
+  }
+
+  async function write(action: Write, urgent: boolean): Promise<KubeObject | undefined> {
+    const began = Date.now();
+    const stored = await send(clients[action.kind.side], action, urgent);
+    if (action.dryRun) return stored;
+    if (stored === undefined) cache.forget(name, action.kind, action.object);
+    else cache.remember(name, action.kind, stored);
+    services.onWrite(action, began);
+    return stored;
+  }
+
+  async function moveChild(
+    move: Repoint,
+    appMigration: AppMigration | undefined,
+  ): Promise<KubeObject | undefined> {
+    const index = cache.children.of.Source;
+    try {
+      const stored = await repoint(clients.Source, index.resourceOf(move.child), move, appMigration);
+      if (stored === undefined) index.forgetIfSame(move.child);
+      else if (!move.dryRun) cache.rememberChild(name, stored);
+      return stored;
+    } catch (error) {
+      if (error instanceof Stale && error.current) cache.rememberChild(name, error.current);
+      throw error;
+    }
+  }
+
+  async function writeOwn(
+    action: AppMigrationWrite,
+    before: AppMigration | undefined,
+    urgent: boolean,
+  ): Promise<AppMigration | undefined> {
+    const { controllerNamespace } = host.setup;
+    const after = await writeAppMigration(clients.Source, action, before, { urgent, controllerNamespace });
+    if (isStored(after)) {
+      cache.rememberAppMigration(name, after);
+      if (action.type === 'writeStatus') services.onStatus(after, before?.status);
+    } else if (isStored(before)) cache.forgetAppMigration(name, before);
+    return after;
+  }
+
+  return {
+    ...services,
+    surroundings: (seen) => ({
+      name,
+      setup: host.setup,
+      mode: host.mode,
+      fenceLive: host.fenceLive,
+      now: Date.now(),
+      nextHandoverId,
+      namespaceTerminating: isInDyingNamespace(seen),
+      webhooks: cache.webhooks.all,
+    }),
+    read: (seen, freshness) =>
+      observeFresh({ app: name, reader: name, setup: host.setup, cache, clients }, seen, freshness),
+    write,
+    repoint: moveChild,
+    writeAppMigration: writeOwn,
+  };
+}

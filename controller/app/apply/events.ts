@@ -1,0 +1,33 @@
+import type { AppMigrationStatus } from '../../api/app-migration.ts';
+import { findCondition } from '../../api/conditions.ts';
+import type { Occurrence } from '../../kube/events.ts';
+
+/** The Event for a change of status. An app that simply gets verified, or starts a handover, is no news. */
+export function eventFor(
+  before: AppMigrationStatus | undefined,
+  after: AppMigrationStatus,
+): Occurrence | undefined {
+  const last = after.lastHandover;
+  if (last !== undefined && last.finishedAt !== before?.lastHandover?.finishedAt) {
+    if (last.result === 'Aborted')
+      return { type: 'Warning', reason: `${last.direction}Aborted`, message: `Aborted: ${last.message}` };
+    return last.direction === 'Cutover'
+      ? { type: 'Normal', reason: 'CutOver', message: 'The new API is active' }
+      : { type: 'Normal', reason: 'RolledBack', message: 'The old API is active again' };
+  }
+  const [finding] = after.findings ?? [];
+  if (finding !== undefined && finding.reason !== before?.findings?.[0]?.reason) {
+    // More people may read Events than objects, so the finding's message, which may quote values, stays out.
+    const where = [finding.object, finding.path].filter(Boolean).join(' ');
+    return { type: 'Warning', reason: 'Blocked', message: `${finding.reason}: ${where}` };
+  }
+  if (after.phase === 'Completed' && before?.phase !== 'Completed') {
+    return { type: 'Normal', reason: 'Completed', message: 'The originals are deleted' };
+  }
+  if (before?.phase === 'Blocked' && after.phase !== 'Blocked')
+    return { type: 'Normal', reason: 'Unblocked', message: 'No findings remain' };
+  const [was, is] = [before, after].map((status) => findCondition(status?.conditions, 'Reversible'));
+  if (is?.reason === 'Irreversible' && was?.reason !== is.reason)
+    return { type: 'Warning', reason: is.reason, message: is.message };
+  return undefined;
+}

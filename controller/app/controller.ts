@@ -1,0 +1,298 @@
+import type { Logger } from 'pino';
+import QuickLRU from 'quick-lru';
+import type { AppMigration, Side } from '../api/app-migration.ts';
+import { APP_MIGRATIONS } from '../api/app-migration.ts';
+import type { Finding } from '../api/finding.ts';
+import type { KubeObject } from '../api/object.ts';
+import { messageOf } from '../data/errors.ts';
+import { sleep } from '../kube/backoff.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { convertByWebhook } from '../kube/conversion.ts';
+import type { Result } from '../kube/queue.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import type { Store } from '../kube/store.ts';
+import type { ConversionCall } from '../transform/types.ts';
+import type { AppMetrics } from './announcer.ts';
+import { Announcer } from './announcer.ts';
+import type { Backend } from './apply/backend.ts';
+import { clusterBackend } from './apply/cluster-backend.ts';
+import { Executor } from './apply/executor.ts';
+import { reconcile } from './apply/reconcile.ts';
+import { decide, reportFailure } from './decide/decide.ts';
+import { NOTHING } from './decide/decision.ts';
+import type { Outcome } from './model/outcomes.ts';
+import { DONE, refusedIf, unknown } from './model/outcomes.ts';
+import type { Setup } from './model/setup.ts';
+import type { Mode } from './model/snapshot.ts';
+import type { Trigger } from './observe/cache.ts';
+import { MigrationCache } from './observe/cache.ts';
+import type { Inspection } from './observe/inspect.ts';
+import { inspect } from './observe/inspect.ts';
+import { observeCached } from './observe/observe.ts';
+import { checkSchema } from './observe/schema.ts';
+import type { Slots } from './slots.ts';
+
+/** What the app controllers of all Migrations share. */
+export type SharedContext = {
+  appMigrations: Store<AppMigration>;
+  namespaces: Store;
+  slots: Slots;
+  /** Apps worked on at once, per Migration. */
+  concurrency: number;
+  log: Logger;
+  metrics?: AppMetrics;
+  /** Reasons of others why these standby targets must not become active. */
+  veto?(targets: KubeObject[]): Promise<Finding[]>;
+};
+
+export type AppControllerOptions = {
+  clients: Record<Side, KubeClient>;
+  setup: Setup;
+  mode: Mode;
+  probeFence(): Promise<boolean>;
+  /** Something that the Migration's status reports may have changed. */
+  onChange(): void;
+};
+
+const PRIORITY: Record<Trigger | 'handover', number> = { other: 0, source: 0, request: 1, handover: 2 };
+/** A request that fails this often in a row is reported, and no longer just retried. */
+const REPORT_AFTER_FAILURES = 3;
+const DRAIN_GRACE_MS = 5000;
+
+/** The controller of one Migration's apps: its caches, its work queue, and a reconcile per app. */
+export class AppController {
+  readonly clients: Record<Side, KubeClient>;
+  readonly cache: MigrationCache;
+  setup: Setup;
+  mode: Mode;
+  fenceLive = true;
+  #stopping = false;
+  readonly #trials = new QuickLRU<string, Outcome>({ maxSize: 2500 });
+  readonly #announcer: Announcer;
+  readonly #shared: SharedContext;
+  readonly #options: AppControllerOptions;
+  readonly #log: Logger;
+  readonly #conversions = new QuickLRU<string, KubeObject>({ maxSize: 1000 });
+  readonly #interrupt = new AbortController();
+  /** Apps that have not been reconciled under the present rules. */
+  readonly #unvisited = new Set<string>();
+  /** Apps whose last reconcile left something to retry, with the number of failures in a row. */
+  readonly #troubled = new Map<string, { failures: number; error?: string }>();
+  readonly #editedAt = new Map<string, number>();
+  #running = 0;
+  #queue: WorkQueue | undefined;
+  #unwatchQueue: (() => void) | undefined;
+
+  constructor(shared: SharedContext, options: AppControllerOptions) {
+    this.#shared = shared;
+    this.#options = options;
+    this.#log = shared.log.child({ migration: options.setup.name });
+    ({ clients: this.clients, setup: this.setup, mode: this.mode } = options);
+    this.#announcer = new Announcer(options.setup.name, options.clients.Source, this.#log, shared.metrics);
+    this.cache = new MigrationCache(options.setup, {
+      ...shared,
+      clients: options.clients,
+      onChange: (app, trigger) => this.#enqueue(app, trigger),
+      onHealth: () => options.onChange(),
+    });
+  }
+
+  /** No app is looked at before every kind has been listed: a missing source must mean a deleted one. */
+  async start(): Promise<void> {
+    await this.cache.start();
+    if (this.#stopping) return;
+    const queue = new WorkQueue({
+      concurrency: this.#shared.concurrency,
+      run: (app) => this.#run(app),
+      onError: (app, error) => this.#log.warn({ app, error: messageOf(error) }, 'reconcile failed; retrying'),
+    });
+    this.#queue = queue;
+    // What an earlier controller left closed counts before anything else may close.
+    for (const app of this.cache.apps())
+      if (this.#isInHandover(app)) this.#shared.slots.keep(this.#slotOf(app));
+    this.#unwatchQueue = this.#shared.metrics?.watchQueue('apps', () => queue.depth);
+    this.#visitAll();
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    const grace = setTimeout(() => this.#interrupt.abort(), DRAIN_GRACE_MS);
+    await this.#queue?.stop();
+    clearTimeout(grace);
+    this.#shared.slots.withdraw(this.#slotOf(''));
+    this.#unwatchQueue?.();
+    this.cache.stop();
+  }
+
+  /** For new rules, schemas or a new mode over the same kinds. */
+  update(setup: Setup, mode: Mode): void {
+    if (setup === this.setup && mode === this.mode) return;
+    this.mode = mode;
+    if (setup !== this.setup) {
+      this.setup = setup;
+      this.#trials.clear();
+      this.#conversions.clear();
+      this.cache.reindex(setup);
+    }
+    this.#visitAll();
+  }
+
+  /** Tries at once what would otherwise wait out its backoff. */
+  retryTroubled(): void {
+    for (const app of this.#troubled.keys()) this.#enqueue(app, 'other');
+  }
+
+  /** Whether every kind has been listed. */
+  get isStarted(): boolean {
+    return this.#queue !== undefined;
+  }
+
+  /** Whether every app has been looked at under the present rules. */
+  get caughtUp(): boolean {
+    return this.#queue !== undefined && this.#unvisited.size === 0;
+  }
+
+  /** Caught up, with no reconcile running, due or waiting to be tried again. */
+  get isSettled(): boolean {
+    return this.caughtUp && this.#running === 0 && this.#queue?.depth === 0 && this.#troubled.size === 0;
+  }
+
+  get troubledApps(): string[] {
+    return [...this.#troubled.keys()];
+  }
+
+  /** A failure that keeps an app from even having an AppMigration, where it would otherwise be reported. */
+  get unreported(): string | undefined {
+    const [app, trouble] =
+      [...this.#troubled].find(
+        ([name, { failures }]) =>
+          failures >= REPORT_AFTER_FAILURES && this.cache.appMigrationsOf(name).length === 0,
+      ) ?? [];
+    return app && `cannot create the AppMigration of ${app}: ${trouble?.error}`;
+  }
+
+  /** The app's objects in full, read afresh. */
+  async inspect(app: string): Promise<Inspection> {
+    if (this.#queue === undefined) throw new Error(`Migration ${this.setup.name} is still starting`);
+    return inspect({ app, setup: this.setup, cache: this.cache, clients: this.clients });
+  }
+
+  #slotOf(app: string): string {
+    return `${this.setup.name} ${app}`;
+  }
+
+  #isInHandover(app: string): boolean {
+    return this.cache.appMigrationsOf(app)[0]?.status?.handover !== undefined;
+  }
+
+  async #probeFence(app: string): Promise<Outcome> {
+    if (await this.#options.probeFence()) return DONE;
+    if (this.fenceLive) {
+      this.fenceLive = false;
+      this.#options.onChange();
+    }
+    return unknown(app, 'the fence is not in force');
+  }
+
+  async #convert(call: ConversionCall): Promise<KubeObject> {
+    const reply = this.#conversions.get(call.id) ?? (await convertByWebhook(call));
+    this.#conversions.set(call.id, reply);
+    return reply;
+  }
+
+  #backendFor(app: string, onCopied: () => void): Backend {
+    const { slots } = this.#shared;
+    return clusterBackend(this, app, {
+      convert: (call) => this.#convert(call),
+      ask: async (question) => {
+        if (question.type === 'probeFence') return this.#probeFence(app);
+        if (question.type === 'checkSchema')
+          return checkSchema(this.clients[question.kind.side], question.kind);
+        if (question.type === 'veto') return refusedIf((await this.#shared.veto?.(question.targets)) ?? []);
+        const isTaken = slots.take(this.#slotOf(app), question.first, () => this.#enqueue(app, 'handover'));
+        return isTaken ? DONE : { type: 'noSlot', stuck: slots.stuck };
+      },
+      sleep: (ms) => sleep(ms, this.#interrupt.signal),
+      onWrite: (write, began) => {
+        if (write.type !== 'mark') onCopied();
+        this.#announcer.onWrite(app, write, began);
+      },
+      onStatus: (appMigration, before) => this.#announcer.onStatus(appMigration, before),
+    });
+  }
+
+  #visitAll(): void {
+    for (const app of this.cache.apps()) {
+      this.#unvisited.add(app);
+      this.#enqueue(app, this.#isInHandover(app) ? 'handover' : 'other');
+    }
+    this.#options.onChange();
+  }
+
+  #enqueue(app: string, trigger: Trigger | 'handover'): void {
+    if (this.#queue === undefined) return;
+    if (trigger === 'source' && !this.#editedAt.has(app)) this.#editedAt.set(app, Date.now());
+    this.#queue.add(app, PRIORITY[trigger]);
+  }
+
+  async #reconcile(app: string, reportsFailures: boolean): Promise<{ result: Result; failed: boolean }> {
+    const editedAt = this.#editedAt.get(app);
+    this.#editedAt.delete(app);
+    // A team's own AppMigration counts for nothing once the app has one in the controller's namespace.
+    const [, shadowed] = this.cache.appMigrationsOf(app);
+    if (shadowed !== undefined) await this.clients.Source.delete(APP_MIGRATIONS, shadowed.metadata);
+
+    let copied = false;
+    const seen = observeCached({
+      app,
+      reader: app,
+      setup: this.setup,
+      cache: this.cache,
+      clients: this.clients,
+    });
+    const executor = new Executor(
+      this.#backendFor(app, () => (copied = true)),
+      seen,
+      { reportsFailures, trials: this.#trials },
+    );
+    try {
+      const last = await reconcile(executor, (snapshot) => {
+        // A controller that is stopping only finishes handovers, and only for so long.
+        const goesOn =
+          snapshot.appMigration?.status?.handover !== undefined && !this.#interrupt.signal.aborted;
+        return this.#stopping && !goesOn ? NOTHING : decide(snapshot);
+      });
+      if (copied && editedAt !== undefined)
+        this.#shared.metrics?.mirrored(this.setup.name, (Date.now() - editedAt) / 1000);
+      return { result: last?.result ?? { type: 'retry' }, failed: executor.failed };
+    } catch (error) {
+      if (reportsFailures)
+        await executor.execute(reportFailure(executor.snapshot(), messageOf(error))).catch(() => undefined);
+      throw error;
+    }
+  }
+
+  async #run(app: string): Promise<Result> {
+    const { setup, mode } = this;
+    const failures = (this.#troubled.get(app)?.failures ?? 0) + 1;
+    let isVisited = failures >= REPORT_AFTER_FAILURES;
+    this.#running += 1;
+    try {
+      const { result, failed } = await this.#reconcile(app, failures >= REPORT_AFTER_FAILURES);
+      if (result.type === 'retry' || failed) this.#troubled.set(app, { failures: failed ? failures : 0 });
+      else this.#troubled.delete(app);
+      isVisited ||= !failed;
+      return result;
+    } catch (error) {
+      this.#troubled.set(app, { failures, error: messageOf(error) });
+      if (failures === REPORT_AFTER_FAILURES) this.#options.onChange();
+      throw error;
+    } finally {
+      this.#running -= 1;
+      this.#shared.slots[this.#isInHandover(app) ? 'keep' : 'giveBack'](this.#slotOf(app));
+      isVisited &&= setup === this.setup && mode === this.mode;
+      if ((isVisited && this.#unvisited.delete(app) && this.#unvisited.size === 0) || mode !== 'running')
+        this.#options.onChange();
+    }
+  }
+}

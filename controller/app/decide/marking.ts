@@ -1,0 +1,68 @@
+import type { Mark, MarkState } from '../../api/marks.ts';
+import { withMark } from '../../api/marks.ts';
+import type { KubeObject, ManagedFieldsEntry } from '../../api/object.ts';
+import type { MarkWrite } from '../model/actions.ts';
+import type { App } from '../model/app.ts';
+import type { Member } from '../model/member.ts';
+import { finalizersOf } from '../model/member.ts';
+import { checkTransition } from '../model/transitions.ts';
+import type { Batch } from './batch.ts';
+
+export type MarkChange = {
+  /** Undefined removes the mark. */
+  mark: Mark | undefined;
+  /** Omitted: they stay. */
+  finalizers?: string[];
+  managedFields?: ManagedFieldsEntry[];
+};
+
+/** `member`'s mark in a new state, or a first mark. */
+export function nextMark(
+  app: App,
+  member: Member | undefined,
+  state: MarkState,
+  changes: Partial<Mark> = {},
+): Mark {
+  return { ...member?.mark, migration: app.setup.uid, app: app.name, state, ...changes };
+}
+
+export function union(...lists: (readonly string[] | undefined)[]): string[] {
+  return [...new Set(lists.flatMap((list) => list ?? []))];
+}
+
+export function markWrite(member: Member, change: MarkChange): MarkWrite {
+  const { mark, finalizers = finalizersOf(member), managedFields } = change;
+  const marked = mark === undefined ? member.unmarked : withMark(member.unmarked, mark, member.kind.operator);
+  const object = { ...marked, metadata: { ...marked.metadata, finalizers, managedFields } };
+  const basis = JSON.stringify([mark, finalizers, managedFields !== undefined]);
+  return { type: 'mark', basis, kind: member.kind, before: member.stored, object };
+}
+
+/** For a change that the caller has seen to be needed. */
+export function ensureMark(
+  batch: Batch,
+  member: Member,
+  change: MarkChange,
+  extra: Partial<MarkWrite> = {},
+): void {
+  checkTransition(member.kind.side, member.key, member.mark?.state, change.mark?.state);
+  batch.ensure({ ...markWrite(member, change), ...extra }, member.key);
+}
+
+/** As `ensureMark`, for an object that takes others' writes, and may take them without a pause. */
+export function ensureMarkOfOpen(
+  batch: Batch,
+  member: Member,
+  mark: Mark | undefined,
+  window?: MarkWrite['window'],
+): void {
+  ensureMark(batch, member, { mark }, { fallbackFrom: member.stored, window });
+}
+
+/** `content` in the place of `member`: a body for an update that is guarded by its resourceVersion. */
+export function inPlaceOf(member: Member, content: KubeObject, mark: Mark): KubeObject {
+  checkTransition(member.kind.side, member.key, member.mark?.state, mark.state);
+  const { labels, annotations } = content.metadata;
+  const metadata = { ...member.stored.metadata, labels, annotations, managedFields: undefined };
+  return withMark({ ...content, metadata }, mark, member.kind.operator);
+}

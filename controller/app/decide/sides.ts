@@ -1,0 +1,152 @@
+import type { Direction, Handover } from '../../api/app-migration.ts';
+import type { Mark } from '../../api/marks.ts';
+import { isSettled } from '../../transform/generation.ts';
+import { carryOwnership } from '../../transform/ownership.ts';
+import type { App } from '../model/app.ts';
+import { activeTargets, handedOverKeys, mainTargetOf } from '../model/app.ts';
+import type { Member, Source, Target } from '../model/member.ts';
+import {
+  finalizersOf,
+  generationOf,
+  inState,
+  isActiveTarget,
+  isInFlight,
+  isOriginal,
+  isPaused,
+  outputKeysOf,
+} from '../model/member.ts';
+import { firstBaseOf } from '../model/merge-base.ts';
+import type { Batch } from './batch.ts';
+import { finalizersOfCopy, syncCopies } from './copies.ts';
+import type { MarkChange } from './marking.ts';
+import { nextMark, union } from './marking.ts';
+import { marksOfOwnedTargets, restingState } from './originals.ts';
+import { finalizersOfSource, restoreSources } from './restore.ts';
+
+/** All that differs between a cutover and a rollback. The procedure itself is one. */
+export type Sides<Out extends Member = Member, In extends Member = Member> = {
+  /** What the handover deactivates. Once it has committed or aborted, only what it has marked. */
+  outgoing: readonly Out[];
+  /** What is still to be activated. */
+  incoming: readonly In[];
+  /** What the mark of a closed outgoing member holds. */
+  pinned(member: Out): Partial<Mark>;
+  /** Brings the incoming side up to date with the closed one, gives it its finalizers, and verifies it. */
+  sync(batch: Batch, handoverId: string): void;
+  activation(member: In, handoverId: string): MarkChange;
+  /** The outgoing member's mark once the incoming side is active. */
+  deactivation(member: Out): Mark;
+  /** Its mark after an abort. */
+  reopening(member: Out): Mark | undefined;
+  /** Whether a counterpart of it has been activated. */
+  isTakenOver(member: Out): boolean;
+};
+
+/** Those of the `active` members that take part. A latecomer has missed the checks or the drain, and gets a handover of its own. */
+function takingPart<T extends Member>(
+  active: readonly T[],
+  handover: Handover | undefined,
+  isLatecomer: (member: T) => boolean,
+): T[] {
+  if (handover === undefined) return [...active];
+  if (handover.step === 'Closing')
+    return active.filter((member) => isInFlight(member) || !isLatecomer(member));
+  return active.filter(
+    (member) => isInFlight(member) && (handover.step === 'Aborted' || member.mark?.handover === handover.id),
+  );
+}
+
+function stashedFinalizers(member: Member): string[] | undefined {
+  const finalizers = finalizersOf(member);
+  return finalizers.length > 0 ? finalizers : undefined;
+}
+
+function cutover(app: App, handover: Handover | undefined): Sides<Source, Target> {
+  // When the handover began, every source had its copies, and its operator had seen it.
+  const isLatecomer = (source: Source): boolean =>
+    handover?.drainUntil !== undefined ||
+    !outputKeysOf(source).some((key) => app.targets.has(key)) ||
+    (generationOf(source.stored) === 1 && source.kind.resource.hasStatus && !isSettled(source.stored));
+  const outgoing = takingPart(app.activeSources, handover, isLatecomer);
+  const isPinned = handover !== undefined && handover.step !== 'Closing';
+  const targetsOf = (source: Source): Target[] =>
+    ((isPinned && source.mark?.targets) || outputKeysOf(source)).flatMap((key) => app.targets.get(key) ?? []);
+  const paused = [...app.targets.values()].filter(
+    (target) => isPaused(target) && !app.expected.has(target.key),
+  );
+  return {
+    outgoing,
+    incoming: [...new Set([...outgoing.flatMap(targetsOf), ...paused])].filter(
+      (target) => !isActiveTarget(target),
+    ),
+    pinned: (source) => ({
+      targets: outputKeysOf(source),
+      targetMarks: marksOfOwnedTargets(app, source, outputKeysOf(source)),
+    }),
+    sync: (batch) => void syncCopies(app, batch, outgoing, { withFinalizers: true }),
+    activation(target, id) {
+      const expected = app.expected.get(target.key);
+      const mark = nextMark(app, undefined, 'active', {
+        sent: target.mark.sent,
+        handover: id,
+        ...firstBaseOf(app, target, expected),
+      });
+      const managedFields =
+        expected &&
+        carryOwnership(expected.sources[0].stored, target.stored, (path) =>
+          expected.output.route.sourcePath(path),
+        );
+      return { mark, finalizers: union(finalizersOf(target), finalizersOfCopy(app, target)), managedFields };
+    },
+    deactivation: (source) =>
+      nextMark(app, source, restingState(app), {
+        finalizers: stashedFinalizers(source),
+        targetMarks: marksOfOwnedTargets(app, source, source.mark?.targets ?? []),
+      }),
+    reopening: () => undefined,
+    isTakenOver: (source) => targetsOf(source).some(isActiveTarget),
+  };
+}
+
+function rollback(app: App, handover: Handover | undefined): Sides<Target, Source> {
+  const handedOver = handedOverKeys(app);
+  const isLatecomer = ({ key }: Target): boolean =>
+    handover?.drainUntil !== undefined && !handedOver.has(key);
+  const outgoing = takingPart(activeTargets(app), handover, isLatecomer);
+  return {
+    outgoing,
+    incoming: app.originals,
+    pinned: ({ key, stored }) => ({
+      generation: generationOf(stored),
+      sourceless: !handedOver.has(key) || undefined,
+    }),
+    sync: (batch, id) => restoreSources(app, batch, outgoing, id),
+    activation(source) {
+      const main = mainTargetOf(app, source);
+      const route = main && app.expected.get(main.key)?.output.route;
+      const managedFields =
+        main && route && carryOwnership(main.stored, source.stored, (path) => route.targetPath(path));
+      return { mark: undefined, finalizers: finalizersOfSource(app, source), managedFields };
+    },
+    deactivation: (target) =>
+      nextMark(app, undefined, target.mark.sourceless ? 'deletable' : 'standby', {
+        generation: target.mark.generation,
+        finalizers: stashedFinalizers(target),
+      }),
+    reopening: (target) => nextMark(app, target, 'active', { generation: undefined, sourceless: undefined }),
+    isTakenOver: (target) =>
+      inState(target, 'outgoing') &&
+      !target.mark.sourceless &&
+      (!handedOver.has(target.key) || app.expected.get(target.key)?.sources.every(isOriginal) === false),
+  };
+}
+
+/** The two sides of a handover in flight, or of one that would start now in this direction. */
+export function sidesOf(app: App, of: Handover | Direction): Sides {
+  const [direction, handover] = typeof of === 'string' ? [of, undefined] : [of.direction, of];
+  return direction === 'Cutover' ? cutover(app, handover) : rollback(app, handover);
+}
+
+export function wantedDirection(app: App): Direction {
+  return app.appMigration?.spec.state === 'Mirrored' ? 'Rollback' : 'Cutover';
+}

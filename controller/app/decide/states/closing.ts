@@ -1,0 +1,109 @@
+import type { Handover } from '../../../api/app-migration.ts';
+import { describeFinding } from '../../../api/finding.ts';
+import { equal } from '../../../data/json.ts';
+import type { RecordedApp } from '../../model/app.ts';
+import type { Member } from '../../model/member.ts';
+import { inState, isInFlight } from '../../model/member.ts';
+import { ownersFirst } from '../../model/owners.ts';
+import { Batch } from '../batch.ts';
+import { childMoves } from '../children.ts';
+import type { Decision } from '../decision.ts';
+import { conclude, record } from '../decision.ts';
+import { ensureMarkOfOpen, nextMark } from '../marking.ts';
+import { terminating, tryWritesAfterCommit, unknownChildren } from '../preflight.ts';
+import type { Sides } from '../sides.ts';
+import { sidesOf, wantedDirection } from '../sides.ts';
+
+/** Before the commit the app is closed and on the clock, so it does not back off. */
+const RETRY_MS = 500;
+
+/** Why nobody wants this handover any more. */
+export function reasonToGiveUp(app: RecordedApp, { direction }: Handover): string | undefined {
+  if (wantedDirection(app) !== direction) return 'the request was taken back';
+  if (app.mode === 'releasing') return 'shadowshift release was run';
+  return app.mode === 'terminating' && direction === 'Cutover' ? 'the Migration is being deleted' : undefined;
+}
+
+function reasonToAbort(app: RecordedApp, handover: Handover, sides: Sides): string | undefined {
+  const { drainSeconds, timeoutSeconds } = app.setup.spec.handover;
+  if (app.namespaceTerminating) return 'the namespace is being deleted';
+  if (handover.migrationGeneration !== app.setup.generation) return 'the Migration was changed';
+  if (!app.fenceLive) return 'the fence is not in force';
+  if (app.now > Date.parse(handover.startedAt) + (drainSeconds + timeoutSeconds) * 1000) {
+    const [failure] = app.appMigration.status?.findings ?? [];
+    const remedy = "for a large app, raise spec.handover.timeoutSeconds or the controller's --kube-api-qps";
+    return `it did not commit within ${timeoutSeconds} s${failure ? `: ${describeFinding(failure)}` : `; ${remedy}`}`;
+  }
+  return terminating(sides).map(describeFinding)[0];
+}
+
+/** Pauses the outgoing operator, and gives it `drainSeconds` from the last mark on. Returns a change to store first, if any. */
+function drain(
+  app: RecordedApp,
+  batch: Batch,
+  handover: Handover,
+  { outgoing }: Sides,
+): Handover | undefined {
+  const { drainSeconds } = app.setup.spec.handover;
+  if (drainSeconds === 0 || outgoing.every(({ kind }) => kind.operator.standby === 'None')) return undefined;
+  const unpaused = outgoing.filter((member) => !isInFlight(member) || member.mark?.handover !== handover.id);
+  if (handover.drainUntil === undefined) {
+    if (unpaused.length === 0)
+      return { ...handover, drainUntil: new Date(app.now + drainSeconds * 1000).toISOString() };
+    for (const member of ownersFirst(unpaused)) {
+      // What another handover has closed stays closed.
+      const state = inState(member, 'outgoing') ? 'outgoing' : 'draining';
+      ensureMarkOfOpen(batch, member, nextMark(app, member, state, { handover: handover.id }));
+    }
+    return undefined;
+  }
+  if (unpaused.length > 0) return { ...handover, drainUntil: undefined };
+  const time = Date.parse(handover.drainUntil);
+  if (app.now < time) batch.add({ type: 'waitUntil', time });
+  return undefined;
+}
+
+function close(app: RecordedApp, batch: Batch, { id }: Handover, sides: Sides): void {
+  const closed = new Map(
+    sides.outgoing.map((member) => [
+      member,
+      nextMark(app, member, 'outgoing', { handover: id, ...sides.pinned(member) }),
+    ]),
+  );
+  const isOpen = (member: Member): boolean => !equal(member.mark, closed.get(member));
+  for (const member of ownersFirst(sides.outgoing.filter(isOpen)))
+    ensureMarkOfOpen(batch, member, closed.get(member), 'closes');
+  // A source that takes old manifests is closed too, or an edit could land after it has been synced.
+  for (const member of sides.incoming) {
+    if (member.kind.side === 'Source' && !inState(member, 'standby'))
+      ensureMarkOfOpen(batch, member, nextMark(app, member, 'standby'), 'closes');
+  }
+}
+
+/** A handover before its commit: drain, close, sync, verify. Whatever is refused here aborts it. */
+export function closing(app: RecordedApp, handover: Handover): Decision {
+  const advance = (next: Handover): Decision => record(app, { findings: [], handover: next });
+  const sides = sidesOf(app, handover);
+  const reason = reasonToGiveUp(app, handover) ?? reasonToAbort(app, handover, sides);
+  if (reason !== undefined) return advance({ ...handover, step: 'Aborted', message: reason });
+
+  const batch = new Batch(app);
+  const drained = drain(app, batch, handover, sides);
+  if (drained !== undefined) return advance(drained);
+  if (batch.isClean) close(app, batch, handover, sides);
+  if (batch.isClean) sides.sync(batch, handover.id);
+  if (batch.isClean)
+    batch.findings.push(
+      ...childMoves(app, sides.outgoing).findings,
+      ...unknownChildren(app, handover.direction),
+    );
+  // For what has joined the app since the start.
+  if (batch.isClean) tryWritesAfterCommit(app, batch, sides, handover.id);
+  if (batch.hasActions) return { actions: batch.actions };
+
+  const refusal = batch.findings.find((finding) => finding.reason !== 'Unknown');
+  if (refusal !== undefined)
+    return advance({ ...handover, step: 'Aborted', message: describeFinding(refusal) });
+  if (batch.isClean) return advance({ ...handover, step: 'Committed' });
+  return conclude(app, { findings: batch.findings, handover }, { type: 'wait', ms: RETRY_MS });
+}

@@ -1,0 +1,46 @@
+import type { RecordedApp } from '../../model/app.ts';
+import { activeTargets } from '../../model/app.ts';
+import { Batch } from '../batch.ts';
+import type { Decision } from '../decision.ts';
+import { conclude, onFreshReads, record } from '../decision.ts';
+import { ensureMarkOfOpen } from '../marking.ts';
+import { ownNothing, remove } from '../removal.ts';
+import type { Assessment } from '../status.ts';
+import { afterSync } from '../sync.ts';
+import { MIGRATION_STALLED } from './cutover-due.ts';
+
+function carryOut(app: RecordedApp, batch: Batch, assessment: Assessment): Decision {
+  if (batch.hasActions) return onFreshReads(app, batch);
+  return conclude(app, { ...assessment, findings: [...assessment.findings, ...batch.findings] });
+}
+
+/** Unfenced, the old operator could put its finalizer back, and would then clean up. */
+function isFenced(batch: Batch): boolean {
+  return batch.add({ type: 'probeFence' });
+}
+
+/** The whole app is cut over and should be completed. The point of no return is stored only if nothing would be lost. */
+export function completionDue(app: RecordedApp): Decision {
+  return afterSync(app, ({ assessment, findings }) => {
+    if (app.mode === 'stalled') return conclude(app, { ...assessment, waiting: MIGRATION_STALLED });
+    if (findings.cutOver.length > 0) return conclude(app, assessment);
+    const batch = new Batch(app);
+    const isSafe = app.originals.length === 0 || (isFenced(batch) && ownNothing(app, batch, app.originals));
+    return isSafe
+      ? onFreshReads(app, record(app, { ...assessment, completing: true }))
+      : carryOut(app, batch, assessment);
+  });
+}
+
+/** Past the point of no return: the originals are deleted, and then the targets lose their marks. */
+export function completing(app: RecordedApp): Decision {
+  return afterSync(app, ({ assessment, findings }) => {
+    const batch = new Batch(app);
+    if (findings.cutOver.length === 0) {
+      if (app.originals.length === 0)
+        for (const target of activeTargets(app)) ensureMarkOfOpen(batch, target, undefined);
+      else if (isFenced(batch)) remove(app, batch, app.originals);
+    }
+    return carryOut(app, batch, { ...assessment, completing: true });
+  });
+}

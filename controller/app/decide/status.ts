@@ -1,0 +1,230 @@
+import type { AppMigration, AppMigrationStatus, Handover, Phase, Side } from '../../api/app-migration.ts';
+import type { ConditionUpdate } from '../../api/conditions.ts';
+import { findCondition, nextConditions } from '../../api/conditions.ts';
+import type { Finding } from '../../api/finding.ts';
+import { describeFinding } from '../../api/finding.ts';
+import { groupKind } from '../../api/object.ts';
+import { plural, summarize, truncate } from '../../data/text.ts';
+import type { App, RecordedApp } from '../model/app.ts';
+import { activeTargets, handedOverKeys, isCompleted } from '../model/app.ts';
+import { coverageOf } from '../model/coverage.ts';
+import { isPaused } from '../model/member.ts';
+import { rollbackWarning } from '../model/webhooks.ts';
+import { admissionOf } from './admission.ts';
+import { childrenOf } from './children.ts';
+import { union } from './marking.ts';
+
+const MAX_FINDINGS = 20;
+const MAX_TIMELINE = 10;
+
+/** What a decision concluded about an app. */
+export type Assessment = {
+  findings: Finding[];
+  /** Omitted: as last reported. */
+  irreversible?: Finding[];
+  handover?: Handover;
+  /** The handover that has just ended. */
+  ended?: Handover;
+  copying?: boolean;
+  completing?: boolean;
+  /** Why the requested state is not being entered yet. */
+  waiting?: { reason: string; message: string };
+  /** Every active target matches its source under the present rules. */
+  inSync?: boolean;
+};
+
+function activeSide(app: App): Side {
+  const cutOver =
+    app.originals.length > 0 || (app.activeSources.length === 0 && activeTargets(app).length > 0);
+  return cutOver || app.appMigration?.status?.completing ? 'Target' : 'Source';
+}
+
+function phaseOf(app: App, assessment: Assessment): Phase {
+  if (assessment.handover) return assessment.handover.direction === 'Cutover' ? 'CuttingOver' : 'RollingBack';
+  if (isCompleted(app)) return 'Completed';
+  if (assessment.completing) return 'Completing';
+  if (assessment.findings.length > 0) return 'Blocked';
+  if (activeSide(app) === 'Target') return 'CutOver';
+  return assessment.copying ? 'Copying' : 'Verified';
+}
+
+function describeAll(findings: readonly Finding[]): string {
+  const [first] = findings;
+  const more = findings.length > 1 ? ` (and ${plural(findings.length - 1, 'more finding')})` : '';
+  return first === undefined ? '' : describeFinding(first) + more;
+}
+
+const AT_REST: Partial<Record<Phase, [state: string, message: string]>> = {
+  Verified: ['Mirrored', 'The copies equal their sources'],
+  CutOver: ['CutOver', 'The new API is active'],
+  Completed: ['Completed', 'The originals are deleted'],
+};
+const STEPS: Record<Handover['step'], string> = {
+  Closing: 'Closing the outgoing side',
+  Committed: 'Moving children and activating the incoming side',
+  Aborted: 'Aborted; reopening the outgoing side',
+};
+
+function ready(
+  appMigration: AppMigration,
+  phase: Phase,
+  { findings, handover, waiting }: Assessment,
+): ConditionUpdate {
+  const not = (reason: string, message: string): ConditionUpdate => ({
+    type: 'Ready',
+    holds: false,
+    reason,
+    message,
+  });
+  if (findings[0] !== undefined) return not(findings[0].reason, describeAll(findings));
+  if (handover !== undefined) return not(phase, STEPS[handover.step]);
+  if (waiting !== undefined) return not(waiting.reason, waiting.message);
+  const [state, message = ''] = AT_REST[phase] ?? [];
+  if (state === appMigration.spec.state) return { type: 'Ready', holds: true, reason: phase, message };
+  return not(phase, `On its way to ${appMigration.spec.state}`);
+}
+
+function reversible(app: App, final: boolean, irreversible: Finding[] | undefined): ConditionUpdate {
+  const update = (holds: boolean, reason: string, message: string): ConditionUpdate => ({
+    type: 'Reversible',
+    holds,
+    reason,
+    message,
+  });
+  const earlier = findCondition(app.appMigration?.status?.conditions, 'Reversible');
+  if (final) return update(false, 'Completed', 'The originals are deleted, or are being deleted');
+  if (irreversible === undefined && earlier)
+    return update(earlier.status === 'True', earlier.reason, earlier.message);
+  if (irreversible?.length) {
+    const fields = irreversible.map(({ object, path }) => (path ? `${object} ${path}` : object));
+    return update(false, 'Irreversible', `A rollback would lose the edits to ${summarize(fields)}`);
+  }
+  const webhook = app.webhooks.find(({ blocksRollback }) => blocksRollback);
+  if (webhook !== undefined) return update(true, 'NeedsWebhook', rollbackWarning(webhook));
+  if (activeSide(app) === 'Source') return update(true, 'SourceActive', 'The old API is active');
+  const handedOver = handedOverKeys(app);
+  const sourceless = union(
+    app.unsourced,
+    activeTargets(app).map(({ key }) => key),
+  ).filter((key) => !handedOver.has(key));
+  if (sourceless.length === 0) return update(true, 'Reversible', 'A rollback would keep every edit');
+  const fate = 'It would give a source to, or else pause, those of these that appeared after the cutover';
+  return update(
+    true,
+    'TargetsWithoutSource',
+    `A rollback would keep every edit. ${fate}: ${summarize(sourceless.sort())}`,
+  );
+}
+
+function countObjects(app: App, findings: readonly Finding[]): AppMigrationStatus['objects'] {
+  const blocked = new Set(findings.map(({ object }) => object));
+  const counts = new Map<string, NonNullable<AppMigrationStatus['objects']>[number]>();
+  for (const { key, kind, stored } of app.byUid.values()) {
+    const name = `${kind.side} ${groupKind(stored)}`;
+    const count = counts.get(name) ?? { kind: groupKind(stored), side: kind.side, total: 0, blocked: 0 };
+    counts.set(name, { ...count, total: count.total + 1, blocked: count.blocked + Number(blocked.has(key)) });
+  }
+  return [...counts.keys()].sort().flatMap((name) => counts.get(name) ?? []);
+}
+
+function bounded(findings: readonly Finding[]): Finding[] | undefined {
+  const shorten = (finding: Finding): Finding => ({
+    ...finding,
+    path: finding.path && truncate(finding.path, 512),
+    message: truncate(finding.message, 1024),
+    fix: finding.fix && truncate(finding.fix, 1024),
+  });
+  return findings.length > 0 ? findings.slice(0, MAX_FINDINGS).map(shorten) : undefined;
+}
+
+function lastHandover(
+  appMigration: AppMigration,
+  ended: Handover | undefined,
+  at: string,
+): AppMigrationStatus['lastHandover'] {
+  const earlier = appMigration.status?.lastHandover;
+  if (ended === undefined) return earlier;
+  const { direction, message } = ended;
+  const generation = appMigration.metadata.generation ?? 0;
+  const aborts = ended.step === 'Aborted' ? (earlier?.generation === generation ? earlier.aborts : 0) + 1 : 0;
+  return {
+    direction,
+    result: aborts > 0 ? 'Aborted' : 'Succeeded',
+    finishedAt: at,
+    generation,
+    aborts,
+    message,
+  };
+}
+
+function lastForwardedAt(app: RecordedApp): string | undefined {
+  const times = activeTargets(app).flatMap(({ mark }) => mark.forwardedAt ?? []);
+  return [app.appMigration.status?.lastForwardedAt ?? [], times].flat().sort().at(-1);
+}
+
+export function statusOf(app: RecordedApp, assessment: Assessment): AppMigrationStatus {
+  const { appMigration } = app;
+  const paused = [...app.targets.values()]
+    .filter(isPaused)
+    .map(({ key }) => key)
+    .sort();
+  const covered = coverageOf(app);
+  const earlier = appMigration.status ?? {};
+  const { findings, handover, ended } = assessment;
+  const at = new Date(app.now).toISOString();
+  const phase = phaseOf(app, assessment);
+  const completing = earlier.completing || assessment.completing || undefined;
+  const active = handover
+    ? (earlier.active ?? (handover.direction === 'Cutover' ? 'Source' : 'Target'))
+    : activeSide(app);
+  const readiness = ready(appMigration, phase, assessment);
+  const updates: ConditionUpdate[] = [
+    readiness,
+    findings[0] === undefined
+      ? {
+          type: 'Verified',
+          holds: assessment.copying ? undefined : true,
+          reason: assessment.copying ? 'Copying' : 'NoFindings',
+          message: '',
+        }
+      : { type: 'Verified', holds: false, reason: findings[0].reason, message: describeAll(findings) },
+    { type: 'CutOver', holds: active === 'Target', reason: `${active}Active`, message: '' },
+    reversible(app, completing === true, assessment.irreversible),
+  ];
+  const reasons: Record<string, number> = {};
+  for (const { reason } of findings) reasons[reason] = (reasons[reason] ?? 0) + 1;
+  const cause =
+    ended === undefined
+      ? readiness.reason
+      : `${ended.direction}${ended.step === 'Aborted' ? 'Aborted' : 'Succeeded'}`;
+  const timeline = earlier.timeline ?? [];
+  // Once the originals start to go, the marks no longer tell what the app consists of.
+  const isFinal = phase === 'Completed' || (phase === 'Completing' && earlier.phase === phase);
+  return {
+    observedGeneration: appMigration.metadata.generation,
+    migrationGeneration:
+      phase === 'Completed' ? (earlier.migrationGeneration ?? app.setup.generation) : app.setup.generation,
+    phase,
+    active,
+    conditions: nextConditions(earlier.conditions, updates, appMigration.metadata.generation, app.now),
+    objects: isFinal
+      ? earlier.objects?.filter(({ side }) => side === 'Target' || phase !== 'Completed')
+      : countObjects(app, findings),
+    children: isFinal ? earlier.children : childrenOf(app).length,
+    findings: bounded(findings),
+    findingCount: findings.length,
+    findingReasons: findings.length > 0 ? reasons : undefined,
+    irreversible:
+      assessment.irreversible === undefined ? earlier.irreversible : bounded(assessment.irreversible),
+    handover,
+    lastHandover: lastHandover(appMigration, ended, at),
+    paused: paused.length > 0 ? paused.slice(0, MAX_FINDINGS) : undefined,
+    covered: covered && phase === 'Completed' ? { since: covered.since } : covered,
+    completing,
+    rulesHash: active === 'Source' ? undefined : assessment.inSync ? app.setup.rules.hash : earlier.rulesHash,
+    lastForwardedAt: lastForwardedAt(app),
+    admission: admissionOf(app, assessment),
+    timeline:
+      phase === earlier.phase ? timeline : [...timeline, { at, phase, reason: cause }].slice(-MAX_TIMELINE),
+  };
+}

@@ -1,0 +1,74 @@
+import type { Side } from '../../api/app-migration.ts';
+import type { MigrationSpec } from '../../api/migration.ts';
+import type { CustomResource, TypeRef } from '../../api/object.ts';
+import { groupKind, groupOf } from '../../api/object.ts';
+import type { OperatorSpec } from '../../api/rules.ts';
+import type { EntryContext } from '../../apps/entry.ts';
+import { compileGrouping } from '../../apps/grouping.ts';
+import { digest } from '../../data/json.ts';
+import { compileRules } from '../../transform/rules.ts';
+
+export const SIDES = ['Source', 'Target'] as const;
+
+/** A kind on one side of a Migration. */
+export type Kind = { side: Side; resource: CustomResource; operator: OperatorSpec; schemaHash: string };
+
+/** A Migration as it applies to the cluster: all that a decision about one of its apps depends on. */
+export type Setup = EntryContext & {
+  name: string;
+  /** The Migration's generation when `spec` was accepted. */
+  generation: number;
+  spec: MigrationSpec;
+  controllerNamespace: string;
+  /** The targets are in another cluster, where no owner or child can follow. */
+  remote: boolean;
+  kinds: readonly Kind[];
+  /** By `groupKind`. */
+  kindOf(side: Side, kind: string): Kind | undefined;
+};
+
+export type SetupInput = Pick<Setup, 'name' | 'uid' | 'generation' | 'spec' | 'controllerNamespace'> & {
+  resources: Record<Side, readonly CustomResource[]>;
+};
+
+export function schemaHashOf({ schema }: CustomResource): string {
+  return digest(schema, 8);
+}
+
+export function targetOperator(spec: MigrationSpec, type: TypeRef): OperatorSpec {
+  for (const { from, to } of spec.resources) {
+    for (const { apiVersion, kind = from.kind ?? type.kind, operator } of to) {
+      if (operator && kind === type.kind && groupOf(apiVersion) === groupOf(type.apiVersion)) return operator;
+    }
+  }
+  return spec.operators.target;
+}
+
+/** Throws a UserError that names the field if a rule does not compile. */
+export function createSetup({ resources, ...input }: SetupInput): Setup {
+  const { spec } = input;
+  const kinds = SIDES.flatMap((side) =>
+    resources[side].map((resource): Kind => {
+      const operator = side === 'Source' ? spec.operators.source : targetOperator(spec, resource);
+      return { side, resource, operator, schemaHash: schemaHashOf(resource) };
+    }),
+  );
+  const byName = new Map(kinds.map((kind) => [`${kind.side} ${groupKind(kind.resource)}`, kind]));
+  const kindOf = (side: Side, kind: string): Kind | undefined => byName.get(`${side} ${kind}`);
+  const rules = compileRules(
+    spec,
+    (type) =>
+      kinds.findLast(({ resource }) => resource.apiVersion === type.apiVersion && resource.kind === type.kind)
+        ?.resource,
+  );
+  return {
+    ...input,
+    remote: spec.targetCluster !== undefined,
+    kinds,
+    kindOf,
+    rules,
+    grouping: compileGrouping(spec.apps, resources.Source.length),
+    isTargetKind: (kind) => kindOf('Target', kind) !== undefined,
+    isSourceKind: (type) => kindOf('Source', groupKind(type)) !== undefined,
+  };
+}

@@ -1,0 +1,55 @@
+import type { AppMigration, Side } from '../../api/app-migration.ts';
+import type { KubeObject } from '../../api/object.ts';
+import type { Conversions } from '../../transform/types.ts';
+import type { Outcomes } from './outcomes.ts';
+import type { Setup } from './setup.ts';
+import type { Webhook } from './webhooks.ts';
+
+/** What the Migration as a whole allows its apps to do. */
+export type Mode =
+  | 'running'
+  /** Its latest edit is invalid, so no cutover or completion starts. */
+  | 'stalled'
+  /** It is being deleted. */
+  | 'terminating'
+  /** `shadowshift release` runs: only finish or abort what is in flight. */
+  | 'releasing';
+
+/** Where an observation comes from. A later one is always at least `fresh`. */
+export type Freshness =
+  | 'cached'
+  /** From the API server, all during one version of the AppMigration. */
+  | 'fresh'
+  /** As `fresh`, and every kind was listed for children. */
+  | 'scanned';
+
+/** One app's objects as last read or written. */
+export type Observation = {
+  appMigration: AppMigration | undefined;
+  /** By key: the app's sources; its marked targets, and whatever else has a name that it needs. */
+  stored: Record<Side, Map<string, KubeObject>>;
+  /** By UID, metadata only. */
+  children: Map<string, KubeObject>;
+  /** Why the children may be incomplete. */
+  childrenUnknown: string | undefined;
+  /** Keys of the objects of the new API that sit in this app without its marks. */
+  unsourced: string[];
+  freshness: Freshness;
+};
+
+/** What holds around an app. */
+export type Surroundings = {
+  /** The app's name. */
+  name: string;
+  setup: Setup;
+  mode: Mode;
+  now: number;
+  /** For a handover that starts now. */
+  nextHandoverId: string;
+  namespaceTerminating: boolean;
+  fenceLive: boolean;
+  webhooks: readonly Webhook[];
+};
+
+/** Everything that `decide` knows: the cluster's present state, and its answers to what was asked of it. */
+export type Snapshot = Observation & Surroundings & { conversions: Conversions; outcomes: Outcomes };

@@ -1,0 +1,262 @@
+import { APP_MIGRATIONS } from '../../api/app-migration.ts';
+import type { KubeObject, OwnerReference, Resource } from '../../api/object.ts';
+import { groupKind, objectKey, qualifiedName } from '../../api/object.ts';
+import { UserError } from '../../data/errors.ts';
+import { MultiMap } from '../../data/multimap.ts';
+import { summarize } from '../../data/text.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { coalesce } from '../../kube/coalesce.ts';
+import { findResource, listableResources } from '../../kube/discovery.ts';
+import { isNotFound } from '../../kube/errors.ts';
+import { Informer } from '../../kube/informer.ts';
+import { FLAT } from '../../kube/packer.ts';
+import { describeUnlisted, scanKinds } from '../../kube/scan.ts';
+import { isNewer } from '../../kube/store.ts';
+import { ownersOf } from '../model/owners.ts';
+import type { Setup } from '../model/setup.ts';
+
+type Entry = { text: string; version: string };
+type ByOwner = MultiMap<string, KubeObject>;
+/** Undefined stands for the whole cluster. */
+type Scope = string | undefined;
+
+/** Past this many children in one scope, listing them for each handover would be quadratic. */
+const MAX_RELISTED = 500;
+
+/** The kinds that may hold children. `failed` names what could not be asked. */
+export async function childResources(
+  client: KubeClient,
+  { spec }: Pick<Setup, 'spec'>,
+): Promise<{ resources: Resource[]; failed: string[] }> {
+  if (!spec.childKinds?.length) return listableResources(client);
+  const found = await Promise.all(spec.childKinds.map((type) => findResource(client, type)));
+  const failed = spec.childKinds
+    .filter((_, index) => found[index] === undefined)
+    .map((type) => `${type.kind} in ${type.apiVersion}`);
+  return { resources: found.filter((resource) => resource !== undefined), failed };
+}
+
+function slim({ apiVersion, kind, metadata }: KubeObject, resourceVersion?: string): KubeObject {
+  const { name, namespace, uid, labels, ownerReferences } = metadata;
+  return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, labels, ownerReferences } };
+}
+
+/**
+ * What a Migration's objects own. Like the garbage collector it watches the metadata of every kind,
+ * and it keeps only objects with an owner among the migrating kinds.
+ */
+export class ChildIndex {
+  readonly #client: KubeClient;
+  readonly #setup: Setup;
+  /** The migrating kinds of this cluster. */
+  readonly #migrating: Map<string, Resource>;
+  readonly #onChange: (child: KubeObject) => void;
+  readonly #onHealth: () => void;
+  readonly #watches = new Map<string, { resource: Resource; informer: Informer }>();
+  readonly #entries = new Map<string, Entry>();
+  readonly #byOwner = new MultiMap<string, string>();
+  readonly #countByScope = new Map<Scope, number>();
+  /** Kinds that have held a child. */
+  readonly #seenKinds = new Set<string>();
+  readonly #listings = new Map<string, { users: number; read: () => Promise<ByOwner> }>();
+  #undiscovered: string[] = [];
+  #stopped = false;
+
+  constructor(
+    client: KubeClient,
+    setup: Setup,
+    migrating: readonly Resource[],
+    onChange: (child: KubeObject) => void,
+    onHealth: () => void,
+  ) {
+    this.#client = client;
+    this.#setup = setup;
+    this.#migrating = new Map(migrating.map((resource) => [groupKind(resource), resource]));
+    this.#onChange = onChange;
+    this.#onHealth = onHealth;
+  }
+
+  /** Why children may be missing from the index. */
+  get problem(): string | undefined {
+    if (this.#undiscovered.length > 0) return `the API of ${summarize(this.#undiscovered)} does not answer`;
+    // A kind whose CRD has been deleted holds nothing. Discovery is about to drop it.
+    const failing = [...this.#watches.values()].filter(
+      ({ informer }) => informer.error && !isNotFound(informer.error),
+    );
+    const names = summarize(failing.map(({ resource }) => qualifiedName(resource)));
+    return failing[0] && `cannot list ${names}: ${failing[0].informer.error?.message}`;
+  }
+
+  /** Starts watching the kinds that have appeared, and resolves when each has been listed or has failed. */
+  readonly discover = coalesce(() => this.#discover());
+
+  async #discover(): Promise<void> {
+    const { resources, failed } = await childResources(this.#client, this.#setup);
+    if (this.#stopped) return;
+    const wanted = new Map(
+      resources.filter((resource) => this.#isChildKind(resource)).map((each) => [groupKind(each), each]),
+    );
+    for (const [kind, { resource, informer }] of this.#watches) {
+      const current = wanted.get(kind);
+      if (current?.apiVersion === resource.apiVersion || (current === undefined && failed.length > 0))
+        continue;
+      informer.stop();
+      this.#watches.delete(kind);
+      for (const key of this.#entries.keys()) if (key.startsWith(`${kind} `)) this.forget(key);
+    }
+    for (const [kind, resource] of wanted) if (!this.#watches.has(kind)) this.#watch(resource);
+    this.#undiscovered = failed;
+    await Promise.allSettled([...this.#watches.values()].map(({ informer }) => informer.synced()));
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const { informer } of this.#watches.values()) informer.stop();
+  }
+
+  resourceOf(child: KubeObject): Resource {
+    const kind = groupKind(child);
+    const resource = this.#watches.get(kind)?.resource ?? this.#migrating.get(kind);
+    if (resource === undefined) throw new UserError(`${kind} is no longer served`);
+    return resource;
+  }
+
+  has(child: KubeObject): boolean {
+    return this.#entries.has(objectKey(child));
+  }
+
+  /** Takes in an object of any kind, which may or may not be a child. */
+  consider(object: KubeObject): void {
+    const key = objectKey(object);
+    const version = object.metadata.resourceVersion ?? '';
+    const held = this.#entries.get(key);
+    if (held !== undefined && !isNewer(version, held.version)) return;
+    if (!this.#isOwned(object)) return this.forget(key);
+    const text = FLAT.pack(JSON.stringify(slim(object)));
+    if (held?.text === text) {
+      held.version = version;
+      return;
+    }
+    this.forget(key);
+    this.#entries.set(key, { text, version });
+    this.#seenKinds.add(groupKind(object));
+    this.#link(key, object, 'add');
+  }
+
+  forget(key: string): void {
+    const held = this.#entries.get(key);
+    if (held === undefined) return;
+    this.#entries.delete(key);
+    this.#link(key, JSON.parse(held.text) as KubeObject, 'delete');
+  }
+
+  /** For a child that is known to be gone. A successor of the same name is spared. */
+  forgetIfSame(child: KubeObject): void {
+    const key = objectKey(child);
+    if (this.#entries.get(key)?.text.includes(`"uid":"${child.metadata.uid}"`)) this.forget(key);
+  }
+
+  /** From the watches. */
+  cached(owners: readonly KubeObject[]): KubeObject[] {
+    const keys = new Set(owners.flatMap(({ metadata }) => this.#byOwner.get(metadata.uid ?? '')));
+    return [...keys].flatMap((key) => {
+      const entry = this.#entries.get(key);
+      return entry === undefined ? [] : slim(JSON.parse(entry.text) as KubeObject, entry.version);
+    });
+  }
+
+  /** Lists afresh the kinds that are known to hold children, and trusts the watches for the rest. */
+  async current(owners: readonly KubeObject[]): Promise<KubeObject[]> {
+    const scopes = scopesOf(owners);
+    if (scopes.some((scope) => (this.#countByScope.get(scope) ?? 0) > MAX_RELISTED))
+      return this.cached(owners);
+    const resources = [...this.#seenKinds].flatMap((kind) => this.#watches.get(kind)?.resource ?? []);
+    const listed = new Set(resources.map(groupKind));
+    const others = this.cached(owners).filter((child) => !listed.has(groupKind(child)));
+    return [...others, ...(await this.#list(owners, resources))];
+  }
+
+  /** Lists every kind afresh, the migrating ones too. Throws if any of them cannot be read. */
+  async scan(owners: readonly KubeObject[]): Promise<KubeObject[]> {
+    // A kind that has just been installed may already hold a child.
+    await this.discover();
+    if (this.#undiscovered.length > 0) throw new UserError(this.problem);
+    const watched = [...this.#watches.values()].map(({ resource }) => resource);
+    return this.#list(owners, [...watched, ...this.#migrating.values()]);
+  }
+
+  async #list(owners: readonly KubeObject[], resources: readonly Resource[]): Promise<KubeObject[]> {
+    const listings = scopesOf(owners).flatMap((scope) =>
+      resources
+        .filter(({ namespaced }) => namespaced || scope === undefined)
+        .map((resource) => this.#listing(resource, scope)),
+    );
+    const found = await Promise.all(listings);
+    return found.flatMap((byOwner) => owners.flatMap(({ metadata }) => byOwner.get(metadata.uid ?? '')));
+  }
+
+  /** Apps of one namespace share a listing. */
+  async #listing(resource: Resource, namespace: Scope): Promise<ByOwner> {
+    const key = `${groupKind(resource)} ${namespace}`;
+    const read = async (): Promise<ByOwner> => {
+      const byOwner: ByOwner = new MultiMap();
+      const visit = (object: KubeObject): void => {
+        if (!this.#isOwned(object)) return;
+        const child = slim(object, object.metadata.resourceVersion);
+        for (const { uid } of ownersOf(child)) byOwner.add(uid, child);
+      };
+      const options = { kinds: { resources: [resource] }, list: () => ({ namespace, urgent: true }) };
+      const [unlisted] = await scanKinds(this.#client, visit, options);
+      if (unlisted !== undefined) throw new UserError(`cannot list ${describeUnlisted(unlisted)}`);
+      return byOwner;
+    };
+    const shared = this.#listings.get(key) ?? { users: 0, read: coalesce(read) };
+    this.#listings.set(key, shared);
+    shared.users += 1;
+    try {
+      return await shared.read();
+    } finally {
+      if (--shared.users === 0) this.#listings.delete(key);
+    }
+  }
+
+  #isMigrating(type: OwnerReference | Resource): boolean {
+    return this.#migrating.has(groupKind(type));
+  }
+
+  #isChildKind(resource: Resource): boolean {
+    return !this.#isMigrating(resource) && groupKind(resource) !== groupKind(APP_MIGRATIONS);
+  }
+
+  #isOwned(object: KubeObject): boolean {
+    return ownersOf(object).some((owner) => this.#isMigrating(owner));
+  }
+
+  #watch(resource: Resource): void {
+    const informer = new Informer(this.#client, resource, {
+      metadataOnly: true,
+      filter: (object) => this.#isOwned(object),
+      onUpsert: (object) => this.consider(object),
+      onDelete: (metadata) => this.forget(objectKey({ ...resource, metadata })),
+      onHealth: this.#onHealth,
+    });
+    this.#watches.set(groupKind(resource), { resource, informer });
+    informer.start();
+  }
+
+  #link(key: string, child: KubeObject, how: 'add' | 'delete'): void {
+    for (const { uid } of ownersOf(child)) this.#byOwner[how](uid, key);
+    for (const scope of new Set([undefined, child.metadata.namespace])) {
+      const count = (this.#countByScope.get(scope) ?? 0) + (how === 'add' ? 1 : -1);
+      if (count > 0) this.#countByScope.set(scope, count);
+      else this.#countByScope.delete(scope);
+    }
+    this.#onChange(child);
+  }
+}
+
+/** A cluster-scoped owner may have children anywhere. */
+function scopesOf(owners: readonly KubeObject[]): Scope[] {
+  const scopes = new Set(owners.map(({ metadata }) => metadata.namespace));
+  return scopes.has(undefined) ? [undefined] : [...scopes];
+}
