@@ -127,7 +127,7 @@ export class MigrationReconciler {
 
   /** `return --keep-originals` waits for this status, and then raises the fence as its own user. */
   async #standAside(migration: Migration): Promise<Result> {
-    await this.#stopRunner();
+    await this.#stopAppController();
     this.invalidate();
     this.suspectFence();
     const message =

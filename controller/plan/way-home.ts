@@ -4,7 +4,7 @@ import type { KubeObject } from '../api/object.ts';
 import { groupKind, groupOf, qualifiedName, versionOf } from '../api/object.ts';
 import { homeOfShadowGroup } from '../api/shadow-crd.ts';
 import { summarize } from '../data/text.ts';
-import type { Setup } from '../handover/setup.ts';
+import type { Setup } from '../app/model/setup.ts';
 import { changedManifestFields } from '../transform/manifest-fields.ts';
 import type { OldManifests } from '../transform/way-home.ts';
 import { obstaclesToSameObjects, oldManifestsUnder } from '../transform/way-home.ts';

@@ -151,17 +151,20 @@ function ownersFor(app: App, batch: Batch, expected: Expected): OwnerReference[]
 }
 
 /** Writes the copy if it differs, and then judges what the server stored. */
-function syncCopy(app: App, batch: Batch, expected: Expected, withFinalizers: boolean, replace: (copy: Target) => void): void {
+function syncCopy(
+  app: App,
+  batch: Batch,
+  expected: Expected,
+  withFinalizers: boolean,
+  replace: (copy: Target) => void,
+): void {
   const { target, kind, output } = expected;
   const owners = ownersFor(app, batch, expected);
   if (owners === undefined) return;
   const common = { basis: basisOf(expected, owners), kind, route: output.route };
   if (target === undefined) {
     const mark = nextMark(app, undefined, 'standby', { sent: expected.sent, generation: 1 });
-    return batch.ensure(
-      { ...common, type: 'create', object: newCopy(expected, owners, mark) },
-      expected.key,
-    );
+    return batch.ensure({ ...common, type: 'create', object: newCopy(expected, owners, mark) }, expected.key);
   }
   // Once this very content has been written, whatever differs is the server's doing.
   const update: Write = { ...common, type: 'update', object: target.stored };

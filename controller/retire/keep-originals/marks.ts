@@ -1,8 +1,8 @@
 // Turns each original into the second leg's copy, and each shadow object into its source. No content is lost or
 // closed on the way: the original's mark records what it holds, and the controller carries any later edit from there.
 import { keepingOptOuts } from '../../api/opt-outs.ts';
-import type { Target } from '../../handover/view.ts';
-import { isDefaultOf } from '../../handover/base.ts';
+import type { Target } from '../../app/model/member.ts';
+import { isDefaultOf } from '../../app/model/merge-base.ts';
 import type { Mark } from '../../api/marks.ts';
 import { readMark, withMark, withoutMarks } from '../../api/marks.ts';
 import type { KubeObject } from '../../api/object.ts';
@@ -10,8 +10,8 @@ import { groupKind, LAST_APPLIED, objectKey } from '../../api/object.ts';
 import { UserError } from '../../data/errors.ts';
 import { equal } from '../../data/json.ts';
 import { formatPath } from '../../data/path.ts';
-import { metadataPatch } from '../../handover/patches.ts';
-import type { Setup } from '../../handover/setup.ts';
+import { metadataPatch } from '../../app/apply/patches.ts';
+import type { Setup } from '../../app/model/setup.ts';
 import { pagesOf, updateEach } from '../../inplace/sweep.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { fingerprint } from '../../parity/fingerprint.ts';

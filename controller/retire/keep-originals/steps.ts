@@ -6,7 +6,7 @@ import { RETURNING_ANNOTATION, RETURNING_REASON, VACATED_ANNOTATION } from '../.
 import { resourcesOfCrd } from '../../api/shadow-crd.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
 import { liftFence } from '../../fence/fence.ts';
-import type { Setup } from '../../handover/setup.ts';
+import type { Setup } from '../../app/model/setup.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { awaitCrds } from '../../kube/install.ts';
 import { waitFor, waitOrFail } from '../../kube/wait.ts';
