@@ -22,6 +22,7 @@ export const FINDING_REASONS = {
   ChildContested: 'Several targets take the child.',
   ChildIllegal: 'The new owner cannot legally own the child.',
   ChildRemains: 'An object that is due for deletion still owns a child.',
+  ReferenceBroken: 'Another object depends on the source, and cannot work with its target.',
   Terminating: 'The object or its namespace is being deleted.',
   TooLarge: 'The app or the object is past a documented limit.',
   Conflict: 'Both sides were edited, or an edit cannot be carried across.',

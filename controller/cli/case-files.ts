@@ -1,4 +1,4 @@
-import { decodeText } from '../data/encoding.ts';
+import { decodeText } from '../data/text-file.ts';
 import { UserError } from '../data/errors.ts';
 import type { SourceDocument } from '../data/yaml.ts';
 import { readDocuments } from '../data/yaml.ts';

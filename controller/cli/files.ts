@@ -7,7 +7,7 @@ import type { KubeObject } from '../api/object.ts';
 import { API_VERSION } from '../api/object.ts';
 import { checkServerRules } from '../api/server-rules.ts';
 import { parseSpec } from '../api/validate.ts';
-import { MAX_FILE_BYTES, tooLarge } from '../data/encoding.ts';
+import { MAX_FILE_BYTES, tooLarge } from '../data/text-file.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { isObject } from '../data/json.ts';
@@ -52,25 +52,27 @@ export async function readBytes(path: string): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-async function manifestsUnder(folder: string): Promise<string[]> {
+/** With `all`, also hidden files and those that are no manifests by their name. */
+async function filesUnder(folder: string, all: boolean): Promise<string[]> {
   const entries = await readdir(folder, { withFileTypes: true });
   const files: string[] = [];
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    if (entry.name.startsWith('.')) continue;
+    if (all ? entry.name === '.git' : entry.name.startsWith('.')) continue;
     const path = join(folder, entry.name);
-    if (entry.isDirectory()) files.push(...(await manifestsUnder(path)));
-    else if (/\.(ya?ml|json)$/.test(entry.name)) files.push(path);
+    if (entry.isDirectory()) files.push(...(await filesUnder(path, all)));
+    else if (all ? entry.isFile() || entry.isSymbolicLink() : /\.(ya?ml|json)$/.test(entry.name))
+      files.push(path);
   }
   return files;
 }
 
 /** A folder stands for the .yaml, .yml and .json files under it, except hidden ones. */
-export async function listFiles(paths: string[]): Promise<string[]> {
+export async function listFiles(paths: string[], { all = false } = {}): Promise<string[]> {
   const files: string[] = [];
   for (const path of paths) {
     try {
       const isFolder = path !== STDIN && (await stat(path)).isDirectory();
-      const found = isFolder ? await manifestsUnder(path) : [path];
+      const found = isFolder ? await filesUnder(path, all) : [path];
       if (found.length === 0) throw new UserError(`${path}: holds no .yaml, .yml or .json file`);
       files.push(...found);
     } catch (error) {

@@ -18,7 +18,7 @@ const NOTE_HEADINGS: Record<Note['reason'], string> = {
   NotTried: 'Not tried, because admission wants another copy first',
   NotSettled: 'Waiting for the old operator',
 };
-const SELF_EXPLAINING = new Set(['FieldDropped', 'DefaultAccepted', 'OldReference']);
+const SELF_EXPLAINING = new Set(['FieldDropped', 'DefaultAccepted']);
 
 function heading(text: string): void {
   say(`\n${paint('bold', text)}`);

@@ -3,17 +3,13 @@ import type { KubeObject, ObjectMeta } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { clone, isObject } from '../data/json.ts';
+import type { FieldPath } from '../data/path.ts';
+import { childKeys, childOf, valueAt } from '../data/path.ts';
 import { summarize } from '../data/text.ts';
-import type { Forward, Route, Rules } from '../transform/types.ts';
-
-export type Converter = {
-  rules: Rules;
-  /** `rules.forward`, with any webhook calls made. */
-  forward(source: KubeObject): Promise<Forward>;
-  /** What expressions see as the namespace of a manifest that names none. */
-  namespace?: string;
-  note(message: string): void;
-};
+import { writeAt } from '../transform/edit.ts';
+import { KEYED_SECTIONS } from '../transform/rename.ts';
+import type { Route } from '../transform/types.ts';
+import type { Converter } from './converter.ts';
 
 export type Converted = { object: KubeObject; route: Route };
 
@@ -21,10 +17,25 @@ function isStringMap(value: unknown): boolean {
   return isObject(value) && Object.values(value).every((item) => typeof item === 'string');
 }
 
+function withoutNulls(map: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(map).filter(([, value]) => value !== null));
+}
+
+/** A null label or annotation tells `kubectl apply` to remove the key. The rules never see it. */
+function nullKeys(manifest: JsonObject): FieldPath[] {
+  return KEYED_SECTIONS.flatMap((section) => {
+    const values = valueAt(manifest, ['metadata', section]);
+    const keys = childKeys(values).filter((key) => childOf(values, key) === null);
+    return keys.map((key) => ['metadata', section, key]);
+  });
+}
+
 /** The manifest as the API server would hold it. */
 function asSource(manifest: JsonObject, place: string, namespace: string | undefined): KubeObject {
-  const given = isObject(manifest['metadata']) ? manifest['metadata'] : {};
-  const metadata = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  const metadata = withoutNulls(isObject(manifest['metadata']) ? manifest['metadata'] : {});
+  for (const section of KEYED_SECTIONS) {
+    if (isObject(metadata[section])) metadata[section] = withoutNulls(metadata[section]);
+  }
   metadata['name'] ??= metadata['generateName'];
   metadata['namespace'] ??= namespace;
   const { name, labels = {}, annotations = {}, finalizers = [], ownerReferences = [] } = metadata;
@@ -56,7 +67,7 @@ export async function convertManifest(
     throw new UserError(`${place}: ${summarize(findings.map(describeFinding))}${hint}`);
   }
   const owners = source.metadata.ownerReferences ?? [];
-  const staying = owners.filter((owner) => !converter.rules.covers(owner));
+  const staying = owners.filter((owner) => !converter.covers(owner));
   if (staying.length < owners.length) {
     converter.note(`${place}: left out an ownerReference to a migrating object, whose copy has another UID`);
   }
@@ -66,6 +77,10 @@ export async function convertManifest(
     if (!written.name) [metadata['generateName'], metadata['name']] = [metadata['name'], undefined];
     if (index === 0 && finalizers.length > 0) metadata['finalizers'] = finalizers;
     if (staying.length > 0) metadata['ownerReferences'] = staying;
-    return { route, object: clone({ ...object, metadata }) as KubeObject };
+    const result = clone({ ...object, metadata }) as KubeObject;
+    for (const path of nullKeys(manifest).map((each) => route.targetPath(each))) {
+      if (path && valueAt(result, path) === undefined) writeAt(result, path, null);
+    }
+    return { route, object: result };
   });
 }

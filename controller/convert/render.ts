@@ -3,7 +3,7 @@ import { isNode, isScalar } from 'yaml';
 import type { Json, JsonObject } from '../data/json.ts';
 import { equal, getOwn, isObject, keysOf, setOwn, stringifyJson } from '../data/json.ts';
 import type { SourceDocument } from '../data/yaml.ts';
-import { parseYamlDocument, readDocuments, toYaml } from '../data/yaml.ts';
+import { parseYamlDocument, readValues, toYaml } from '../data/yaml.ts';
 import { differences } from '../parity/compare.ts';
 import type { OriginOf } from './reshape.ts';
 import { Reshaper } from './reshape.ts';
@@ -55,7 +55,7 @@ function print(text: string, { document }: Yaml, contents: Node): string {
 }
 
 function means(text: string | undefined, value: Json): text is string {
-  const [document, ...more] = text === undefined ? [] : readDocuments(text, 'result');
+  const [document, ...more] = text === undefined ? [] : readValues(text, 'result');
   return more.length === 0 && equal(document?.value, value);
 }
 
@@ -65,8 +65,8 @@ function means(text: string | undefined, value: Json): text is string {
  */
 export function renderYaml(
   text: string,
-  source: SourceDocument,
-  value: JsonObject,
+  source: SourceDocument<Json>,
+  value: Json,
   originOf: OriginOf,
 ): string | undefined {
   const { yaml } = source;
@@ -104,7 +104,7 @@ function orderedLike(value: Json | undefined, model: Json | undefined): Json {
   return ordered;
 }
 
-export function renderJson(text: string, before: JsonObject, value: JsonObject): string {
+export function renderJson(text: string, before: Json, value: Json): string {
   const indent = /\n([ \t]*)/.exec(text)?.[1] ?? '';
   const printed = stringifyJson(orderedLike(value, before), indent === '' ? 0 : 1);
   return printed.replace(/^ +/gm, (margin) => indent.repeat(margin.length));

@@ -4,6 +4,7 @@ import type { Json, JsonObject } from '../data/json.ts';
 import { equal, getOwn, isObject, keysOf } from '../data/json.ts';
 import { isMergeKey, plainValue } from '../data/yaml-values.ts';
 import { parseYamlDocument, toYaml } from '../data/yaml.ts';
+import { ADDED, align } from '../transform/align.ts';
 import type { FieldPath } from '../transform/types.ts';
 
 /** Where a field of the result stood in the original. Undefined if it is new. */
@@ -56,13 +57,31 @@ export class Reshaper {
     if (unchanged && (this.#keepAliases || !usesAliases(from))) return from.clone() as Node;
     let node: Node;
     if (isObject(value)) node = this.#map(value, path, from);
-    else if (Array.isArray(value)) {
-      node = Object.assign(new YAMLSeq(), {
-        items: value.map((item, index) => this.build(item, [...path, index])),
-      });
-    } else node = freshNode(value);
+    else if (Array.isArray(value)) node = this.#list(value, path, from);
+    else node = freshNode(value);
     if (isCollection(node)) node.flow = node.items.length === 0 || (isCollection(from) && from.flow);
-    return withComments(node, from);
+    return isSeq(node) ? node : withComments(node, from);
+  }
+
+  /** Each element takes the comments of the one that it was, wherever that stood. */
+  #list(value: Json[], path: FieldPath, from: Node | undefined): YAMLSeq {
+    const before = from && this.#original.values.get(from);
+    const origins = this.#originsOf(value, path, Array.isArray(before) ? before : []);
+    const items = value.map((item, index) => this.build(item, [...path, origins[index] ?? ADDED]));
+    const list = withComments(Object.assign(new YAMLSeq(), { items }), from);
+    // The parser gives the comment above the first element to the list.
+    const first = items[origins.indexOf(0)];
+    if (first && first !== items[0])
+      [first.commentBefore, list.commentBefore] = [list.commentBefore, undefined];
+    return list;
+  }
+
+  #originsOf(value: Json[], path: FieldPath, before: Json[]): number[] {
+    // The items of a List are traced one by one.
+    if (path.length === 1 && path[0] === 'items') return [...value.keys()];
+    const origins = align(before, value);
+    const staysPut = (index: number): boolean => before.length === value.length && !origins.includes(index);
+    return origins.map((origin, index) => (origin === ADDED && staysPut(index) ? index : origin));
   }
 
   /** A field that a `set` overwrote has no origin, but keeps the place and comments of the old one. */

@@ -83,6 +83,12 @@ export function valueAt(root: Json | undefined, path: PathPattern): Json | undef
   return value;
 }
 
+/** Undefined unless the field holds a string. */
+export function textAt(value: Json | undefined, ...path: FieldPath): string | undefined {
+  const found = valueAt(value, path);
+  return typeof found === 'string' ? found : undefined;
+}
+
 /** Whether `path` is the field that `pattern` names, or lies inside it. */
 export function isWithin(path: PathPattern, pattern: PathPattern): boolean {
   return (

@@ -1,15 +1,15 @@
 import type { Node } from 'yaml';
 import { Document, parseDocument, Scalar, visit } from 'yaml';
 import { MAX_DEPTH, TOO_DEEP } from './depth.ts';
-import { decodeText, lineAt } from './encoding.ts';
 import { UserError } from './errors.ts';
 import type { Json, JsonObject } from './json.ts';
 import { isObject, parseJson } from './json.ts';
+import { decodeText, lineAt } from './text-file.ts';
 import { NodeError, plainValue, ValueReader } from './yaml-values.ts';
 
 /** One document of a file, and where its text lies. `yaml` is absent for JSON. */
-export type SourceDocument = {
-  value: JsonObject;
+export type SourceDocument<Value extends Json = JsonObject> = {
+  value: Value;
   start: number;
   end: number;
   line: number;
@@ -90,7 +90,7 @@ export function parseYamlDocument(source: string): Document.Parsed {
   });
 }
 
-function* readYamlStream(text: string, fileName: string): Iterable<SourceDocument> {
+function* readYamlStream(text: string, fileName: string): Iterable<SourceDocument<Json>> {
   const control = text.search(CONTROL_CHARACTER);
   if (control !== -1) throw failure(fileName, text, control, 'a control character; is this a text file?');
   const reader = new ValueReader();
@@ -119,16 +119,26 @@ function* readYamlStream(text: string, fileName: string): Iterable<SourceDocumen
     }
     if (value === null) continue;
     const first = document.contents?.range[0] ?? 0;
-    if (!isObject(value)) throw fail(first, 'a document must be an object with apiVersion and kind');
     line += lineAt(text.slice(counted, start + first), Infinity) - 1;
     counted = start + first;
     yield { value, start, end, line, yaml: { document, values: reader.values } };
   }
 }
 
-/** The documents of a file that are not empty. */
-export function readDocuments(text: string, fileName: string): Iterable<SourceDocument> {
+/** The documents of a file that are not empty, whatever they hold. */
+export function readValues(text: string, fileName: string): Iterable<SourceDocument<Json>> {
   return readJsonStream(text, fileName) ?? readYamlStream(text, fileName);
+}
+
+/** The documents of a file of manifests. */
+export function* readDocuments(text: string, fileName: string): Iterable<SourceDocument> {
+  for (const { value, ...document } of readValues(text, fileName)) {
+    if (isObject(value)) yield { value, ...document };
+    else {
+      const start = document.start + (document.yaml?.document.contents?.range?.[0] ?? 0);
+      throw failure(fileName, text, start, 'a document must be an object with apiVersion and kind');
+    }
+  }
 }
 
 export function isList(object: JsonObject): boolean {

@@ -15,8 +15,8 @@ import { isSettled } from '../transform/generation.ts';
 import type { DryRun } from './dry-run.ts';
 import { dryRunBackend } from './dry-run.ts';
 import { acceptedDefaults, droppedFields } from './fields.ts';
+import { notesOnTarget } from './references.ts';
 import type { RollbackProbe } from './rollback-probe.ts';
-import { oldReferences } from './survey.ts';
 import type { AppPlan, Note, ObjectPlan } from './types.ts';
 import { writersOf } from './writers.ts';
 
@@ -68,7 +68,7 @@ function describe(
 }
 
 function notesOn(
-  { probe, setup }: Planner,
+  { probe, setup, survey }: Planner,
   app: App,
   { key, kind, stored, unmarked, forward }: Source,
 ): Note[] {
@@ -83,9 +83,7 @@ function notesOn(
       const copy = app.targets.get(objectKey(output.object));
       const schema = setup.kindOf('Target', groupKind(output.object))?.resource.schema as Schema | undefined;
       return [
-        ...(setup.isSourceKind(output.object) ? [] : oldReferences(setup, output.object)).map(
-          ({ note }) => note,
-        ),
+        ...notesOnTarget(setup, survey.sources, unmarked, output.object),
         ...(copy
           ? [
               ...acceptedDefaults(output, copy.unmarked),

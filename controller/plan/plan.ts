@@ -24,7 +24,7 @@ import { RollbackProbe } from './rollback-probe.ts';
 import { share } from './summary.ts';
 import type { Report, Survey } from './survey.ts';
 import { takeSurvey } from './survey.ts';
-import type { AppPlan, Plan } from './types.ts';
+import type { AppPlan, Note, Plan } from './types.ts';
 
 /** As long as a real one, so that the marks have their real size. */
 const NO_UID = '00000000-0000-0000-0000-000000000000';
@@ -68,6 +68,21 @@ function chooseApps(index: AppIndex, only: readonly string[]): string[] {
   throw new UserError(`no such app: ${summarize(unknown)}; there are: ${summarize(known, 10) || 'none'}`);
 }
 
+/** Gives each app the remarks that concern it, and returns the notes that concern none. */
+function addRemarks({ remarks, sources }: Survey, index: AppIndex, planned: Map<string, AppPlan>): Note[] {
+  return remarks.flatMap((remark) => {
+    const appName = index.appOfUid(sources.get(remark.source ?? '')?.metadata.uid ?? '');
+    if (appName === undefined) return 'note' in remark ? remark.note : [];
+    const app = planned.get(appName);
+    if ('note' in remark) app?.notes.push(remark.note);
+    else if (app && app.result !== 'CutOver') {
+      app.findings.push(remark.finding);
+      app.result = 'Blocked';
+    }
+    return [];
+  });
+}
+
 async function forecast(
   clients: Clients,
   migration: Migration,
@@ -88,11 +103,7 @@ async function forecast(
   await inParallel(names, planOne, APPS_AT_ONCE);
   const apps = names.flatMap((name) => planned.get(name) ?? []);
 
-  const loose = survey.bystanders.flatMap(({ note, source = '' }) => {
-    const app = index.appOfUid(survey.sources.get(source)?.metadata.uid ?? '');
-    planned.get(app ?? '')?.notes.push(note);
-    return app === undefined ? note : [];
-  });
+  const loose = addRemarks(survey, index, planned);
   const unsearched = survey.unread.filter(({ forChildren }) => !forChildren).map(({ what }) => what);
   const problems = await clusterProblems(clients, setup, survey);
   return {

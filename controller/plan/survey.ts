@@ -1,8 +1,7 @@
 import { readMark } from '../api/marks.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
-import { GROUP, groupKind, groupOf, objectKey } from '../api/object.ts';
+import { groupKind, objectKey } from '../api/object.ts';
 import { MultiMap } from '../data/multimap.ts';
-import { formatPath, valueAt } from '../data/path.ts';
 import { childResources } from '../app/observe/child-index.ts';
 import { ownersOf } from '../app/model/owners.ts';
 import type { Setup } from '../app/model/setup.ts';
@@ -10,10 +9,12 @@ import type { Webhook } from '../app/model/webhooks.ts';
 import { readWebhooks } from '../app/observe/webhooks.ts';
 import { listableResources } from '../kube/discovery.ts';
 import { hasCode } from '../kube/errors.ts';
-import { describeUnlisted, scanKinds } from '../kube/scan.ts';
+import { describeUnlisted } from '../kube/scan.ts';
 import type { Clients } from '../migration/target-cluster.ts';
-import { mentionsOf } from './mentions.ts';
-import type { Note } from './types.ts';
+import type { Reference } from '../references/find.ts';
+import { scanReferences } from '../references/scan.ts';
+import type { Remark } from './references.ts';
+import { oldNamesIn, remarksOn } from './references.ts';
 
 export type Report = (done: number, total: number, note: string) => void;
 
@@ -30,42 +31,25 @@ export type Survey = {
   childKinds: Map<string, Resource>;
   everyKind: Resource[];
   webhooks: Webhook[];
-  /** Notes about other objects, each with the source that it concerns, if that can be told. */
-  bystanders: { note: Note; source?: string }[];
+  /** About objects that do not migrate. */
+  remarks: Remark[];
   /** Kinds that could not be read, and whether they may hold children. */
   unread: { what: string; forChildren: boolean }[];
 };
 
-/** Secret, or large or numerous and never naming an API in a field of their own. */
-const METADATA_ONLY =
-  /^(Secret|ConfigMap|Pod|Node|Endpoints|ComponentStatus|(ReplicaSet|ControllerRevision)\.apps|(Lease|EndpointSlice|CustomResourceDefinition|APIService)\..*)$/;
-
-function isShadowshifts({ apiVersion, metadata }: KubeObject): boolean {
-  return (
-    groupOf(apiVersion) === GROUP ||
-    (metadata.namespace === undefined && metadata.name.startsWith('shadowshift'))
-  );
-}
-
-export function oldReferences({ kinds }: Setup, object: KubeObject): { note: Note; source?: string }[] {
-  const olds = kinds.filter(({ side }) => side === 'Source').map(({ resource }) => resource);
-  return mentionsOf(object, olds).map((path) => {
-    const [kind, name, namespace] = ['kind', 'name', 'namespace'].map((field) =>
-      valueAt(object, [...path.slice(0, -1), field]),
-    );
-    const old = olds.find((each) => each.kind === kind);
-    const home = typeof namespace === 'string' ? namespace : object.metadata.namespace;
-    const metadata = typeof name === 'string' && { name, namespace: old?.namespaced ? home : undefined };
-    const message = 'it names the old API, and shadowshift does not rewrite references';
-    return {
-      note: { object: objectKey(object), path: formatPath(path), reason: 'OldReference', message },
-      source: old && metadata ? objectKey({ ...old, metadata }) : undefined,
-    };
-  });
-}
-
-function takeOther(survey: Survey, setup: Setup, object: KubeObject): void {
-  if (!isShadowshifts(object)) survey.bystanders.push(...oldReferences(setup, object));
+function takeOther(survey: Survey, setup: Setup, object: KubeObject, references: Reference[]): void {
+  // What a child holds concerns its owner's app.
+  const parent = ownersOf(object).find((each) => setup.isSourceKind(each));
+  const namespaced = parent && setup.kindOf('Source', groupKind(parent))?.resource.namespaced;
+  const parentKey =
+    parent &&
+    objectKey({
+      ...parent,
+      metadata: { name: parent.name, namespace: namespaced ? object.metadata.namespace : '' },
+    });
+  for (const remark of remarksOn(setup, survey.sources, object, references)) {
+    survey.remarks.push({ ...remark, source: remark.source ?? parentKey });
+  }
   const { name, namespace, uid, labels, ownerReferences } = object.metadata;
   const child = {
     apiVersion: object.apiVersion,
@@ -78,7 +62,7 @@ function takeOther(survey: Survey, setup: Setup, object: KubeObject): void {
       const message =
         'spec.childKinds leaves this child out, so it would stay with its old owner, and be collected at complete';
       const fix = `add to spec.childKinds: - {apiVersion: ${object.apiVersion}, kind: ${object.kind}}`;
-      survey.bystanders.push({ note: { object: objectKey(object), reason: 'NotScanned', message, fix } });
+      survey.remarks.push({ note: { object: objectKey(object), reason: 'NotScanned', message, fix } });
     }
   }
 }
@@ -100,7 +84,7 @@ export async function takeSurvey(
     childKinds: new Map(wanted.resources.map((resource) => [groupKind(resource), resource])),
     everyKind: all.resources,
     webhooks: await readWebhooks(clients.Target, setup),
-    bystanders: [],
+    remarks: [],
     unread: [...new Set([...all.failed, ...wanted.failed])].map((what) => ({
       what,
       forChildren: wanted.failed.includes(what),
@@ -124,10 +108,11 @@ export async function takeSurvey(
   const migrating = new Set(
     setup.kinds.filter(({ side }) => clients[side] === client).map(({ resource }) => groupKind(resource)),
   );
-  const unlisted = await scanKinds(client, (object) => takeOther(survey, setup, object), {
+  const visit = (object: KubeObject, references: Reference[]): void =>
+    takeOther(survey, setup, object, references);
+  const unlisted = await scanReferences(client, oldNamesIn(setup), visit, {
     kinds: { resources: all.resources },
     skip: (resource) => migrating.has(groupKind(resource)),
-    list: (resource) => ({ metadataOnly: METADATA_ONLY.test(groupKind(resource)) }),
     onProgress: (done, total) => report(done, total, 'kinds searched for children and references'),
   });
   for (const each of unlisted) {

@@ -1,11 +1,13 @@
-import type { KubeObject } from '../api/object.ts';
-import { GROUP, objectKey } from '../api/object.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
+import { GROUP, groupKind, objectKey } from '../api/object.ts';
 import { isRetired } from '../api/migration.ts';
 import { messageOf } from '../data/errors.ts';
 import { plural, summarize } from '../data/text.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { PolicyRule } from '../kube/rbac.ts';
-import { CLUSTER_ROLES, ROLES } from '../kube/resources.ts';
+import { describeUnlisted } from '../kube/scan.ts';
+import type { Reference } from '../references/find.ts';
+import { isGuess, oldNamesOf } from '../references/find.ts';
+import { canNameObjects, scanReferences } from '../references/scan.ts';
 import type { OldApi } from './old-api.ts';
 
 /** Only those who watch every kind, such as the garbage collector, have a reason to watch this one. */
@@ -40,25 +42,24 @@ async function watchWarnings(client: KubeClient, { migration, crds }: OldApi): P
   ];
 }
 
-async function roleWarnings(client: KubeClient, { crds }: OldApi): Promise<string[]> {
-  const namesOldApi = ({ apiGroups = [], resources = [] }: Partial<PolicyRule>): boolean =>
-    crds.some(
-      ({ spec }) =>
-        apiGroups.includes(spec.group) &&
-        resources.some((resource) => ['*', spec.names.plural].includes(resource.split('/')[0] ?? '')),
-    );
-  // An aggregated role only repeats the rules of others.
-  const isUsers = (role: KubeObject): boolean =>
-    !role['aggregationRule'] && !role.metadata.name.startsWith('shadowshift');
-  const lists = await Promise.all([client.list(CLUSTER_ROLES), client.list(ROLES)]);
-  const roles = lists
-    .flatMap(({ items }) => items)
-    .filter((role) => isUsers(role) && ((role['rules'] ?? []) as PolicyRule[]).some(namesOldApi))
-    .map((role) => objectKey({ ...role, apiVersion: 'v1' }));
-  if (roles.length === 0) return [];
+async function referenceWarnings(client: KubeClient, { crds }: OldApi): Promise<string[]> {
+  const types = crds.flatMap(({ spec }) =>
+    spec.versions.map(({ name }) => ({ ...spec.names, apiVersion: `${spec.group}/${name}` })),
+  );
+  const kinds = new Set(types.map(groupKind));
+  const holders: string[] = [];
+  const visit = (object: KubeObject, references: Reference[]): void => {
+    // An aggregated role only repeats the rules of others.
+    if (references.every(isGuess) || object['aggregationRule']) return;
+    holders.push(objectKey({ ...object, apiVersion: 'v1' }));
+  };
+  const skip = (resource: Resource): boolean => !canNameObjects(resource) || kinds.has(groupKind(resource));
+  const unlisted = (await scanReferences(client, oldNamesOf(types), visit, { skip })).map(describeUnlisted);
   return [
-    `The old API is still named by ${summarize(roles, 5)}. Check that whoever is bound to it can do without.`,
-  ];
+    holders.length > 0 &&
+      `The old API is still named by ${summarize(holders.sort(), 5)}. Check that each, and whoever is bound to a role, can do without.`,
+    unlisted.length > 0 && `It is unknown whether these name the old API: ${summarize(unlisted)}`,
+  ].filter((warning) => warning !== false);
 }
 
 /** Signs that something still needs the old API. Neither proves it, so neither blocks. */
@@ -70,6 +71,6 @@ export async function remainingClients(client: KubeClient, { migration, crds }: 
   ];
   return [
     ...(await watchWarnings(client, api).catch(unknown('a client still watches'))),
-    ...(await roleWarnings(client, api).catch(unknown('a Role still names'))),
+    ...(await referenceWarnings(client, api).catch(unknown('an object still names'))),
   ];
 }

@@ -27,6 +27,8 @@ beforeAll(async () => {
     type: 'object',
     properties: { ready: { type: 'boolean' } },
   };
+  const scale = { specReplicasPath: '.spec.scaleTo', statusReplicasPath: '.status.replicas' };
+  shop.crds[1].spec.versions[0].subresources = { status: {}, scale };
   await cluster.apply(shop.crds);
   const annotations = { 'meta.helm.sh/release-name': 'web' };
   const web = await shop.old.create(

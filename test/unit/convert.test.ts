@@ -1,11 +1,9 @@
-import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, lstatSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { migrationSpec } from '../../controller/api/migration.ts';
-import { convertFile } from '../../controller/convert/file.ts';
 import { parseManifests, toYaml } from '../../controller/data/yaml.ts';
-import { compileRules } from '../../controller/transform/rules.ts';
+import { convertText } from '../support/converting.ts';
 import { migrationWith } from '../support/invalid-migrations.ts';
 import { runCli } from '../support/process.ts';
 import { scratchFolder } from '../support/scratch.ts';
@@ -18,9 +16,9 @@ const move = (from, to) => ({ move: { from, to } });
 const RESIZE = { transform: [move('spec.size', 'spec.replicas')] };
 
 async function convert(text, target = {}, spec = {}) {
-  const rules = compileRules(migrationSpec.parse(migrationWith(spec, target).spec));
-  const note = (message) => expect.fail(message);
-  return (await convertFile(text, 'f.yaml', { rules, note, forward: async (o) => rules.forward(o) })).text;
+  const result = await convertText(text, migrationWith(spec, target));
+  expect([...result.notes, ...result.left]).toEqual([]);
+  return result.text;
 }
 
 describe('converting a file', () => {
@@ -48,6 +46,27 @@ describe('converting a file', () => {
     const before = 'spec:\n  ports:\n    - num: 80 # web\n      tcp: true\n  # Few.\n  size: 2\n  z: 1\n';
     expect(await convert(OLD + before, { transform })).toBe(
       `${NEW}spec:\n  ports:\n    - number: 80 # web\n      tcp: true\n  scale:\n    # Few.\n    replicas: 2\n  z: 1\n  tier: "yes"\n`,
+    );
+  });
+
+  test.for([
+    ["self.spec.tags + ['linux']", '      # why a is here\n      - a # inline\n      - linux\n'],
+    ["['linux'] + self.spec.tags", '      - linux\n      # why a is here\n      - a # inline\n'],
+  ])('comments stay with their element in a list that is moved and set to %s', async ([expression, list]) => {
+    const transform = [
+      move('spec.tags', 'spec.template.tags'),
+      { set: { path: 'spec.template.tags', expression } },
+    ];
+    const before = 'spec:\n  tags:\n    # why a is here\n    - a # inline\n';
+    expect(await convert(OLD + before, { transform })).toBe(`${NEW}spec:\n  template:\n    tags:\n${list}`);
+  });
+
+  test('a null annotation or label stays, under its new key', async () => {
+    const body = (io, field) =>
+      `  annotations:\n    debug: null\n  labels:\n    ${io}/a: null\nspec:\n  ${field}: 5\n`;
+    const rename = { keys: { 'old.io': 'new.io' } };
+    expect(await convert(OLD + body('old.io', 'size'), RESIZE, { rename })).toBe(
+      NEW + body('new.io', 'replicas'),
     );
   });
 
@@ -121,7 +140,9 @@ describe('shadowshift convert', () => {
     chmodSync(`${folder}/real.yaml`, 0o640);
     const { code, stderr } = await run(folder, ['--in-place', 'apps']);
     expect(code).toBe(0);
-    expect(stderr).toContain('apps/hpa.yaml:1: spec.scaleTargetRef.apiVersion still names the old API');
+    expect(readFileSync(`${folder}/apps/hpa.yaml`, 'utf8')).toBe(
+      hpa.replace('old.example.com/v1', 'new.example.com/v2'),
+    );
     expect(stderr).toContain('apps/t.yaml:1: this is a template');
     expect(readFileSync(`${folder}/apps/a.yaml`)).toEqual(utf16(NEW));
     expect(readFileSync(`${folder}/real.yaml`, 'utf8')).toBe(NEW);
@@ -140,6 +161,44 @@ describe('shadowshift convert', () => {
     expect(code).toBe(1);
     expect(stderr).toMatch(/apps\/b.yaml:5: this is a template.*\nno file was changed/);
     expect(readFileSync(`${folder}/apps/a.yaml`, 'utf8')).toBe(OLD);
+  });
+
+  test('outputs of one name are compared across files, but not across kustomizations', async () => {
+    const widget = (name, disk) =>
+      `${OLD.replace('name: a', `name: ${name}`)}  namespace: team\nspec: {disk: ${disk}}\n`;
+    const shared = rules({ kind: 'Class', name: "'shared'" });
+    const files = { 'apps/a/w.yaml': widget('a', 'small'), 'apps/b/w.yaml': widget('b', 'large') };
+    expect((await run(scratchFolder({ ...shared, ...files }), ['apps'])).stderr).toContain(
+      'apps/b/w.yaml:1: gives another Class.new.example.com team/shared than apps/a/w.yaml:1 does',
+    );
+    const apart = {
+      'apps/a/kustomization.yaml': 'resources: [w.yaml]',
+      'apps/b/kustomization.yaml': 'resources: [w.yaml]',
+    };
+    expect((await run(scratchFolder({ ...shared, ...files, ...apart }), ['--no-build', 'apps'])).code).toBe(
+      0,
+    );
+  });
+
+  test('--check writes nothing, and exits 1 until nothing is left, also for people', async () => {
+    const template = 'apps/chart/_widget.tpl';
+    const others = { [template]: OLD, 'apps/.ci/run': 'echo old.example.com/v1', 'apps/NEWS.md': OLD };
+    const folder = scratchFolder({ ...rules(), 'apps/a.yaml': OLD, ...others });
+    expect(await run(folder, ['--check', '.'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('apps/a.yaml: would convert 1 object'),
+    });
+    expect(readFileSync(`${folder}/apps/a.yaml`, 'utf8')).toBe(OLD);
+    expect((await run(folder, ['-i', '.'])).stderr.match(/^note: \S+/gm)).toHaveLength(3);
+    expect(await run(folder, ['--check', '.'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^apps\/.ci\/run: .*\napps\/chart\/_widget.tpl: .*\n$/),
+    });
+    for (const path of [template, 'apps/.ci/run']) rmSync(`${folder}/${path}`);
+    expect(await run(folder, ['--check', '.'])).toMatchObject({
+      code: 0,
+      stdout: 'Nothing is left to convert in 2 files.\n',
+    });
   });
 
   test('gives expressions the --namespace without writing it into the manifest', async () => {

@@ -2,10 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { migrationSpec } from '../../controller/api/migration.ts';
 import { resourcesOfCrd } from '../../controller/api/shadow-crd.ts';
 import { readCrds, readObjects } from '../../controller/cli/files.ts';
-import { formatPath } from '../../controller/data/path.ts';
 import { standbyWarnings } from '../../controller/plan/cluster-checks.ts';
 import { droppedFields } from '../../controller/plan/fields.ts';
-import { mentionsOf } from '../../controller/plan/mentions.ts';
 import { RollbackProbe } from '../../controller/plan/rollback-probe.ts';
 import { admitStatus } from '../../controller/plan/status-check.ts';
 import { share } from '../../controller/plan/summary.ts';
@@ -85,16 +83,6 @@ describe('what a rollback would lose', () => {
   test('is nothing once reverse accepts the loss', () => {
     expect(losses({ transform, reverse: [{ drop: 'spec.url' }] })).toEqual({});
   });
-});
-
-test.each([
-  [{ spec: { ref: { apiVersion: 'a.io/v1', kind: 'Widget' } } }, ['spec.ref.apiVersion']],
-  [{ spec: { ref: { group: 'a.io', kind: 'Widget' } } }, ['spec.ref.group']],
-  [{ rules: [{ apiGroups: ['', 'a.io'] }] }, ['rules[0].apiGroups[1]']],
-  [{ spec: { ref: { apiVersion: 'a.io/v1', kind: 'Gadget' }, host: 'a.io' } }, []],
-  [{ metadata: { ownerReferences: [{ apiVersion: 'a.io/v1', kind: 'Widget' }] } }, []],
-])('%j names the old API at %j', (object, paths) => {
-  expect(mentionsOf(object, [{ apiVersion: 'a.io/v1', kind: 'Widget' }]).map(formatPath)).toEqual(paths);
 });
 
 test('writers are deploy tools and field managers, but not those that write only status', () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { MAX_FILE_BYTES } from '../../controller/data/encoding.ts';
+import { MAX_FILE_BYTES } from '../../controller/data/text-file.ts';
 import { canonicalJson } from '../../controller/data/json.ts';
 import { locateManifests, parseManifests, toYaml } from '../../controller/data/yaml.ts';
 import { AWKWARD_STRINGS, YAML_CASES } from '../support/yaml-cases.ts';

@@ -1,119 +1,138 @@
+import { realpath } from 'node:fs/promises';
+import { basename } from 'node:path';
 import type { Command } from 'commander';
-import type { Migration } from '../../api/migration.ts';
-import type { KubeObject } from '../../api/object.ts';
-import { groupOf } from '../../api/object.ts';
-import { resourcesOfCrd } from '../../api/shadow-crd.ts';
-import type { ConvertedFile } from '../../convert/file.ts';
-import { convertFile } from '../../convert/file.ts';
-import type { Converter } from '../../convert/manifest.ts';
-import type { Encoding } from '../../data/encoding.ts';
-import { decodeText, encodeText, encodingOf } from '../../data/encoding.ts';
+import { Option } from 'commander';
+import type { Converter } from '../../convert/converter.ts';
+import { createConverter } from '../../convert/converter.ts';
+import type { Kustomize } from '../../convert/kustomize/build.ts';
+import { convertWorkspace } from '../../convert/run.ts';
+import { Workspace } from '../../convert/workspace.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
-import { formatPath } from '../../data/path.ts';
-import { plural, printable, summarize } from '../../data/text.ts';
-import { toYamlStream } from '../../data/yaml.ts';
-import { mentionsOf } from '../../plan/mentions.ts';
-import { compileRules } from '../../transform/rules.ts';
-import type { KindLookup } from '../../transform/types.ts';
-import { collect, displayName, listFiles, readBytes, readCrds, readMigration, STDIN } from '../files.ts';
+import { decodeText } from '../../data/text-file.ts';
+import { plural, printable } from '../../data/text.ts';
+import { readValues, toYamlStream } from '../../data/yaml.ts';
+import { oldNameIn } from '../../references/find.ts';
+import { findProgram } from '../../sandbox/binaries.ts';
+import { collect, displayName, fileError, listFiles, readBytes, readMigration, STDIN } from '../files.ts';
+import { readKinds, withWebhooks } from '../offline-rules.ts';
+import { say } from '../output.ts';
 import { replaceFiles } from '../replace-files.ts';
 
-type Flags = { filename: string; inPlace?: boolean; namespace?: string; crds?: string[] };
-type Result = ConvertedFile & { path: string; encoding: Encoding };
+type Flags = {
+  filename: string;
+  inPlace?: boolean;
+  check?: boolean;
+  build: boolean;
+  namespace?: string;
+  crds?: string[];
+};
 
-function note(message: string): void {
-  process.stderr.write(`note: ${printable(message)}\n`);
+const PROSE = /\.(md|rst|txt|adoc)$/i;
+
+function realPathOf(path: string): Promise<string> {
+  if (path === STDIN) return Promise.resolve(path);
+  // A pipe, as in <(helm template), has no path but the one given.
+  return realpath(path).catch((error: unknown) => {
+    if (path.startsWith('/dev/')) return path;
+    throw fileError(path, error);
+  });
 }
 
-/** The files may hold the real CRD of a kind that the Migration names in its shadow group. */
-async function kindsIn(paths: string[]): Promise<KindLookup> {
-  const known = (await readCrds(paths)).flatMap(resourcesOfCrd);
-  return ({ apiVersion, kind }) => {
-    const named = known.filter((type) => type.kind === kind);
-    const shadowed = apiVersion.replace('.shadow.dev/', '/');
-    return [apiVersion, shadowed].flatMap((each) => named.find((type) => type.apiVersion === each) ?? [])[0];
-  };
-}
-
-async function converterFor({ spec }: Migration, { namespace, crds }: Flags): Promise<Converter> {
-  const rules = compileRules(spec, crds && (await kindsIn(crds)));
-  const forward: Converter['forward'] = async (source) => {
-    const replies = new Map<string, KubeObject>();
-    for (;;) {
-      const result = rules.forward(source, replies);
-      if (result.pending.length === 0) return result;
-      // Imported late: most Migrations have no webhook, and need no HTTP stack.
-      const { convertByWebhook } = await import('../../kube/conversion.ts');
-      for (const call of result.pending) replies.set(call.id, await convertByWebhook(call));
-    }
-  };
-  return { rules, forward, namespace, note };
-}
-
-async function convertAll(paths: string[], flags: Flags): Promise<Result[]> {
-  const migration = await readMigration(flags.filename);
-  const converter = await converterFor(migration, flags);
-  const oldTypes = migration.spec.resources.map(({ from }) => from);
-  const results: Result[] = [];
-  const failures: string[] = [];
-  for (const path of await listFiles(paths)) {
-    const bytes = await readBytes(path);
-    try {
-      const text = decodeText(bytes, displayName(path));
-      const result = await convertFile(text, displayName(path), converter);
-      for (const { object, place } of result.untouched) {
-        const group = typeof object['apiVersion'] === 'string' ? groupOf(object['apiVersion']) : undefined;
-        const isNew = migration.spec.resources.some(({ to }) =>
-          to.some((each) => each.apiVersion === object['apiVersion']),
-        );
-        if (!isNew && oldTypes.some(({ apiVersion }) => groupOf(apiVersion) === group)) {
-          note(`${place}: is in the old group, but the Migration does not name its kind and version`);
-        }
-        const fields = mentionsOf(object, oldTypes).map(formatPath);
-        if (fields.length > 0)
-          note(`${place}: ${summarize(fields)} still names the old API; edit it by hand`);
-      }
-      results.push({ ...result, untouched: [], path, encoding: encodingOf(bytes) });
-    } catch (error) {
-      // A folder may hold templates and patches. Those that have nothing to do with the old API can stay.
-      const text = new TextDecoder(encodingOf(bytes).charset).decode(bytes);
-      const relevant = oldTypes.some(({ apiVersion }) => text.includes(groupOf(apiVersion)));
-      if (flags.inPlace && !relevant && !paths.includes(path)) note(`${messageOf(error)} (left as it is)`);
-      else failures.push(messageOf(error));
-    }
+async function openWorkspace(paths: string[], found: string[]): Promise<Workspace> {
+  const files = new Map<string, string>();
+  for (const path of [
+    ...(await listFiles(paths)),
+    ...found.filter((each) => basename(each) === 'Kustomization'),
+  ]) {
+    const real = await realPathOf(path);
+    if (!files.has(real)) files.set(real, displayName(path));
   }
-  if (failures.length === 0) return results;
-  throw new UserError([...failures, ...(flags.inPlace ? ['no file was changed'] : [])].join('\n'));
+  const read = async (path: string, name: string): Promise<string> => decodeText(await readBytes(path), name);
+  return new Workspace({ files, given: await Promise.all(paths.map(realPathOf)), read });
+}
+
+/** Templates, scripts and hidden files are not converted, but may name the old API all the same. */
+async function tellOfOtherFiles(converter: Converter, workspace: Workspace, found: string[]): Promise<void> {
+  for (const path of found) {
+    const real = await realPathOf(path).catch(() => path);
+    if (workspace.has(real)) continue;
+    const bytes = await readBytes(path).catch((error: unknown) =>
+      converter.note(`${messageOf(error)} (not searched)`),
+    );
+    const old = bytes ? oldNameIn(bytes.toString(), converter.old) : undefined;
+    const message = `${path}: has ${old} in its text, but is hidden or no manifest; edit it by hand`;
+    if (old) converter[PROSE.test(path) || old.endsWith('/') ? 'note' : 'leave'](message);
+  }
+}
+
+function findKustomize(): Kustomize | undefined {
+  const [kustomize, kubectl] = [findProgram('kustomize'), findProgram('kubectl')];
+  if (kustomize) return { program: kustomize, subcommand: 'build' };
+  return kubectl ? { program: kubectl, subcommand: 'kustomize' } : undefined;
 }
 
 /** Several files become one YAML stream, since kubectl reads no mixture of YAML and JSON. */
-function joined(results: Result[]): string {
-  if (results.length === 1) return results[0]?.text ?? '';
-  const texts = results.map(({ text, values }) => (values ? toYamlStream(values) : text));
+async function joined(workspace: Workspace): Promise<string> {
+  const texts: string[] = [];
+  for (const path of workspace.paths())
+    texts.push(workspace.changed.get(path) ?? (await workspace.read(path)));
+  if (texts.length === 1) return texts.join('');
+  const asYaml = (text: string): string =>
+    /^\s*\{/.test(text) ? toYamlStream([...readValues(text, '')].map(({ value }) => value)) : text;
   return texts
+    .map(asYaml)
     .map((text) => (text.startsWith('---') ? text : `---\n${text}`).replace(/[^\n]$/, '$&\n'))
     .join('');
 }
 
+function checkInput(given: string[], flags: Flags): void {
+  if (given.length > 0 && !given.includes(STDIN)) return;
+  if (flags.inPlace) throw new UserError('--in-place needs files or folders, not standard input');
+  if (flags.filename === STDIN) throw new UserError('standard input cannot hold both rules and manifests');
+  if (given.length === 0 && process.stdin.isTTY) throw new UserError('name the files or folders to convert');
+}
+
 async function convert(given: string[], flags: Flags): Promise<void> {
+  checkInput(given, flags);
   const paths = given.length > 0 ? given : [STDIN];
-  if (paths.includes(STDIN)) {
-    if (flags.inPlace) throw new UserError('--in-place needs files or folders, not standard input');
-    if (flags.filename === STDIN) throw new UserError('standard input cannot hold both rules and manifests');
-    if (given.length === 0 && process.stdin.isTTY)
-      throw new UserError('name the files or folders to convert');
+  const [told, left] = [new Set<string>(), new Set<string>()];
+  const note = (message: string): void => {
+    if (!told.has(message)) process.stderr.write(`note: ${printable(message)}\n`);
+    told.add(message);
+  };
+  const converter = createConverter((await readMigration(flags.filename)).spec, {
+    kinds: flags.crds && (await readKinds(flags.crds)),
+    namespace: flags.namespace,
+    withWebhooks,
+    note,
+    leave: (message) => (flags.check ? void left.add(message) : note(message)),
+  });
+  const found = await listFiles(paths, { all: true });
+  const workspace = await openWorkspace(paths, found);
+  const { converted, failures } = await convertWorkspace(converter, workspace, {
+    maySkip: (path) => Boolean(flags.inPlace ?? flags.check) && !workspace.isGiven(path),
+    builds: flags.build && !flags.check ? { kustomize: findKustomize() } : undefined,
+  });
+  if (failures.length > 0) {
+    throw new UserError([...failures, ...(flags.inPlace ? ['no file was changed'] : [])].join('\n'));
   }
-  const results = await convertAll(paths, flags);
-  const changed = results.filter(({ converted }) => converted > 0);
-  if (changed.length === 0) note('found no object of the old API');
-  if (!flags.inPlace) {
-    process.stdout.write(joined(results));
+  await tellOfOtherFiles(converter, workspace, found);
+  const changes = workspace.paths().flatMap((path) => {
+    const count = converted.get(path);
+    const what = count ? plural(count, 'object') : 'what names the old API';
+    return workspace.changed.has(path) ? { name: workspace.nameOf(path), what } : [];
+  });
+  if (flags.check) {
+    for (const { name, what } of changes) say(`${name}: would convert ${what}`);
+    for (const message of left) say(message);
+    if (changes.length + left.size > 0) process.exitCode = 1;
+    else say(`Nothing is left to convert in ${plural(workspace.paths().length, 'file')}.`);
     return;
   }
-  await replaceFiles(new Map(changed.map(({ path, text, encoding }) => [path, encodeText(text, encoding)])));
-  for (const { path, converted } of changed) {
-    process.stdout.write(`${printable(path)}: converted ${plural(converted, 'object')}\n`);
-  }
+  if (changes.length === 0) note('found no object of the old API');
+  if (!flags.inPlace) return void process.stdout.write(await joined(workspace));
+  await replaceFiles(workspace.changed);
+  for (const { name, what } of changes) say(`${name}: converted ${what}`);
 }
 
 export function define(command: Command): void {
@@ -121,6 +140,16 @@ export function define(command: Command): void {
     .argument('[paths...]', 'manifests: files, folders or - (default: standard input)')
     .requiredOption('-f, --filename <file>', 'the Migration')
     .option('-i, --in-place', 'replace the files; if any cannot be converted, none is changed')
+    .addOption(
+      new Option('--check', 'write nothing, and exit 1 if anything is still to be converted').conflicts(
+        'inPlace',
+      ),
+    )
+    .addOption(
+      new Option('--no-build', 'do not have Kustomize check that each overlay keeps its meaning').conflicts(
+        'check',
+      ),
+    )
     .option('-n, --namespace <name>', 'what expressions see where a manifest names no namespace')
     .option('--crds <path>', 'the new CRDs, needed only where a kind changes scope (repeatable)', collect)
     .addHelpText('after', '\nExample:\n  shadowshift convert -f migration.yaml --in-place apps/')

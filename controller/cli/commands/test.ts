@@ -49,12 +49,12 @@ async function runCase(spec: RuleSpec, rules: Rules, { given, place }: PlacedCas
 }
 
 async function writeUpdates(files: CaseFile[], runs: Run[]): Promise<void> {
-  const contents = new Map<string, Uint8Array>();
+  const contents = new Map<string, string>();
   for (const file of files) {
     const updates = runs.flatMap(({ document, place, fields, ...run }) =>
       fields && run.file === file ? [{ document, place, fields }] : [],
     );
-    if (updates.length > 0) contents.set(file.path, Buffer.from(withUpdates(file.text, updates)));
+    if (updates.length > 0) contents.set(file.path, withUpdates(file.text, updates));
   }
   await replaceFiles(contents);
 }
