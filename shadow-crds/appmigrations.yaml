@@ -291,6 +291,37 @@ spec:
                       fix:
                         description: The line to add to the Migration, or what to do. It holds no values.
                         type: string
+                declaredLosses:
+                  description: "Edits that a rollback would lose as the rules declare, and so without asking: the first 20."
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - object
+                      - reason
+                      - message
+                    properties:
+                      object:
+                        type: string
+                        description: The object, as KIND.GROUP NAMESPACE/NAME.
+                      path:
+                        description: The field, where one is at fault.
+                        type: string
+                      reason:
+                        type: string
+                        description: A stable word for the cause.
+                      message:
+                        type: string
+                        description: What is wrong. It may quote field values.
+                      expected:
+                        description: The value that should be there, as JSON, shortened if long.
+                        type: string
+                      actual:
+                        description: The value that is there, as JSON, shortened if long.
+                        type: string
+                      fix:
+                        description: The line to add to the Migration, or what to do. It holds no values.
+                        type: string
                 handover:
                   description: The handover in flight.
                   type: object
@@ -331,6 +362,37 @@ spec:
                       minimum: 0
                       description: The metadata.generation that this reflects.
                       format: int64
+                    lost:
+                      description: "For a rollback that has closed the targets: the edits that it loses."
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - object
+                          - reason
+                          - message
+                        properties:
+                          object:
+                            type: string
+                            description: The object, as KIND.GROUP NAMESPACE/NAME.
+                          path:
+                            description: The field, where one is at fault.
+                            type: string
+                          reason:
+                            type: string
+                            description: A stable word for the cause.
+                          message:
+                            type: string
+                            description: What is wrong. It may quote field values.
+                          expected:
+                            description: The value that should be there, as JSON, shortened if long.
+                            type: string
+                          actual:
+                            description: The value that is there, as JSON, shortened if long.
+                            type: string
+                          fix:
+                            description: The line to add to the Migration, or what to do. It holds no values.
+                            type: string
                     message:
                       description: Why it was aborted.
                       type: string
@@ -372,6 +434,37 @@ spec:
                     message:
                       description: Why it was aborted.
                       type: string
+                    lost:
+                      description: "The edits that a rollback lost, declared or discarded: the first 20."
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - object
+                          - reason
+                          - message
+                        properties:
+                          object:
+                            type: string
+                            description: The object, as KIND.GROUP NAMESPACE/NAME.
+                          path:
+                            description: The field, where one is at fault.
+                            type: string
+                          reason:
+                            type: string
+                            description: A stable word for the cause.
+                          message:
+                            type: string
+                            description: What is wrong. It may quote field values.
+                          expected:
+                            description: The value that should be there, as JSON, shortened if long.
+                            type: string
+                          actual:
+                            description: The value that is there, as JSON, shortened if long.
+                            type: string
+                          fix:
+                            description: The line to add to the Migration, or what to do. It holds no values.
+                            type: string
                 paused:
                   description: "Objects of the new API that a rollback could give no source: the first 20."
                   type: array

@@ -75,6 +75,7 @@ const handover = z.object({
     .describe('It was aborted after the commit, so some objects may have moved.'),
   startedAt: z.string().describe('When the intent was recorded. The timeout counts from here.'),
   migrationGeneration: generation,
+  lost: findings.optional().describe('For a rollback that has closed the targets: the edits that it loses.'),
   message: z.string().optional().describe('Why it was aborted.'),
 });
 
@@ -102,6 +103,7 @@ const status = z.object({
   findingCount: count.optional().describe('How many findings there are in all.'),
   findingReasons: z.record(z.string(), count).optional().describe('All findings, counted by reason.'),
   irreversible: findings.optional().describe('Edits that a rollback would lose: the first 20.'),
+  declaredLosses: findings.optional().describe('Edits that a rollback would lose as the rules declare, and so without asking: the first 20.'),
   handover: handover.optional().describe('The handover in flight.'),
   lastHandover: z
     .object({
@@ -111,6 +113,7 @@ const status = z.object({
       generation: generation.describe('The generation of this object when it finished.'),
       aborts: count.describe('Aborts in a row; each doubles the wait before the next attempt.'),
       message: z.string().optional().describe('Why it was aborted.'),
+      lost: findings.optional().describe('The edits that a rollback lost, declared or discarded: the first 20.'),
     })
     .optional()
     .describe('How the last handover ended.'),

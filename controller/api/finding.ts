@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Json } from '../data/json.ts';
 import { stringifyJson } from '../data/json.ts';
-import { truncate } from '../data/text.ts';
+import { summarize, truncate } from '../data/text.ts';
 
 /** Every reason, with a meaning that holds no user data and is safe on an unauthenticated page. */
 export const FINDING_REASONS = {
@@ -50,6 +50,11 @@ export type Finding = Omit<z.output<typeof finding>, 'reason'> & { reason: Findi
 
 export function showValue(value: Json | undefined): string | undefined {
   return value === undefined ? undefined : truncate(stringifyJson(value), 200);
+}
+
+/** The objects and fields, with no values. */
+export function placesOf(findings: readonly Finding[]): string {
+  return summarize(findings.map(({ object, path }) => (path ? `${object} ${path}` : object)));
 }
 
 export function describeFinding({ object, path, message, fix }: Omit<Finding, 'reason'>): string {

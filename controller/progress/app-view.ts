@@ -24,7 +24,8 @@ function noteOf(migration: Migration, app: AppMigration): string {
       (failure.gate ? `failed gate "${failure.gate}"` : 'failed to cut over'),
     resting && asked && `${spec.state} requested`,
     asked && status?.lastHandover?.result === 'Aborted' && 'last attempt aborted',
-    isIrreversible(app) && 'a rollback would lose edits',
+    isIrreversible(app) ? 'a rollback would lose edits' : status?.declaredLosses && 'a rollback would lose edits, as declared',
+    status?.lastHandover?.lost && 'its rollback lost edits',
     oldManifestAt(app) !== undefined && 'deploys old manifests',
     spec.hold && phaseOf(app) !== 'Completed' && 'held',
   ];
@@ -56,12 +57,14 @@ function findingView(finding: Finding, values: boolean): FindingView {
 }
 
 export function appView(migration: Migration, app: AppMigration, { values }: ViewOptions): AppView {
-  const { conditions, findings = [], irreversible = [], timeline = [] } = app.status ?? {};
+  const { conditions, findings = [], irreversible = [], declaredLosses = [], lastHandover, timeline = [] } = app.status ?? {};
   return {
     ...appRow(migration, app),
     summary: values ? findCondition(conditions, 'Ready')?.message : undefined,
     findings: findings.map((finding) => findingView(finding, values)),
     irreversible: irreversible.map((finding) => findingView(finding, values)),
+    declaredLosses: declaredLosses.map((finding) => findingView(finding, values)),
+    lost: (lastHandover?.lost ?? []).map((finding) => findingView(finding, values)),
     timeline: timeline.map(({ at, phase, reason }) => ({
       at,
       phase: phaseBadge(phase),

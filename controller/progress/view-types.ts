@@ -35,6 +35,10 @@ export type AppView = AppRow & {
   summary?: string;
   findings: FindingView[];
   irreversible: FindingView[];
+  /** Edits that a rollback would lose without asking, since the rules declare it. */
+  declaredLosses: FindingView[];
+  /** Edits that the last handover, a rollback, lost. */
+  lost: FindingView[];
   timeline: { at: string; phase: Badge; reason: string }[];
   next: NextStep[];
 };

@@ -1,5 +1,6 @@
 import type { AppMigrationStatus } from '../../api/app-migration.ts';
 import { findCondition } from '../../api/conditions.ts';
+import { placesOf } from '../../api/finding.ts';
 import type { Occurrence } from '../../kube/events.ts';
 
 /** The Event for a change of status. An app that simply gets verified, or starts a handover, is no news. */
@@ -11,6 +12,10 @@ export function eventFor(
   if (last !== undefined && last.finishedAt !== before?.lastHandover?.finishedAt) {
     if (last.result === 'Aborted')
       return { type: 'Warning', reason: `${last.direction}Aborted`, message: `Aborted: ${last.message}` };
+    if (last.lost !== undefined) {
+      const message = `The old API is active again, and has lost the edits to ${placesOf(last.lost)}`;
+      return { type: 'Warning', reason: 'RolledBack', message };
+    }
     return last.direction === 'Cutover'
       ? { type: 'Normal', reason: 'CutOver', message: 'The new API is active' }
       : { type: 'Normal', reason: 'RolledBack', message: 'The old API is active again' };

@@ -1,3 +1,4 @@
+import type { Finding } from '../../api/finding.ts';
 import type { Mark } from '../../api/marks.ts';
 import { withMark } from '../../api/marks.ts';
 import { groupKind, LAST_APPLIED, objectKey } from '../../api/object.ts';
@@ -8,6 +9,7 @@ import type { App } from '../model/app.ts';
 import { activeTargetsOf, handedOverKeys, mainTargetOf } from '../model/app.ts';
 import type { Source, Target } from '../model/member.ts';
 import { finalizersOf } from '../model/member.ts';
+import { mergedContent } from '../model/merge-base.ts';
 import { ownersAfterRollback, ownersOf, sourcesByTarget } from '../model/owners.ts';
 import { Batch } from './batch.ts';
 import { inPlaceOf, nextMark, union } from './marking.ts';
@@ -33,6 +35,27 @@ function restoredTargets(app: App, source: Source): Mark['restored'] {
   );
 }
 
+/** What a source's mark holds as `sent` once this handover has restored it. */
+function stampOf(app: App, source: Source, handoverId: string): string {
+  return digest([handoverId, ...activeTargetsOf(app, source).map(({ unmarked }) => contentOf(unmarked))]);
+}
+
+/** The edits that restoring the originals will lose. Afterwards they can no longer be told from the sources' own. */
+export function editsToBeLost(app: App, batch: Batch, handoverId: string): Finding[] {
+  const discards = app.appMigration?.spec.resolve === 'Source';
+  return app.originals
+    .filter((source) => source.mark?.sent !== stampOf(app, source, handoverId))
+    .flatMap((source) => {
+      const { declaredLosses, irreversible } = wayBack(app, batch, source, app.appMigration?.spec.resolve);
+      if (!discards) return declaredLosses;
+      const outvoted = activeTargetsOf(app, source).flatMap((target) => {
+        const expected = app.expected.get(target.key);
+        return expected ? mergedContent(expected, target, undefined).conflicts : [];
+      });
+      return [...outvoted, ...irreversible, ...declaredLosses].map((finding) => ({ ...finding, fix: undefined }));
+    });
+}
+
 /** One update gives a closed source the targets' edits and its finalizers, and records that it has them. */
 function restore(
   app: App,
@@ -46,10 +69,7 @@ function restore(
   const way = wayBack(app, questions, source, resolve);
   batch.actions.push(...questions.actions);
   if (questions.hasActions) return;
-  const sent = digest([
-    handoverId,
-    ...activeTargetsOf(app, source).map(({ unmarked }) => contentOf(unmarked)),
-  ]);
+  const sent = stampOf(app, source, handoverId);
   const discards = way.irreversible.length > 0;
   if (source.mark?.sent !== sent) {
     const blockers = [...way.conflicts, ...(resolve === 'Source' ? [] : way.irreversible)];

@@ -2,7 +2,7 @@ import type { AppMigration, AppMigrationStatus, Handover, Phase, Side } from '..
 import type { ConditionUpdate } from '../../api/conditions.ts';
 import { findCondition, nextConditions } from '../../api/conditions.ts';
 import type { Finding } from '../../api/finding.ts';
-import { describeFinding } from '../../api/finding.ts';
+import { describeFinding, placesOf } from '../../api/finding.ts';
 import { groupKind } from '../../api/object.ts';
 import { plural, summarize, truncate } from '../../data/text.ts';
 import type { App, RecordedApp } from '../model/app.ts';
@@ -22,6 +22,8 @@ export type Assessment = {
   findings: Finding[];
   /** Omitted: as last reported. */
   irreversible?: Finding[];
+  /** Given together with `irreversible`. */
+  declaredLosses?: Finding[];
   handover?: Handover;
   /** The handover that has just ended. */
   ended?: Handover;
@@ -84,7 +86,7 @@ function ready(
   return not(phase, `On its way to ${appMigration.spec.state}`);
 }
 
-function reversible(app: App, final: boolean, irreversible: Finding[] | undefined): ConditionUpdate {
+function reversible(app: App, final: boolean, { irreversible, declaredLosses }: Assessment): ConditionUpdate {
   const update = (holds: boolean, reason: string, message: string): ConditionUpdate => ({
     type: 'Reversible',
     holds,
@@ -95,12 +97,12 @@ function reversible(app: App, final: boolean, irreversible: Finding[] | undefine
   if (final) return update(false, 'Completed', 'The originals are deleted, or are being deleted');
   if (irreversible === undefined && earlier)
     return update(earlier.status === 'True', earlier.reason, earlier.message);
-  if (irreversible?.length) {
-    const fields = irreversible.map(({ object, path }) => (path ? `${object} ${path}` : object));
-    return update(false, 'Irreversible', `A rollback would lose the edits to ${summarize(fields)}`);
-  }
+  if (irreversible?.length) return update(false, 'Irreversible', `A rollback would lose the edits to ${placesOf(irreversible)}`);
   const webhook = app.webhooks.find(({ blocksRollback }) => blocksRollback);
   if (webhook !== undefined) return update(true, 'NeedsWebhook', rollbackWarning(webhook));
+  if (declaredLosses?.length) {
+    return update(true, 'DeclaredLoss', `As the rules declare, a rollback would lose the edits to ${placesOf(declaredLosses)}`);
+  }
   if (activeSide(app) === 'Source') return update(true, 'SourceActive', 'The old API is active');
   const handedOver = handedOverKeys(app);
   const sourceless = union(
@@ -127,7 +129,7 @@ function countObjects(app: App, findings: readonly Finding[]): AppMigrationStatu
   return [...counts.keys()].sort().flatMap((name) => counts.get(name) ?? []);
 }
 
-function bounded(findings: readonly Finding[]): Finding[] | undefined {
+export function bounded(findings: readonly Finding[]): Finding[] | undefined {
   const shorten = (finding: Finding): Finding => ({
     ...finding,
     path: finding.path && truncate(finding.path, 512),
@@ -154,6 +156,7 @@ function lastHandover(
     generation,
     aborts,
     message,
+    lost: aborts > 0 ? undefined : ended.lost,
   };
 }
 
@@ -189,7 +192,7 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
         }
       : { type: 'Verified', holds: false, reason: findings[0].reason, message: describeAll(findings) },
     { type: 'CutOver', holds: active === 'Target', reason: `${active}Active`, message: '' },
-    reversible(app, completing === true, assessment.irreversible),
+    reversible(app, completing === true, assessment),
   ];
   const reasons: Record<string, number> = {};
   for (const { reason } of findings) reasons[reason] = (reasons[reason] ?? 0) + 1;
@@ -216,6 +219,7 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
     findingReasons: findings.length > 0 ? reasons : undefined,
     irreversible:
       assessment.irreversible === undefined ? earlier.irreversible : bounded(assessment.irreversible),
+    declaredLosses: assessment.declaredLosses === undefined ? earlier.declaredLosses : bounded(assessment.declaredLosses),
     handover,
     lastHandover: lastHandover(appMigration, ended, at),
     paused: paused.length > 0 ? paused.slice(0, MAX_FINDINGS) : undefined,

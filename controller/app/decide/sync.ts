@@ -17,6 +17,7 @@ import { keepOriginal, settleMarks } from './originals.ts';
 import { remove } from './removal.ts';
 import { isPastReturn } from './state.ts';
 import type { Assessment } from './status.ts';
+import type { WayBack } from './way-back.ts';
 import { mirrorStatus, statusOfSource, wayBack } from './way-back.ts';
 
 /** How an app stands once its inactive side has caught up with the active one. */
@@ -75,7 +76,7 @@ function serve(app: RecordedApp, batch: Batch): boolean {
 }
 
 /** Works out what a rollback would do, and shows the targets' status on the originals that take old manifests. */
-function lookBack(app: RecordedApp, batch: Batch): { conflicts: Finding[]; irreversible: Finding[] } {
+function lookBack(app: RecordedApp, batch: Batch): Pick<WayBack, 'conflicts' | 'irreversible' | 'declaredLosses'> {
   const { state, resolve } = app.appMigration.spec;
   const ways = app.originals.map((source) => {
     const way = wayBack(app, batch, source, state === 'Mirrored' ? resolve : undefined);
@@ -89,6 +90,7 @@ function lookBack(app: RecordedApp, batch: Batch): { conflicts: Finding[]; irrev
   return {
     conflicts: ways.flatMap((way) => way.conflicts),
     irreversible: ways.flatMap((way) => way.irreversible),
+    declaredLosses: ways.flatMap((way) => way.declaredLosses),
   };
 }
 
@@ -117,7 +119,7 @@ export function afterSync(
   const replaceable = mirror(app, mirrored);
   // Copies that stay are brought up to date first, as they may still name an obsolete owner.
   if (!mirrored.hasActions && !isUrgent) remove(app, mirrored, [...replaceable, ...obsoleteCopies(app)]);
-  const { conflicts, irreversible } = closed ? { conflicts: [], irreversible: [] } : lookBack(app, mirrored);
+  const { conflicts, ...atStake } = closed ? { conflicts: [], irreversible: [], declaredLosses: [] } : lookBack(app, mirrored);
   if (mirrored.hasActions) {
     const copying = { findings: [], copying: true };
     return !isEnding && announcesCopies(app, mirrored, copying)
@@ -126,7 +128,7 @@ export function afterSync(
   }
   const findings = [...cutOver.findings, ...mirrored.findings];
   return next({
-    assessment: { findings, irreversible, inSync: cutOver.findings.length === 0 },
+    assessment: { findings, ...atStake, inSync: cutOver.findings.length === 0 },
     findings: { mirrored: mirrored.findings, cutOver: cutOver.findings },
     conflicts,
   });

@@ -24,6 +24,8 @@ export type WayBack = {
   conflicts: Finding[];
   /** Edits that would be lost. */
   irreversible: Finding[];
+  /** Those that would be lost as the rules declare, which stop nothing. */
+  declaredLosses: Finding[];
   /** The source's schema refuses the edited content as a whole, and not just some unknown fields. */
   refused: boolean;
 };
@@ -61,6 +63,7 @@ export function wayBack(app: App, batch: Batch, source: Source, resolve: Side | 
     edited: false,
     conflicts: [],
     irreversible: [],
+    declaredLosses: [],
     refused: false,
   };
   const states: KubeObject[] = [];
@@ -92,6 +95,7 @@ export function wayBack(app: App, batch: Batch, source: Source, resolve: Side | 
   const answers = reverse.pending.map((call) => batch.ask({ type: 'convert', call }));
   if (!anyEdited) return { ...way, restored: { ...source.unmarked, status: reverse.source.status } };
   way.irreversible.push(...[...reverse.findings, ...answers.flatMap(findingsOf)].map(lost));
+  way.declaredLosses = reverse.losses;
   way.restored = reverse.source;
   way.edited = !equal(contentOf(reverse.source), contentOf(source.unmarked));
   if (way.edited && !answers.includes(undefined)) trial(batch, source, way);

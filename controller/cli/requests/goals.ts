@@ -1,4 +1,5 @@
 import type { AppMigration, AppMigrationSpec, SpecPatch } from '../../api/app-migration.ts';
+import type { Finding } from '../../api/finding.ts';
 import { hasObjectsToFollow, phaseOf, restsOn } from '../../progress/app.ts';
 import { hasArrived } from '../../progress/arrival.ts';
 import type { Remains } from './gone.ts';
@@ -15,6 +16,8 @@ export type Goal = {
   reachedWhenGone?(remains: Remains): boolean;
   /** Whether a request that has failed can still be taken back without moving the app. */
   revocable(appMigration: AppMigration): boolean;
+  /** The edits that asking for it will lose, as far as the controller has seen them. */
+  atStake?(appMigration: AppMigration): Finding[];
 };
 
 export const CUTOVER: Goal = {
@@ -41,6 +44,7 @@ export function rollback(discardEdits: boolean): Goal {
     reachedWhenGone: ({ last, hasMarkedSource, hasActiveSource }) =>
       last.spec.state === 'Mirrored' && hasActiveSource && !hasMarkedSource,
     revocable: (appMigration) => restsOn('Target', appMigration),
+    atStake: ({ status }) => [...(status?.declaredLosses ?? []), ...((discardEdits && status?.irreversible) || [])],
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { AppMigration, SpecPatch } from '../../api/app-migration.ts';
 import { APP_MIGRATIONS } from '../../api/app-migration.ts';
+import type { Finding } from '../../api/finding.ts';
 import type { Migration } from '../../api/migration.ts';
 import { isTerminating } from '../../api/object.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
@@ -24,6 +25,7 @@ import { followApps, selectApps } from './apps.ts';
 import type { Goal } from './goals.ts';
 import type { ReadRemains } from './gone.ts';
 import { remainsReader } from './gone.ts';
+import { describeLoss, lostSince, warnOfLosses } from './losses.ts';
 
 export type RequestFlags = ConnectionFlags & OutputFlags & { all?: boolean; timeout: string };
 export type Request = {
@@ -41,7 +43,7 @@ export type Request = {
 
 type Asked = { before: AppMigration; asked: AppMigration; patch: SpecPatch; at: number; goneAt?: number };
 /** `unknown` says why `--all` may have missed apps. */
-type Results = { arrivals: Map<string, Arrival>; unknown: string | undefined };
+type Results = { arrivals: Map<string, Arrival>; unknown: string | undefined; losses: Map<string, Finding[] | undefined> };
 const MAX_LISTED = 20;
 
 export function withWaiting(command: Command): Command {
@@ -184,6 +186,7 @@ async function askAndWait(client: KubeClient, request: Request, timeoutMs: numbe
     appMigrations.map(({ spec }) => [spec.app, { type: 'waiting', why: '' }]),
   );
   const pending = new Map<string, Asked>();
+  warnOfLosses(goal, eligible);
   const stopWarning = warnOnInterrupt(migration);
   await inParallel(appMigrations, async (appMigration) => {
     const why = refused?.get(appMigration.spec.app);
@@ -207,12 +210,13 @@ async function askAndWait(client: KubeClient, request: Request, timeoutMs: numbe
   await waitFor(isOver, { timeoutMs, intervalMs: () => 50 + pending.size / 5 });
   progress.finish();
   stopWarning();
-  return { arrivals, unknown };
+  const losses = new Map(eligible.map((before) => [before.spec.app, lostSince(before, followed.last(before.spec.app))]));
+  return { arrivals, unknown, losses };
 }
 
-function print({ migration, goal, flags }: Request, { arrivals, unknown }: Results): void {
+function print({ migration, goal, flags }: Request, { arrivals, unknown, losses }: Results): void {
   const results = [...arrivals].map(([app, arrival]) => {
-    if (arrival.type === 'arrived') return { app, result: 'Reached', message: goal.done };
+    if (arrival.type === 'arrived') return { app, result: 'Reached', message: goal.done, lost: losses.get(app) };
     if (arrival.type === 'failed') return { app, result: 'Failed', message: arrival.why };
     return {
       app,
@@ -226,6 +230,9 @@ function print({ migration, goal, flags }: Request, { arrivals, unknown }: Resul
     const reached = results.filter(({ result }) => result === 'Reached');
     if (reached.length > MAX_LISTED) say(`${paint('green', '✓')} ${reached.length} apps are ${goal.done}`);
     else for (const { app } of reached) say(`${paint('green', '✓')} ${app} is ${goal.done}`);
+    for (const { app, lost = [] } of reached) {
+      for (const loss of lost) say(`${paint('yellow', '!')} ${app} lost ${describeLoss(loss)}`);
+    }
     for (const { app, message } of missed.slice(0, MAX_LISTED))
       say(`${paint('red', '✗')} ${app}: ${message}`);
   }

@@ -100,7 +100,8 @@ function section(title: string, items: HTMLElement[], list?: 'ul' | 'ol'): Child
 }
 
 export function appDetail(app: AppView, valuesShown: boolean): Child[] {
-  const { name, phase, objects, children, findings, findingCount, irreversible } = app;
+  const { name, phase, objects, children, findings, findingCount, lost } = app;
+  const atStake = [...app.irreversible, ...app.declaredLosses];
   const timeline = app.timeline
     .toReversed()
     .map((entry) =>
@@ -132,11 +133,12 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
     ),
     section(
       'Edits that a rollback would lose',
-      irreversible.map((entry) => finding(entry, 'warning')),
+      atStake.map((entry) => finding(entry, 'warning')),
       'ul',
     ),
+    section('Edits that the last rollback lost', lost.map((entry) => finding(entry, 'warning')), 'ul'),
     !valuesShown &&
-      findings.length + irreversible.length > 0 &&
+      findings.length + atStake.length + lost.length > 0 &&
       el('p', 'muted', 'Field values can be secret, so this page leaves them out.'),
     section('Next', commands(app.next, 'app')),
     section('Timeline', timeline, 'ol'),

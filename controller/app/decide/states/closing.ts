@@ -11,8 +11,10 @@ import type { Decision } from '../decision.ts';
 import { conclude, record } from '../decision.ts';
 import { ensureMarkOfOpen, nextMark } from '../marking.ts';
 import { terminating, tryWritesAfterCommit, unknownChildren } from '../preflight.ts';
+import { editsToBeLost } from '../restore.ts';
 import type { Sides } from '../sides.ts';
 import { sidesOf, wantedDirection } from '../sides.ts';
+import { bounded } from '../status.ts';
 
 /** Before the commit the app is closed and on the clock, so it does not back off. */
 const RETRY_MS = 500;
@@ -91,6 +93,10 @@ export function closing(app: RecordedApp, handover: Handover): Decision {
   const drained = drain(app, batch, handover, sides);
   if (drained !== undefined) return advance(drained);
   if (batch.isClean) close(app, batch, handover, sides);
+  if (batch.isClean && handover.direction === 'Rollback' && handover.lost === undefined) {
+    const lost = bounded(editsToBeLost(app, batch, handover.id));
+    if (batch.isClean && lost !== undefined) return advance({ ...handover, lost });
+  }
   if (batch.isClean) sides.sync(batch, handover.id);
   if (batch.isClean)
     batch.findings.push(
