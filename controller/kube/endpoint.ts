@@ -1,10 +1,10 @@
 import { createSecureContext } from 'node:tls';
+import QuickLRU from 'quick-lru';
 import type { Dispatcher } from 'undici';
 import { hasCutOffValue, isTooDeep, TOO_DEEP } from '../data/depth.ts';
 import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
-import { RecentMap } from '../data/recent-map.ts';
 import { truncate } from '../data/text.ts';
 import { http1Pool } from './dial.ts';
 import { describeNetworkFailure, TransportError } from './errors.ts';
@@ -45,7 +45,7 @@ export class EndpointError extends UserError {
 
 const CONNECT_TIMEOUT_MS = 10_000;
 /** A pool that is forgotten closes its connections once they are idle. */
-const pools = new RecentMap<string, Dispatcher>(256);
+const pools = new QuickLRU<string, Dispatcher>({ maxSize: 256 });
 
 function poolFor(server: URL, { caBundle, useProxyVariables }: EndpointCall): Dispatcher {
   const proxy = useProxyVariables ? proxyFromEnvironment(server, process.env) : undefined;

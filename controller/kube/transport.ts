@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import QuickLRU from 'quick-lru';
 import { FIELD_MANAGER } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
-import { RecentMap } from '../data/recent-map.ts';
 import { backoffMs, sleep } from './backoff.ts';
 import { Connections } from './connections.ts';
 import type { Credential } from './credentials.ts';
@@ -83,7 +83,7 @@ export class Transport {
   readonly #throttle: Throttle;
   readonly #headers: Request['headers'];
   readonly #compresses: boolean;
-  readonly #warned = new RecentMap<string, true>(REMEMBERED_WARNINGS);
+  readonly #warned = new QuickLRU<string, true>({ maxSize: REMEMBERED_WARNINGS });
   readonly #pathPrefix: string;
 
   constructor(access: Access, options: TransportOptions) {

@@ -1,8 +1,8 @@
+import QuickLRU from 'quick-lru';
 import { STATE_MARK } from '../api/marks.ts';
 import type { ObjectMeta } from '../api/object.ts';
 import type { ProxyReport } from '../api/proxy-lease.ts';
 import { drainReceipt } from '../api/proxy-lease.ts';
-import { RecentMap } from '../data/recent-map.ts';
 import type { Route } from './rewrite/route.ts';
 import { apiVersionOf } from './rewrite/route.ts';
 
@@ -15,6 +15,11 @@ const MOST = { watching: 1000, drained: 1000, refusedDeletes: 20, apps: 5 };
 
 type Interest = { watched: ProxyReport['watching'][number]; watches: number; lapse?: NodeJS.Timeout };
 
+/** Oldest first. The cache itself may hold up to twice its size. */
+function newest<Key, Value>(cache: QuickLRU<Key, Value>): Value[] {
+  return [...cache.entriesAscending()].slice(-cache.maxSize).map(([, value]) => value);
+}
+
 /** What the operator is doing, as far as the controller needs to know. */
 export class Activity {
   /** Called when the report has news. */
@@ -22,18 +27,16 @@ export class Activity {
   readonly #interests = new Map<string, Interest>();
   readonly #writes = new Set<Promise<unknown>>();
   /** By UID. A receipt is undefined while earlier writes are still in flight. */
-  readonly #draining = new RecentMap<string | undefined, { receipt?: string }>(MOST.drained);
-  readonly #refusedDeletes = new RecentMap<string, ProxyReport['refusedDeletes'][number]>(
-    MOST.refusedDeletes,
-  );
+  readonly #draining = new QuickLRU<string | undefined, { receipt?: string }>({ maxSize: MOST.drained });
+  readonly #refusedDeletes = new QuickLRU<string, ProxyReport['refusedDeletes'][number]>({ maxSize: MOST.refusedDeletes });
   #refusedWrites = 0;
 
   get report(): ProxyReport {
     return {
       watching: [...this.#interests.values()].slice(0, MOST.watching).map(({ watched }) => watched),
-      drained: [...this.#draining.values()].flatMap(({ receipt }) => receipt ?? []),
+      drained: newest(this.#draining).flatMap(({ receipt }) => receipt ?? []),
       refusedWrites: this.#refusedWrites,
-      refusedDeletes: [...this.#refusedDeletes.values()],
+      refusedDeletes: newest(this.#refusedDeletes),
     };
   }
 

@@ -1,6 +1,6 @@
+import QuickLRU from 'quick-lru';
 import { APP_MARK, isInactive } from '../api/marks.ts';
 import type { ObjectMeta } from '../api/object.ts';
-import { RecentMap } from '../data/recent-map.ts';
 import { nameKey } from '../kube/paths.ts';
 import { isHidden } from './rewrite/replies.ts';
 import type { Subject } from './rewrite/route.ts';
@@ -16,7 +16,7 @@ type Inactive = { namespace: string | undefined; app: string; isHidden: boolean 
  * from here is only ever used as the condition of a write.
  */
 export class Sightings {
-  readonly #recent = new RecentMap<string, ObjectMeta>(RECENT_OBJECTS);
+  readonly #recent = new QuickLRU<string, ObjectMeta>({ maxSize: RECENT_OBJECTS });
   readonly #inactive = new Map<string | undefined, Inactive>();
   /** By namespace, '' for the cluster: the app whose object came back into sight there, and when. */
   readonly #returned = new Map<string, { app: string; at: number }>();
