@@ -103,7 +103,9 @@ const status = z.object({
   findingCount: count.optional().describe('How many findings there are in all.'),
   findingReasons: z.record(z.string(), count).optional().describe('All findings, counted by reason.'),
   irreversible: findings.optional().describe('Edits that a rollback would lose: the first 20.'),
-  declaredLosses: findings.optional().describe('Edits that a rollback would lose as the rules declare, and so without asking: the first 20.'),
+  declaredLosses: findings
+    .optional()
+    .describe('Edits that a rollback would lose as the rules declare, and so without asking: the first 20.'),
   handover: handover.optional().describe('The handover in flight.'),
   lastHandover: z
     .object({
@@ -113,7 +115,9 @@ const status = z.object({
       generation: generation.describe('The generation of this object when it finished.'),
       aborts: count.describe('Aborts in a row; each doubles the wait before the next attempt.'),
       message: z.string().optional().describe('Why it was aborted.'),
-      lost: findings.optional().describe('The edits that a rollback lost, declared or discarded: the first 20.'),
+      lost: findings
+        .optional()
+        .describe('The edits that a rollback lost, declared or discarded: the first 20.'),
     })
     .optional()
     .describe('How the last handover ended.'),

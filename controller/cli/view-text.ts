@@ -199,7 +199,10 @@ export function diffText(app: AppView): string {
     [unlisted > 0 && `and ${unlisted} more, which are listed as these are fixed`],
     [app.irreversible.length > 0 && paint('yellow', 'A rollback would lose these edits:')],
     ...findingBlocks(app.irreversible),
-    [app.declaredLosses.length > 0 && paint('yellow', 'A rollback would lose these edits, as the rules declare:')],
+    [
+      app.declaredLosses.length > 0 &&
+        paint('yellow', 'A rollback would lose these edits, as the rules declare:'),
+    ],
     ...findingBlocks(app.declaredLosses),
     [app.lost.length > 0 && paint('yellow', 'The last rollback lost these edits:')],
     ...findingBlocks(app.lost),

@@ -24,7 +24,9 @@ function noteOf(migration: Migration, app: AppMigration): string {
       (failure.gate ? `failed gate "${failure.gate}"` : 'failed to cut over'),
     resting && asked && `${spec.state} requested`,
     asked && status?.lastHandover?.result === 'Aborted' && 'last attempt aborted',
-    isIrreversible(app) ? 'a rollback would lose edits' : status?.declaredLosses && 'a rollback would lose edits, as declared',
+    isIrreversible(app)
+      ? 'a rollback would lose edits'
+      : status?.declaredLosses && 'a rollback would lose edits, as declared',
     status?.lastHandover?.lost && 'its rollback lost edits',
     oldManifestAt(app) !== undefined && 'deploys old manifests',
     spec.hold && phaseOf(app) !== 'Completed' && 'held',
@@ -57,7 +59,14 @@ function findingView(finding: Finding, values: boolean): FindingView {
 }
 
 export function appView(migration: Migration, app: AppMigration, { values }: ViewOptions): AppView {
-  const { conditions, findings = [], irreversible = [], declaredLosses = [], lastHandover, timeline = [] } = app.status ?? {};
+  const {
+    conditions,
+    findings = [],
+    irreversible = [],
+    declaredLosses = [],
+    lastHandover,
+    timeline = [],
+  } = app.status ?? {};
   return {
     ...appRow(migration, app),
     summary: values ? findCondition(conditions, 'Ready')?.message : undefined,

@@ -43,7 +43,11 @@ export function nextForApp(migration: Migration, app: AppMigration): NextStep[] 
   const names = [app.spec.migration, app.spec.app];
   const rollback = isIrreversible(app)
     ? step('Go back to the old API and lose the edits listed', 'rollback', names, '--discard-edits')
-    : step(`Go back to the old API, keeping ${app.status?.declaredLosses ? 'the other edits' : 'edits'}`, 'rollback', names);
+    : step(
+        `Go back to the old API, keeping ${app.status?.declaredLosses ? 'the other edits' : 'edits'}`,
+        'rollback',
+        names,
+      );
   const phase = phaseOf(app);
   if (phase === 'Blocked') return nextWhenBlocked(app, rollback);
   if (phase === 'Verified' && app.spec.state === 'Mirrored') {

@@ -28,7 +28,9 @@ export class Activity {
   readonly #writes = new Set<Promise<unknown>>();
   /** By UID. A receipt is undefined while earlier writes are still in flight. */
   readonly #draining = new QuickLRU<string | undefined, { receipt?: string }>({ maxSize: MOST.drained });
-  readonly #refusedDeletes = new QuickLRU<string, ProxyReport['refusedDeletes'][number]>({ maxSize: MOST.refusedDeletes });
+  readonly #refusedDeletes = new QuickLRU<string, ProxyReport['refusedDeletes'][number]>({
+    maxSize: MOST.refusedDeletes,
+  });
   #refusedWrites = 0;
 
   get report(): ProxyReport {

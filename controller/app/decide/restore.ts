@@ -52,7 +52,10 @@ export function editsToBeLost(app: App, batch: Batch, handoverId: string): Findi
         const expected = app.expected.get(target.key);
         return expected ? mergedContent(expected, target, undefined).conflicts : [];
       });
-      return [...outvoted, ...irreversible, ...declaredLosses].map((finding) => ({ ...finding, fix: undefined }));
+      return [...outvoted, ...irreversible, ...declaredLosses].map((finding) => ({
+        ...finding,
+        fix: undefined,
+      }));
     });
 }
 

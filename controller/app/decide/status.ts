@@ -97,11 +97,16 @@ function reversible(app: App, final: boolean, { irreversible, declaredLosses }: 
   if (final) return update(false, 'Completed', 'The originals are deleted, or are being deleted');
   if (irreversible === undefined && earlier)
     return update(earlier.status === 'True', earlier.reason, earlier.message);
-  if (irreversible?.length) return update(false, 'Irreversible', `A rollback would lose the edits to ${placesOf(irreversible)}`);
+  if (irreversible?.length)
+    return update(false, 'Irreversible', `A rollback would lose the edits to ${placesOf(irreversible)}`);
   const webhook = app.webhooks.find(({ blocksRollback }) => blocksRollback);
   if (webhook !== undefined) return update(true, 'NeedsWebhook', rollbackWarning(webhook));
   if (declaredLosses?.length) {
-    return update(true, 'DeclaredLoss', `As the rules declare, a rollback would lose the edits to ${placesOf(declaredLosses)}`);
+    return update(
+      true,
+      'DeclaredLoss',
+      `As the rules declare, a rollback would lose the edits to ${placesOf(declaredLosses)}`,
+    );
   }
   if (activeSide(app) === 'Source') return update(true, 'SourceActive', 'The old API is active');
   const handedOver = handedOverKeys(app);
@@ -219,7 +224,8 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
     findingReasons: findings.length > 0 ? reasons : undefined,
     irreversible:
       assessment.irreversible === undefined ? earlier.irreversible : bounded(assessment.irreversible),
-    declaredLosses: assessment.declaredLosses === undefined ? earlier.declaredLosses : bounded(assessment.declaredLosses),
+    declaredLosses:
+      assessment.declaredLosses === undefined ? earlier.declaredLosses : bounded(assessment.declaredLosses),
     handover,
     lastHandover: lastHandover(appMigration, ended, at),
     paused: paused.length > 0 ? paused.slice(0, MAX_FINDINGS) : undefined,

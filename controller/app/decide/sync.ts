@@ -76,7 +76,10 @@ function serve(app: RecordedApp, batch: Batch): boolean {
 }
 
 /** Works out what a rollback would do, and shows the targets' status on the originals that take old manifests. */
-function lookBack(app: RecordedApp, batch: Batch): Pick<WayBack, 'conflicts' | 'irreversible' | 'declaredLosses'> {
+function lookBack(
+  app: RecordedApp,
+  batch: Batch,
+): Pick<WayBack, 'conflicts' | 'irreversible' | 'declaredLosses'> {
   const { state, resolve } = app.appMigration.spec;
   const ways = app.originals.map((source) => {
     const way = wayBack(app, batch, source, state === 'Mirrored' ? resolve : undefined);
@@ -119,7 +122,9 @@ export function afterSync(
   const replaceable = mirror(app, mirrored);
   // Copies that stay are brought up to date first, as they may still name an obsolete owner.
   if (!mirrored.hasActions && !isUrgent) remove(app, mirrored, [...replaceable, ...obsoleteCopies(app)]);
-  const { conflicts, ...atStake } = closed ? { conflicts: [], irreversible: [], declaredLosses: [] } : lookBack(app, mirrored);
+  const { conflicts, ...atStake } = closed
+    ? { conflicts: [], irreversible: [], declaredLosses: [] }
+    : lookBack(app, mirrored);
   if (mirrored.hasActions) {
     const copying = { findings: [], copying: true };
     return !isEnding && announcesCopies(app, mirrored, copying)

@@ -44,7 +44,10 @@ export function rollback(discardEdits: boolean): Goal {
     reachedWhenGone: ({ last, hasMarkedSource, hasActiveSource }) =>
       last.spec.state === 'Mirrored' && hasActiveSource && !hasMarkedSource,
     revocable: (appMigration) => restsOn('Target', appMigration),
-    atStake: ({ status }) => [...(status?.declaredLosses ?? []), ...((discardEdits && status?.irreversible) || [])],
+    atStake: ({ status }) => [
+      ...(status?.declaredLosses ?? []),
+      ...((discardEdits && status?.irreversible) || []),
+    ],
   };
 }
 

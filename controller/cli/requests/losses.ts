@@ -5,7 +5,9 @@ import type { Goal } from './goals.ts';
 
 /** With its value, which may now be nowhere else. */
 export function describeLoss({ object, path, actual, message }: Finding): string {
-  return path === undefined ? `the edits to ${object}: ${message}` : `the edit to ${object} ${path}: ${actual ?? '(removed)'}`;
+  return path === undefined
+    ? `the edits to ${object}: ${message}`
+    : `the edit to ${object} ${path}: ${actual ?? '(removed)'}`;
 }
 
 export function warnOfLosses(goal: Goal, appMigrations: readonly AppMigration[]): void {

@@ -43,7 +43,11 @@ export type Request = {
 
 type Asked = { before: AppMigration; asked: AppMigration; patch: SpecPatch; at: number; goneAt?: number };
 /** `unknown` says why `--all` may have missed apps. */
-type Results = { arrivals: Map<string, Arrival>; unknown: string | undefined; losses: Map<string, Finding[] | undefined> };
+type Results = {
+  arrivals: Map<string, Arrival>;
+  unknown: string | undefined;
+  losses: Map<string, Finding[] | undefined>;
+};
 const MAX_LISTED = 20;
 
 export function withWaiting(command: Command): Command {
@@ -210,13 +214,16 @@ async function askAndWait(client: KubeClient, request: Request, timeoutMs: numbe
   await waitFor(isOver, { timeoutMs, intervalMs: () => 50 + pending.size / 5 });
   progress.finish();
   stopWarning();
-  const losses = new Map(eligible.map((before) => [before.spec.app, lostSince(before, followed.last(before.spec.app))]));
+  const losses = new Map(
+    eligible.map((before) => [before.spec.app, lostSince(before, followed.last(before.spec.app))]),
+  );
   return { arrivals, unknown, losses };
 }
 
 function print({ migration, goal, flags }: Request, { arrivals, unknown, losses }: Results): void {
   const results = [...arrivals].map(([app, arrival]) => {
-    if (arrival.type === 'arrived') return { app, result: 'Reached', message: goal.done, lost: losses.get(app) };
+    if (arrival.type === 'arrived')
+      return { app, result: 'Reached', message: goal.done, lost: losses.get(app) };
     if (arrival.type === 'failed') return { app, result: 'Failed', message: arrival.why };
     return {
       app,

@@ -136,7 +136,11 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
       atStake.map((entry) => finding(entry, 'warning')),
       'ul',
     ),
-    section('Edits that the last rollback lost', lost.map((entry) => finding(entry, 'warning')), 'ul'),
+    section(
+      'Edits that the last rollback lost',
+      lost.map((entry) => finding(entry, 'warning')),
+      'ul',
+    ),
     !valuesShown &&
       findings.length + atStake.length + lost.length > 0 &&
       el('p', 'muted', 'Field values can be secret, so this page leaves them out.'),
