@@ -1,5 +1,5 @@
 import { plural, summarize } from '../data/text.ts';
-import type { AppPlan, Note, ObjectPlan, Plan, Shared } from '../plan/types.ts';
+import type { AppPlan, Note, ObjectPlan, OperatorPlan, Plan, Shared } from '../plan/types.ts';
 import { paint, say, table } from './output.ts';
 
 const MAX_ROWS = 40;
@@ -58,6 +58,14 @@ function sayObject({ source, targets, finalizers, children, writtenBy }: ObjectP
   }
 }
 
+function sayOperator({ side, kinds, keptOffBy, users, forbidden, unknown }: OperatorPlan): void {
+  say(`  ${side}: ${summarize(kinds)}`);
+  say(`      kept off by ${keptOffBy}`);
+  if (unknown) say(paint('dim', `      its rights were not checked: ${unknown}`));
+  else if (users.length > 0)
+    say(`      runs as ${summarize(users)}, and ${forbidden.length > 0 ? paint('red', 'may not') : 'may'} read its API`);
+}
+
 function sayGroups(groups: Shared[], blocking: boolean, limit: number): void {
   for (const { kind, path, apps, count, example } of groups.slice(0, limit)) {
     const { reason, object, message, expected, actual, fix } = example;
@@ -114,6 +122,8 @@ export function printPlan(plan: Plan, named: boolean): void {
     heading('The way home');
     for (const line of [plan.wayHome.summary, ...plan.wayHome.details]) say(`  ${line}`);
   }
+  heading('Operators');
+  plan.operators.forEach(sayOperator);
   if (warnings.length > 0) heading('Good to know');
   for (const warning of warnings) say(`  ${warning}`);
   if (findings.length + problems.length > 0) heading('Would block');

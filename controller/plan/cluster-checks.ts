@@ -12,6 +12,9 @@ import type { Clients } from '../migration/target-cluster.ts';
 import type { Survey } from './survey.ts';
 
 const STANDBY_LIMITS = {
+  Proxy:
+    'to the operator, losing an app looks like a delete event. The proxy refuses the deletes that may follow ' +
+    'in the cluster, but cannot stop effects outside it, such as on a cloud database',
   Label:
     'the operator must watch with the selector !shadowshift.dev/standby, which cannot be checked from here. ' +
     'To it the label looks like a delete event: if it cleans up on that alone, use standby: Custom',

@@ -20,6 +20,7 @@ import { planApp } from './app-plan.ts';
 import { clusterProblems, nameClashes, standbyWarnings, webhookWarnings } from './cluster-checks.ts';
 import { plannedWayHome } from './way-home.ts';
 import { pruneWarnings } from './prune-warnings.ts';
+import { operatorProblems, planOperators } from './operators.ts';
 import { RollbackProbe } from './rollback-probe.ts';
 import { share } from './summary.ts';
 import type { Report, Survey } from './survey.ts';
@@ -105,7 +106,8 @@ async function forecast(
 
   const loose = addRemarks(survey, index, planned);
   const unsearched = survey.unread.filter(({ forChildren }) => !forChildren).map(({ what }) => what);
-  const problems = await clusterProblems(clients, setup, survey);
+  const operators = await planOperators(clients, setup, apps);
+  const problems = [...(await clusterProblems(clients, setup, survey)), ...operatorProblems(operators)];
   return {
     migration: setup.name,
     ready: problems.length === 0 && apps.every(({ result }) => result !== 'Blocked'),
@@ -122,6 +124,7 @@ async function forecast(
         : []),
     ],
     wayHome: plannedWayHome(setup, survey.sources.values()),
+    operators,
     findings: share(apps.map(({ app, findings }) => ({ app, items: findings }))),
     notes: share([...apps.map(({ app, notes }) => ({ app, items: notes })), { items: loose }]),
     apps,

@@ -11,6 +11,7 @@ import type { Pairing } from './pairing.ts';
 import type { Field, SchemaDiff } from './schema-diff.ts';
 import { diffSchemas, shapeLikeness, withObservedFields } from './schema-diff.ts';
 import { draftWayHome } from './way-home.ts';
+import { sharedLines } from './shared-kinds.ts';
 
 const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 /** Names come from users' files and may hold anything. */
@@ -89,11 +90,12 @@ function renameLines({ pairs }: Pairing, samples: KubeObject[]): string[] {
 const CLOSING = `apps:
   groupBy: Namespace # or Label, Object, Expression; cannot be changed later
 # How each operator is told to keep off the inactive side. This cannot be changed later either.
+#   Proxy: it runs unchanged, behind the sidecar that shadowshift inject adds.
 #   Label: it watches with the selector !shadowshift.dev/standby. Custom: it has a pause switch.
 #   None: there is none, or it may see both sides. Unaware: admission holds its username off.
 operators:
-  source: {standby: Label}
-  target: {standby: Label}`;
+  source: {standby: Proxy}
+  target: {standby: Proxy}`;
 
 /** A valid Migration in which every guess is a comment. `samples` are objects of the old kinds. */
 export function starterMigration(pairing: Pairing, samples: KubeObject[]): string {
@@ -126,7 +128,7 @@ export function starterMigration(pairing: Pairing, samples: KubeObject[]): strin
         ? ['# The old schema allows any field and no object was read, so this may be incomplete.']
         : []),
       `- from: {apiVersion: ${word(old.apiVersion)}, kind: ${word(old.kind)}}`,
-      ...indent(['to:', ...indent(routes)]),
+      ...indent([...sharedLines(old, samples), 'to:', ...indent(routes)]),
     ];
   });
   const unpaired = extra.flatMap((kind) => entry(kind, []).map((line) => `#   ${line}`));

@@ -1,4 +1,6 @@
+import type { Side } from '../api/app-migration.ts';
 import type { Finding } from '../api/finding.ts';
+import type { OperatorSpec } from '../api/rules.ts';
 
 /** What is worth knowing beforehand, but blocks nothing. */
 export type Note = Omit<Finding, 'reason'> & {
@@ -37,6 +39,18 @@ export type Shared = { kind: string; path?: string; apps: string[]; count: numbe
 
 /** How the apps can get from the shadow group back into their own. */
 export type WayHome = { keepsOriginals: boolean; summary: string; details: string[] };
+export type OperatorPlan = {
+  side: Side;
+  kinds: string[];
+  standby: OperatorSpec['standby'];
+  /** What keeps it off the inactive side. */
+  keptOffBy: string;
+  users: string[];
+  /** The reads of its own API that it may not make. */
+  forbidden: string[];
+  /** Why its rights could not be checked. */
+  unknown?: string;
+};
 
 export type Plan = {
   migration: string;
@@ -46,6 +60,7 @@ export type Plan = {
   problems: string[];
   warnings: string[];
   wayHome?: WayHome;
+  operators: OperatorPlan[];
   findings: Shared[];
   notes: Shared[];
   apps: AppPlan[];

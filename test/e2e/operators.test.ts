@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { toYaml } from '../../controller/data/yaml.ts';
 import { Informer } from '../../controller/kube/informer.ts';
 import { retire } from '../../controller/retire/retire.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -7,12 +8,31 @@ import { RetiringWidgets, saving } from '../support/retirement.ts';
 import { eventually } from '../support/wait.ts';
 
 const cluster = useCluster();
-const all = ['listed', 'scanned'].map((name) => new RetiringWidgets(cluster, name));
-const [listed, scanned] = all;
+const all = ['listed', 'scanned', 'planned'].map((name) => new RetiringWidgets(cluster, name));
+const [listed, scanned, planned] = all;
 const childKinds = [{ apiVersion: 'v1', kind: 'ConfigMap' }];
 useController(cluster, async () => {
   await cluster.apply(all.flatMap(({ crds }) => crds));
   await cluster.startGarbageCollector();
+});
+
+test('plan says what keeps each operator off, and blocks until its user may read its API', async () => {
+  await planned.old.create('team-a/web');
+  await planned.old.create('team-b/web');
+  const operators = { source: { standby: 'Custom', annotations: { paused: 'yes' } }, target: { standby: 'Unaware', username: 'robot' } };
+  const plan = () => cluster.cli(['plan', '-f', '-'], { input: toYaml(planned.manifest({ operators })) });
+  async function allow(namespace) {
+    const resource = '--resource=widgets.planned.example.com.shadow.dev';
+    await cluster.kubectl(['create', 'role', 'reader', '-n', namespace, '--verb=list,watch', resource]);
+    await cluster.kubectl(['create', 'rolebinding', 'reader', '-n', namespace, '--role=reader', '--user=robot']);
+  }
+  await allow('team-a');
+  const blocked = await plan();
+  expect(blocked.code).toBe(1);
+  expect(blocked.stdout).toContain('kept off by its pause switch, the annotation paused=yes');
+  expect(blocked.stdout).toContain('robot, may not list widgets.planned.example.com.shadow.dev in team-b');
+  await allow('team-b');
+  expect(await plan()).toMatchObject({ code: 0, stdout: expect.stringContaining('runs as robot, and may read') });
 });
 
 describe('retire', () => {

@@ -40,6 +40,28 @@ describe('a starting Migration', () => {
     ]);
   });
 
+  test('puts both operators behind the proxy', () => {
+    expect(specOf(starter(OPEN, OPEN)).operators).toEqual({ source: { standby: 'Proxy' }, target: { standby: 'Proxy' } });
+  });
+
+  test.for([
+    ['names it with its namespace', 'shop', { issuerRef: { name: 'main', namespace: 'infra' } }, true],
+    ['names it with its kind', 'shop', { refs: [{ kind: 'CertIssuer', name: 'main', namespace: 'infra' }] }, true],
+    ['names another kind', 'shop', { issuerRef: { kind: 'Secret', name: 'main', namespace: 'infra' } }, undefined],
+    ['names one of its own namespace', 'shop', { issuer: 'main' }, undefined],
+    ['only has the same word', 'infra', { branch: 'main' }, undefined],
+    ['names it from the same app', 'infra', { issuer: 'main' }, 'perhaps'],
+  ])('where each Widget %s, the draft says whether the issuer is shared', ([, namespace, spec, shared]) => {
+    const crds = (version) => ['CertIssuer', 'Widget'].map((kind) => crd('a.io', version, OPEN, kind));
+    const samples = [
+      { apiVersion: 'a.io/v1', kind: 'CertIssuer', metadata: { name: 'main', namespace: 'infra' } },
+      ...['a', 'b'].map((name) => ({ apiVersion: 'a.io/v1', kind: 'Widget', metadata: { name, namespace }, spec })),
+    ];
+    const yaml = starterMigration(pairKinds(crds('v1'), crds('v2')), samples);
+    const [issuers, widgets] = specOf(yaml).resources;
+    expect([yaml.includes('# shared: true') ? 'perhaps' : issuers.shared, widgets.shared]).toEqual([shared, undefined]);
+  });
+
   test('goes straight to a renamed group', () => {
     const yaml = starterMigration(pairKinds([crd('a.io', 'v1', OPEN)], [crd('b.io', 'v1', OPEN)]), []);
     expect(specOf(yaml).resources[0].to[0].apiVersion).toBe('b.io/v1');
