@@ -17,6 +17,7 @@ const COMMANDS: Record<string, Record<string, string>> = {
     init: 'print a starting Migration from the old and the new schemas',
     eval: 'evaluate a CEL expression on the objects in files',
     test: "run a Migration's rules against cases, with no cluster",
+    inject: "add the proxy to an operator's manifests",
     plan: 'forecast a Migration per app, without storing anything',
     rbac: 'print the least permissions that a Migration needs',
     convert: 'rewrite manifests offline with the rules of a Migration',

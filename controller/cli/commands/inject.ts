@@ -1,0 +1,98 @@
+import type { Command } from 'commander';
+import { Option } from 'commander';
+import { messageOf, UserError } from '../../data/errors.ts';
+import { toYamlStream } from '../../data/yaml.ts';
+import { clashesInCluster, clashesInFiles, refuseClashes } from '../../proxy/inject/clashes.ts';
+import type { Injected } from '../../proxy/inject/inject.ts';
+import { inject } from '../../proxy/inject/inject.ts';
+import type { ConnectionFlags } from '../connection.ts';
+import { usingCluster, withConnection } from '../connection.ts';
+import { collect, readMigration, readObjects, STDIN } from '../files.ts';
+import { wholeNumber } from '../numbers.ts';
+import { say } from '../output.ts';
+import { VERSION } from '../version-number.ts';
+
+type Flags = ConnectionFlags & {
+  filename: string;
+  side: 'source' | 'target';
+  image?: string;
+  namespace?: string;
+  workload?: string[];
+  omit?: string[];
+  firstRelease?: string[];
+  firstPort?: number;
+  webhookCertFile?: string;
+  webhookKeyFile?: string;
+};
+
+const LOCAL_IMAGE = `shadowshift:${VERSION}`;
+/** They differ, so that both releases fit on one node's network. */
+const FIRST_PORTS = { source: 16_443, target: 17_443 };
+
+function warn(text: string): void {
+  say(`warning: ${text}`, process.stderr);
+}
+
+async function checkAgainstCluster({ manifests, namespace }: Injected, flags: Flags): Promise<void> {
+  let hasCluster = Boolean(flags.kubeconfig ?? flags.context);
+  const clashes = await usingCluster(flags, (client) => {
+    hasCluster = true;
+    return clashesInCluster(client, manifests, namespace);
+  }).catch((error: unknown) => {
+    const unknown = `it is unknown whether this would overwrite objects of the first release (${messageOf(error)})`;
+    const message = `${unknown}; to check without a cluster, give its manifests with --first-release`;
+    if (hasCluster) throw new UserError(message);
+    warn(message);
+    return [];
+  });
+  refuseClashes(clashes);
+}
+
+async function printInjected(files: string[], flags: Flags): Promise<void> {
+  const paths = files.length > 0 ? files : [STDIN];
+  if ([flags.filename, ...paths, ...(flags.firstRelease ?? [])].filter((path) => path === STDIN).length > 1)
+    throw new UserError('standard input can be read only once; give the Migration as a file');
+  if (files.length === 0 && process.stdin.isTTY)
+    throw new UserError("give the operator's manifests as files, or on standard input");
+  if (flags.firstRelease && flags.side === 'source') throw new UserError('--first-release is for --side target');
+  const migration = await readMigration(flags.filename);
+  const injected = inject(await readObjects(paths), {
+    ...flags,
+    migration,
+    side: flags.side === 'source' ? 'Source' : 'Target',
+    image: flags.image || LOCAL_IMAGE,
+    firstPort: flags.firstPort ?? FIRST_PORTS[flags.side],
+    workloads: flags.workload ?? [],
+    omit: flags.omit ?? [],
+  });
+  if (flags.firstRelease) refuseClashes(clashesInFiles(injected.manifests, await readObjects(flags.firstRelease)));
+  else if (flags.side === 'target') await checkAgainstCluster(injected, flags);
+  injected.warnings.forEach(warn);
+  if (!flags.image) warn(`no image is published, so your nodes must have ${LOCAL_IMAGE}; name your own with --image`);
+  process.stdout.write(toYamlStream(injected.manifests));
+}
+
+export function define(command: Command): void {
+  command
+    .argument('[file...]', "the operator's rendered manifests: files or folders (default: standard input)")
+    .requiredOption('-f, --filename <file>', 'the Migration')
+    .addOption(
+      new Option('--side <side>', 'source for the running release, target for the new one')
+        .choices(['source', 'target'])
+        .makeOptionMandatory(),
+    )
+    .addOption(new Option('--image <image>', `shadowshift's image (default: ${LOCAL_IMAGE})`).env('SHADOWSHIFT_IMAGE'))
+    .option('-n, --namespace <name>', 'where manifests without a namespace go (default: as their bindings say)')
+    .option('--workload <kind/name>', 'gets the proxy; can be repeated (default: all that may use the API)', collect)
+    .option('--omit <kind/name>', 'leave this manifest out; can be repeated', collect)
+    .option('--first-release <file>', "check for clashes with these manifests, not with the cluster; can be repeated", collect)
+    .option('--first-port <port>', "the first of the proxy's few ports (default: 16443, or 17443 for the target)", wholeNumber(1024, 65_500))
+    .option('--webhook-cert-file <path>', "the webhook server's certificate, in its container (default: a mounted tls.crt)")
+    .option('--webhook-key-file <path>', 'its key (default: tls.key beside the certificate)');
+  withConnection(command)
+    .addHelpText(
+      'after',
+      '\nExample:\n  helm template next vendor/operator -n next | shadowshift inject -f migration.yaml --side target --image IMAGE',
+    )
+    .action(printInjected);
+}
