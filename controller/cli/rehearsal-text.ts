@@ -1,6 +1,7 @@
+import type { Side } from '../api/app-migration.ts';
 import { describeFinding } from '../api/finding.ts';
 import { plural, summarize } from '../data/text.ts';
-import type { AppReport, Change, LegReport, Report } from '../rehearse/report.ts';
+import type { AppReport, Change, Effect, LegReport, OperatorReport, Report } from '../rehearse/report.ts';
 import { passed } from '../rehearse/report.ts';
 import { paint, table } from './output.ts';
 
@@ -55,7 +56,32 @@ function describeChange({ object, path, before = '(absent)', after = '(absent)' 
   return `${object} ${path}: ${before} → ${after}`;
 }
 
-function legText({ migration, apps, roundTrip, harmed, requests, seconds }: LegReport): string[] {
+function describeEffect(effect: Effect): string {
+  return effect.path === undefined ? `${effect.object} was ${effect.action}` : describeChange({ ...effect, path: effect.path });
+}
+
+function operatorText({ apps, outsideApps }: LegReport): string[] {
+  if (outsideApps === undefined) return [];
+  const reports = [...apps, { app: '(no one app)', operators: outsideApps }];
+  const lines = (pick: (report: OperatorReport) => string[]): string[] =>
+    reports.flatMap(({ app, operators }) => (operators ? pick(operators) : []).map((line) => `${app}: ${line}`));
+  const refusedOf = (side: Side): string[] =>
+    lines(({ refused }) => refused.filter((each) => each.side === side).map(({ verb, object }) => `${verb} ${object}`));
+  const changed = lines((report) => report.changed.map(describeEffect));
+  const restarts = lines((report) =>
+    report.restarts.map(({ object, cause, pods }) => `${summarize(pods, 5) || 'all'} (${object}: ${cause})`),
+  );
+  return [
+    ...section('The new operator changed:', changed),
+    ...section(paint('red', 'Pods that would restart:'), restarts),
+    ...section(paint('yellow', 'The old operator tried this when it lost the app, and was refused:'), refusedOf('Source')),
+    ...section(paint('yellow', 'The new operator tried this, and was refused:'), refusedOf('Target')),
+    ...(restarts.length === 0 ? ['', 'Nothing that the operators did here would restart a Pod.'] : []),
+  ];
+}
+
+function legText(leg: LegReport): string[] {
+  const { migration, apps, roundTrip, harmed, requests, seconds, outsideApps } = leg;
   const completed = apps.filter((app) => !app.stopped).length;
   const counts = Object.entries(requests)
     .filter(([, count]) => count > 0)
@@ -73,10 +99,11 @@ function legText({ migration, apps, roundTrip, harmed, requests, seconds }: LegR
       paint('red', 'Children that were lost, changed or left without an owner:'),
       harmed.map(describeChange),
     ),
+    ...operatorText(leg),
     '',
-    ...(moved && roundTrip.length === 0 ? ['The round trip changed nothing.'] : []),
+    ...(moved && roundTrip.length === 0 ? [`The round trip changed nothing${outsideApps ? ' that users declared' : ''}.`] : []),
     ...(hasChildren && harmed.length === 0
-      ? ['Every child kept its UID and its generation, and has an owner.']
+      ? [`Every child kept its UID${outsideApps ? '' : ' and its generation'}, and has an owner.`]
       : []),
     `The controller made ${plural(total, 'request')}: ${summarize(
       counts.map(([verb, count]) => `${count} ${verb}`),
@@ -88,7 +115,7 @@ function legText({ migration, apps, roundTrip, harmed, requests, seconds }: LegR
 export function rehearsalText(report: Report): string {
   const { loaded, legs, gaps, limits } = report;
   return [
-    `Rehearsed on a local copy of ${plural(loaded.objects, 'object')}, with stand-ins for ${plural(loaded.relatives, 'child or owner', 'children and owners')}. Nothing was written to your cluster.`,
+    `Rehearsed on a local copy of ${plural(loaded.objects, 'object')}, with ${legs.some((leg) => leg.outsideApps) ? '' : 'stand-ins for '}${plural(loaded.relatives, 'child or owner', 'children and owners')}. Nothing was written to your cluster.`,
     ...legs.flatMap(legText),
     ...section(paint('yellow', 'Not rehearsed:'), gaps),
     ...section('What this cannot show:', limits),

@@ -4,6 +4,7 @@ import { objectKey } from '../api/object.ts';
 import type { Json, JsonObject } from '../data/json.ts';
 import { formatPath } from '../data/path.ts';
 import { differences } from '../parity/compare.ts';
+import { contentOf } from '../transform/content.ts';
 import type { Change } from './report.ts';
 
 /** Everything but what the server changes on any write. */
@@ -29,6 +30,11 @@ function compare(before: KubeObject[], after: KubeObject[], view: (object: KubeO
 
 export function roundTripChanges(before: KubeObject[], after: KubeObject[]): Change[] {
   return compare(before, after, lasting);
+}
+
+/** Operators write status and edit children, so with them only what users declared must come back. */
+export function declaredChanges(before: KubeObject[], after: KubeObject[]): Change[] {
+  return compare(before, after, contentOf);
 }
 
 /** A child keeps its UID and generation, and has as many living owners as it had. */

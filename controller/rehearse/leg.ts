@@ -15,13 +15,14 @@ import { waitFor, waitOrFail } from '../kube/wait.ts';
 import { arrivalOf, hasArrived } from '../progress/arrival.ts';
 import { hasFoundApps, stallOf, whyAppsUnknown } from '../progress/migration.ts';
 import type { LocalCli } from '../sandbox/local-cli.ts';
-import { harmToChildren, roundTripChanges } from './changes.ts';
+import { declaredChanges, harmToChildren, roundTripChanges } from './changes.ts';
+import type { LocalOperators } from './operators.ts';
 import type { AppReport, LegReport, Step } from './report.ts';
 import type { Kind } from './snapshot.ts';
 import { Stopwatch } from './stopwatch.ts';
 
 export type OnProgress = (step: string, done: number, total: number) => void;
-export type Setting = { client: KubeClient; cli: LocalCli; relatives: Kind[]; onProgress: OnProgress };
+export type Setting = { client: KubeClient; cli: LocalCli; relatives: Kind[]; onProgress: OnProgress; operators?: LocalOperators };
 
 /** An app can be blocked for a moment, such as while another's copy is still being made. */
 const BLOCKED_FOR_GOOD_MS = 2000;
@@ -150,7 +151,7 @@ export async function rehearseLeg(
   name: string,
   begin: () => Promise<unknown>,
 ): Promise<LegReport> {
-  const { client, cli } = setting;
+  const { client, cli, operators } = setting;
   const [started, earlierRequests] = [Date.now(), await requestCounts(cli)];
   await begin();
   const convoy = new Convoy(setting, name);
@@ -158,6 +159,7 @@ export async function rehearseLeg(
   try {
     const { status } = await convoy.gather();
     await convoy.take('copy');
+    await operators?.follow('copy');
     const [sources = [], targets = []] = await Promise.all(
       [status?.sourceKinds ?? [], status?.targetKinds ?? []].map(async (types) =>
         (await Promise.all(types.map((type) => findResource(client, type)))).filter(
@@ -166,7 +168,7 @@ export async function rehearseLeg(
       ),
     );
     const children = await listRelatives(setting);
-    const originals = [...(await listAll(client, sources)), ...children];
+    const originals = await listAll(client, sources);
 
     stopwatch = new Stopwatch(client, [...sources, ...targets]);
     await stopwatch.start();
@@ -177,23 +179,28 @@ export async function rehearseLeg(
       await convoy.take(step, state);
       const times = stopwatch.lap();
       for (const report of convoy.reports.values()) report.closedMs[step] = times.get(report.app);
+      await operators?.follow(step);
     }
-    const roundTrip = roundTripChanges(originals, [
-      ...(await listAll(client, sources)),
-      ...(await listRelatives(setting)),
-    ]);
+    const returned = await listAll(client, sources);
+    const roundTrip = operators
+      ? declaredChanges(originals, returned)
+      : roundTripChanges([...originals, ...children], [...returned, ...(await listRelatives(setting))]);
     await convoy.take('second cutover', 'CutOver');
     await convoy.take('complete', 'Completed');
+    await operators?.follow('complete');
 
     const owners = await listAll(client, [...sources, ...targets]);
-    const harmed = harmToChildren(children, await listRelatives(setting), owners);
+    const harmed = harmToChildren(children, await listRelatives(setting), owners).filter(
+({ path }) => !operators || path !== 'metadata.generation');
     const requests = await requestCounts(cli);
     for (const verb of Object.keys(requests))
       requests[verb] = (requests[verb] ?? 0) - (earlierRequests[verb] ?? 0);
     const apps = [...convoy.reports.values()].sort((a, b) => (a.app < b.app ? -1 : 1));
+    for (const app of apps) app.operators = operators?.reportOf(app.app);
     return {
       migration: name,
       apps,
+      outsideApps: operators?.reportOf(''),
       roundTrip,
       harmed,
       requests,

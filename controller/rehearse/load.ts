@@ -3,7 +3,7 @@ import type { KubeObject, Resource } from '../api/object.ts';
 import { isTerminating, objectKey } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
-import { isObject } from '../data/json.ts';
+import { equal, isObject } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError } from '../kube/errors.ts';
 import { applyCrds } from '../kube/install.ts';
@@ -11,9 +11,8 @@ import { NAMESPACES } from '../kube/resources.ts';
 import type { ControlPlane } from '../sandbox/control-plane.ts';
 import { withoutSchema } from './crds.ts';
 import type { Kind, Snapshot } from './snapshot.ts';
-import { standIn } from './stand-ins.ts';
 
-type Entry = { resource: Resource & { hasStatus?: boolean }; object: KubeObject };
+type Entry = { resource: Resource; object: KubeObject };
 
 const AS_LOADER = { fieldManager: 'rehearsal' };
 
@@ -25,10 +24,8 @@ function asObserved(value: Json | undefined, key = ''): Json | undefined {
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, asObserved(item, name)]));
 }
 
-function entriesOf(kinds: Kind[], prepare = (object: KubeObject): KubeObject => object): Entry[] {
-  return kinds.flatMap(({ resource, objects }) =>
-    objects.map((object) => ({ resource, object: prepare(object) })),
-  );
+function entriesOf(kinds: Kind[]): Entry[] {
+  return kinds.flatMap(({ resource, objects }) => objects.map((object) => ({ resource, object })));
 }
 
 async function store(client: KubeClient, { resource, object }: Entry): Promise<KubeObject> {
@@ -38,7 +35,8 @@ async function store(client: KubeClient, { resource, object }: Entry): Promise<K
   // A few namespaces exist already.
   if (resource === NAMESPACES) return client.apply(resource, fresh, AS_LOADER);
   const stored = await client.create(resource, fresh, AS_LOADER);
-  if (!resource.hasStatus || status === undefined) return stored;
+  // Only a kind with the status subresource drops the status of a new object.
+  if (status === undefined || equal(status, stored['status'])) return stored;
   return client.update(resource, { ...stored, status }, { ...AS_LOADER, subresource: 'status' });
 }
 
@@ -47,13 +45,11 @@ export async function loadSnapshot(
   plane: ControlPlane,
   client: KubeClient,
   snapshot: Snapshot,
+  withFieldOwners: boolean,
   onProgress: (done: number, total: number) => void,
 ): Promise<string[]> {
   const namespaces = entriesOf([{ resource: NAMESPACES, objects: snapshot.namespaces }]);
-  const others = [
-    ...entriesOf([...snapshot.sources, ...snapshot.targets]),
-    ...entriesOf(snapshot.relatives, standIn),
-  ];
+  const others = entriesOf([...snapshot.sources, ...snapshot.targets, ...snapshot.relatives]);
   const newUids = new Map<string | undefined, string | undefined>();
   const refused: string[] = [];
   const queue = new PQueue({ concurrency: 16 });
@@ -77,14 +73,15 @@ export async function loadSnapshot(
     });
   }
   await forEach([...namespaces, ...others], async ({ resource, object }) => {
-    const { name, namespace, uid, ownerReferences = [] } = object.metadata;
+    const { name, namespace, uid, ownerReferences = [], managedFields } = object.metadata;
     if (!newUids.has(uid)) return;
     // A link to an owner that is not here would have the object collected.
     const links = ownerReferences
       .filter((owner) => newUids.has(owner.uid))
       .map((owner) => ({ ...owner, uid: newUids.get(owner.uid) }));
-    if (links.length > 0)
-      await client.patch(resource, { name, namespace }, { metadata: { ownerReferences: links } }, AS_LOADER);
+    // Field owners decide what an operator's server-side apply removes, and only a patch can set them.
+    const metadata = { ownerReferences: links.length > 0 ? links : undefined, managedFields: withFieldOwners ? managedFields : undefined };
+    if (metadata.ownerReferences || metadata.managedFields) await client.patch(resource, { name, namespace }, { metadata }, AS_LOADER);
     if (isTerminating(object)) await client.delete(resource, { name, namespace });
   });
   await applyCrds(client, snapshot.crds);

@@ -5,6 +5,7 @@ import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
 import { DEFAULT_NAMESPACE, groupKind, groupOf } from '../api/object.ts';
 import { returnNameOf } from '../api/retirement.ts';
+import type { OperatorSpec } from '../api/rules.ts';
 import { resourcesOfCrd, shadowCrd, shadowGroupOf } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
 import { toYamlStream } from '../data/yaml.ts';
@@ -19,6 +20,7 @@ import { LocalCli } from '../sandbox/local-cli.ts';
 import { localCrd } from './crds.ts';
 import { type OnProgress, rehearseLeg, type Setting } from './leg.ts';
 import { loadSnapshot } from './load.ts';
+import { LocalOperators, type OperatorOptions } from './operators.ts';
 import { passed, type Report } from './report.ts';
 import { type Kind, type Snapshot, takeSnapshot } from './snapshot.ts';
 
@@ -31,21 +33,41 @@ export type RehearsalOptions = {
   /** As for `shadowshift return`. */
   deleteCrds: boolean;
   secretMetadata: boolean;
+  /** Present if real operators are to run. */
+  operators?: OperatorOptions & { secrets: boolean };
   /** The script that `shadowshift` runs. */
   cliPath: string;
   onProgress: OnProgress;
 };
 
 const LIMITS = [
-  'Your operators did not run. Whether they honour standby, and take over children without changing them, is untested.',
   "Your admission webhooks and policies, quotas, RBAC and Helm releases were not copied, and no policy's gates were run.",
   "Times are this machine's, with no drain and no other load.",
 ];
+const NO_OPERATORS =
+  'Your operators did not run. Whether they honour standby, and take over children without changing them, is untested (see --target-operator).';
+const WITH_OPERATORS =
+  'No Pod ran, so an operator that waits for a Pod or talks to one did less than it will. What it did outside the local cluster was not seen.';
 const NO_SECRETS =
   'Secrets were not read, so those that your objects own were left out (see --secret-metadata).';
 
+function limitsOf({ operators, secretMetadata }: RehearsalOptions): string[] {
+  const idle = (['Source', 'Target'] as const).filter((side) => operators?.commands[side] === undefined);
+  return [
+    ...(operators ? [WITH_OPERATORS, ...idle.map((side) => `The ${side.toLowerCase()} operator did not run.`)] : [NO_OPERATORS]),
+    ...LIMITS,
+    ...(secretMetadata || operators?.secrets ? [] : [NO_SECRETS]),
+  ];
+}
+
+/** One that runs here is behind the proxy. One that does not has no proxy that a cutover could wait for. */
+function localOperator(operator: OperatorSpec, command: string | undefined): OperatorSpec {
+  if (command !== undefined) return { standby: 'Proxy' };
+  return operator.standby === 'Proxy' ? { standby: 'Label' } : operator;
+}
+
 /** Names each field that it keeps, so that nothing which could reach beyond the local cluster slips in. */
-function localSpec(spec: MigrationSpec): MigrationSpec {
+function localSpec(spec: MigrationSpec, commands: OperatorOptions['commands'] = {}): MigrationSpec {
   const { resources, rename, apps, operators, childKinds, handover } = spec;
   if (spec.targetCluster) {
     throw new UserError(
@@ -60,12 +82,18 @@ function localSpec(spec: MigrationSpec): MigrationSpec {
     );
   }
   return {
-    resources,
+    resources: resources.map((resource) => ({
+      ...resource,
+      to: resource.to.map((target) => ({ ...target, operator: target.operator && localOperator(target.operator, commands.Target) })),
+    })),
     rename,
     apps,
-    operators,
+    operators: {
+      source: localOperator(operators.source, commands.Source),
+      target: localOperator(operators.target, commands.Target),
+    },
     childKinds,
-    handover: { ...handover, drainSeconds: 0 },
+    handover: { ...handover, drainSeconds: 0, overlapSeconds: undefined },
     suspend: false,
     requests: undefined,
   };
@@ -129,7 +157,7 @@ async function perform(
     spec,
   } = migration;
   await install(client, DEFAULT_NAMESPACE);
-  const refused = await loadSnapshot(plane, client, snapshot, (done, total) =>
+  const refused = await loadSnapshot(plane, client, snapshot, options.operators !== undefined, (done, total) =>
     onProgress('loading', done, total),
   );
   const count = (kinds: Kind[]): number => kinds.reduce((sum, { objects }) => sum + objects.length, 0);
@@ -140,7 +168,7 @@ async function perform(
       ...snapshot.unread.map((line) => `Could not read ${line}`),
       ...refused.map((line) => `Could not load ${line}`),
     ],
-    limits: [...LIMITS, ...(options.secretMetadata ? [] : [NO_SECRETS])],
+    limits: limitsOf(options),
   };
   // No workload controllers: they would act on the stand-ins.
   if (plane.binaries.controllerManager) await plane.startControllerManager(['garbagecollector']);
@@ -149,21 +177,29 @@ async function perform(
   const cli = new LocalCli(plane, options.cliPath);
   await cli.startController();
   const relatives = [...snapshot.relatives, { resource: NAMESPACES, objects: snapshot.namespaces }];
-  const setting = { client, cli, relatives, onProgress };
+  const operators = options.operators && new LocalOperators(plane, client, options.operators);
+  const setting = { client, cli, relatives, onProgress, operators };
   const begin = (): Promise<unknown> =>
     client.create(MIGRATIONS, { apiVersion, kind, metadata: { name }, spec });
-  report.legs.push(await rehearseLeg(setting, name, begin));
+  try {
+    await operators?.start(migration);
+    report.legs.push(await rehearseLeg(setting, name, begin));
+  } finally {
+    await operators?.stop();
+  }
+  report.gaps.push(...(operators?.gaps ?? []));
   if (options.returnCrds.length > 0) await comeHome(plane, setting, options, report);
   return report;
 }
 
 /** Reads from `cluster`, closes it, and does everything else on a control plane of its own. */
 export async function rehearse(cluster: KubeClient, options: RehearsalOptions): Promise<Report> {
-  const spec = localSpec(options.migration.spec);
+  const spec = localSpec(options.migration.spec, options.operators?.commands);
   // Mistakes in the rules show before anything is read or started.
   compileRules(spec);
   const snapshot = await takeSnapshot(cluster, spec, {
     ...options,
+    whole: options.operators,
     fallbackCrds: withShadows(options.returnCrds, spec),
   });
   await cluster.close();

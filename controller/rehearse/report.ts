@@ -1,7 +1,28 @@
+import type { Side } from '../api/app-migration.ts';
 import type { Finding } from '../api/finding.ts';
 
 export const STEPS = ['copy', 'cutover', 'rollback', 'second cutover', 'complete'] as const;
 export type Step = (typeof STEPS)[number];
+
+/** One thing that the new operator did. Values are JSON, and absent where the field is. */
+export type Effect = {
+  object: string;
+  action: 'created' | 'deleted' | 'replaced' | 'changed';
+  path?: string;
+  before?: string;
+  after?: string;
+};
+
+/** A workload or a Pod, and the Pods of the real cluster that this concerns. */
+export type Restart = { object: string; cause: string; pods: string[] };
+
+export type OperatorReport = {
+  /** What the new operator did after the first cutover. */
+  changed: Effect[];
+  restarts: Restart[];
+  /** What an operator tried after losing the app, and its proxy refused. */
+  refused: { side: Side; verb: string; object: string }[];
+};
 
 export type AppReport = {
   app: string;
@@ -11,6 +32,8 @@ export type AppReport = {
   stopped?: { at: Step; message: string; findings: Finding[]; findingCount: number };
   /** For how long no side took writes. */
   closedMs: { cutover?: number; rollback?: number };
+  /** Present if operators ran. */
+  operators?: OperatorReport;
 };
 
 /** A difference that should not be there. Values are JSON, and absent where the field is. */
@@ -23,6 +46,8 @@ export type LegReport = {
   roundTrip: Change[];
   /** Children that were replaced, edited or left without an owner by the end of the leg. */
   harmed: Change[];
+  /** What the operators did to objects that belong to no one app. */
+  outsideApps?: OperatorReport;
   /** The controller's requests, by verb. */
   requests: Record<string, number>;
   seconds: number;
@@ -37,8 +62,15 @@ export type Report = {
   limits: string[];
 };
 
+function isHarmless(report: OperatorReport | undefined): boolean {
+  const isLoss = ({ action }: Effect): boolean => action === 'deleted' || action === 'replaced';
+  return report === undefined || (report.restarts.length === 0 && !report.changed.some(isLoss));
+}
+
 export function passed({ legs, gaps }: Report): boolean {
-  const isClean = ({ apps, roundTrip, harmed }: LegReport): boolean =>
-    apps.every((app) => !app.stopped) && roundTrip.length + harmed.length === 0;
+  const isClean = ({ apps, roundTrip, harmed, outsideApps }: LegReport): boolean =>
+    apps.every((app) => !app.stopped && isHarmless(app.operators)) &&
+    isHarmless(outsideApps) &&
+    roundTrip.length + harmed.length === 0;
   return gaps.length === 0 && legs.every(isClean);
 }

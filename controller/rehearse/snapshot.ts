@@ -7,10 +7,13 @@ import { UserError } from '../data/errors.ts';
 import { MultiMap } from '../data/multimap.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { customResources, findResource, listableResources } from '../kube/discovery.ts';
+import { inParallel } from '../kube/parallel.ts';
 import { CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
 import { scanKinds } from '../kube/scan.ts';
 import { localCrd, withoutSchema } from './crds.ts';
-import { identityOf } from './stand-ins.ts';
+import type { Found } from './descendants.ts';
+import { descendantsOf, localObject, mayBeLoadedWhole } from './descendants.ts';
+import { identityOf, standIn } from './stand-ins.ts';
 
 export type Reading = {
   /** CRDs of the new API, which take the place of the cluster's. */
@@ -18,6 +21,8 @@ export type Reading = {
   /** CRDs of the new API to use only if the cluster lacks them. */
   fallbackCrds: KubeObject[];
   secretMetadata: boolean;
+  /** For real operators: relatives are read whole, down to the Pods, and Secrets too if `secrets` is set. */
+  whole?: { secrets: boolean };
 };
 
 export type Kind<R extends Resource = Resource> = { resource: R; objects: KubeObject[] };
@@ -29,7 +34,7 @@ export type Snapshot = {
   sources: Kind<CustomResource>[];
   /** What already exists in the new API, and could have a name that a copy needs. */
   targets: Kind<CustomResource>[];
-  /** The children and owners of the sources, as metadata only. */
+  /** The children and owners of the sources, ready to load: stand-ins, or whole. */
   relatives: Kind[];
   /** Kinds whose objects are unknown, each with the reason. */
   unread: string[];
@@ -91,28 +96,43 @@ async function migratingKinds(
   return { sources: distinct(sources), targets: distinct(targets) };
 }
 
+/** What an operator reads besides: its volumes, which nothing owns, and its kinds that do not migrate. */
+function isSurrounding({ resource, object }: Found, groups: Set<string>, namespaces: Set<string | undefined>): boolean {
+  const isVolume = groupKind(resource) === 'PersistentVolumeClaim' && namespaces.has(object.metadata.namespace);
+  return isVolume || groups.has(groupOf(resource.apiVersion));
+}
+
 async function scanRelatives(
   client: KubeClient,
   resources: Resource[],
   sources: KubeObject[],
+  { whole }: Reading,
   unread: string[],
 ): Promise<Kind[]> {
   const uids = new Set(sources.map((source) => source.metadata.uid));
   const owners = new Set(
     sources.flatMap((source) => source.metadata.ownerReferences ?? []).map(({ uid }) => uid),
   );
+  const groups = new Set(sources.map(({ apiVersion }) => groupOf(apiVersion)));
+  const namespaces = new Set(sources.map(({ metadata }) => metadata.namespace));
   const isRelative = ({ metadata }: KubeObject): boolean =>
     owners.has(metadata.uid ?? '') || (metadata.ownerReferences ?? []).some(({ uid }) => uids.has(uid));
-  const found = new MultiMap<Resource, KubeObject>();
-  const unlisted = await scanKinds(
-    client,
-    (object, resource) => {
-      if (isRelative(object)) found.add(resource, identityOf(object));
-    },
-    { kinds: { resources } },
-  );
+  const [relatives, owned]: [Found[], Found[]] = [[], []];
+  const visit = (object: KubeObject, resource: Resource): void => {
+    const found = { resource, object: identityOf(object) };
+    if (isRelative(object) || (whole && isSurrounding(found, groups, namespaces))) relatives.push(found);
+    if (whole && object.metadata.ownerReferences) owned.push(found);
+  };
+  const unlisted = await scanKinds(client, visit, { kinds: { resources } });
   unread.push(...unlisted.map(({ name, reason }) => `${name}: ${reason}`));
-  return resources.map((resource) => ({ resource, objects: [...found.get(resource)] }));
+
+  const ready = new MultiMap<Resource, KubeObject>();
+  await inParallel([...new Set([...relatives, ...descendantsOf(sources, owned)])], async ({ resource, object }) => {
+    const isWhole = whole && mayBeLoadedWhole(resource) && (whole.secrets || groupKind(resource) !== SECRETS.kind);
+    const stored = isWhole ? await client.get(resource, object.metadata) : standIn(object);
+    if (stored) ready.add(resource, isWhole ? localObject(stored) : stored);
+  });
+  return resources.map((resource) => ({ resource, objects: ready.get(resource) }));
 }
 
 /** Reads what a Migration would touch. It sends nothing but GET requests. */
@@ -156,15 +176,17 @@ export async function takeSnapshot(
     ...kinds.sources,
     ...kinds.targets,
     NAMESPACES,
-    ...(reading.secretMetadata ? [] : [SECRETS]),
+    ...(reading.secretMetadata || reading.whole?.secrets ? [] : [SECRETS]),
   ].map(groupKind);
   // Every kind, whatever childKinds says: a child that it leaves out is what a rehearsal should catch.
   const { resources, failed } = await listableResources(client);
   snapshot.unread.push(...failed.map((apiVersion) => `${apiVersion}: discovery failed`));
   const scanned = resources.filter((resource) => !passedOver.includes(groupKind(resource)));
   const named = new Set(spec.childKinds?.map(groupKind));
-  snapshot.relatives = (await scanRelatives(client, scanned, sources, snapshot.unread)).filter(
-    ({ resource, objects }) => objects.length > 0 || named.has(groupKind(resource)),
+  const isOperators = ({ apiVersion }: Resource): boolean =>
+    reading.whole !== undefined && kinds.sources.some((source) => groupOf(source.apiVersion) === groupOf(apiVersion));
+  snapshot.relatives = (await scanRelatives(client, scanned, sources, reading, snapshot.unread)).filter(
+    ({ resource, objects }) => objects.length > 0 || named.has(groupKind(resource)) || isOperators(resource),
   );
   for (const { resource } of snapshot.relatives) {
     const mayBeCustom = groupOf(resource.apiVersion).includes('.');

@@ -8,11 +8,12 @@ import type { KubeObject } from '../../controller/api/object.ts';
 import { type Json, type JsonObject, stringifyJson } from '../../controller/data/json.ts';
 import { install } from '../../controller/kube/install.ts';
 import { CRDS } from '../../controller/kube/resources.ts';
-import * as script from '../../controller/demo/script.ts';
-import { newWidgetCrd, oldWidgetCrd, WIDGET_FINALIZER } from '../../controller/demo/widgets.ts';
 import type { Report } from '../../controller/rehearse/report.ts';
 import { standIn } from '../../controller/rehearse/stand-ins.ts';
 import { useCluster } from '../support/cluster.ts';
+import * as script from '../support/rehearsed-widgets.ts';
+
+const { newWidgetCrd, oldWidgetCrd, WIDGET_FINALIZER } = script;
 
 const folder = mkdtempSync(join(tmpdir(), 'rehearse-'));
 function file(name: string, content: Json) {

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import type { KubeObject, ObjectMeta } from '../../controller/api/object.ts';
 import { rehearsalText } from '../../controller/cli/rehearsal-text.ts';
 import { harmToChildren, roundTripChanges } from '../../controller/rehearse/changes.ts';
+import { effectsByApp } from '../../controller/rehearse/effects.ts';
 import { type LegReport, passed, type Report } from '../../controller/rehearse/report.ts';
 import { standIn } from '../../controller/rehearse/stand-ins.ts';
 
@@ -64,4 +65,37 @@ test.each([
 ])('only a clean rehearsal passes, and the text says why (%#)', (given, passes, text) => {
   expect(passed(given)).toBe(passes);
   expect(rehearsalText(given)).toMatch(text);
+});
+
+describe("an operator's effects", () => {
+  const made = (apiVersion, kind, uid, owner, more = {}) => ({
+    apiVersion,
+    kind,
+    ...more,
+    metadata: { name: uid, namespace: 'shop', uid, ownerReferences: owner && ownedBy(owner), ...more.metadata },
+  });
+  const widget = (app) =>
+    made('example.com/v1', 'Widget', app, undefined, {
+      metadata: { annotations: { 'shadowshift.dev/migration-uid': 'm', 'shadowshift.dev/app': `shop/${app}` } },
+    });
+  const deployment = (spec) => made('apps/v1', 'Deployment', 'web', 'a', { spec: { replicas: 2, template: {}, ...spec } });
+  const others = [widget('a'), widget('b'), made('apps/v1', 'ReplicaSet', 'set', 'web')];
+  const pod = made('v1', 'Pod', 'web-1', 'set');
+  const before = [...others, deployment(), pod];
+
+  test.for([
+    ['a new template', [deployment({ template: { spec: {} } }), pod], 'its Pod template changed'],
+    ['fewer replicas', [deployment({ replicas: 1 }), pod], 'it was scaled down from 2 to 1'],
+    ['a deleted Pod', [deployment(), { ...pod, metadata: { ...pod.metadata, deletionTimestamp: 'now' } }], 'it was deleted'],
+    ['more replicas', [deployment({ replicas: 3 }), pod], undefined],
+  ])('name the Pods that %s would restart', ([, after, cause]) => {
+    const { restarts } = effectsByApp(before, [...others, ...after]).get('shop/a');
+    expect(restarts).toMatchObject(cause ? [{ cause, pods: ['web-1'] }] : []);
+  });
+
+  test("hide a Secret's data, and give an ownerless object to no app of several", () => {
+    const secretWith = (password) => made('v1', 'Secret', 'login', undefined, { data: { password } });
+    const effects = effectsByApp([...before, secretWith('old')], [...before, secretWith('new')]);
+    expect([...effects]).toMatchObject([['', { changed: [{ path: 'data.password', before: '(hidden)', after: '(hidden)' }] }]]);
+  });
 });

@@ -1,9 +1,11 @@
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import { UserError } from '../../data/errors.ts';
+import type { RehearsalOptions } from '../../rehearse/rehearse.ts';
 import { passed } from '../../rehearse/report.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
+import { parseDuration } from '../duration.ts';
 import { collect, readCrds, readMigration } from '../files.ts';
 import type { OutputFlags } from '../output.ts';
 import { printData, say, withOutput } from '../output.ts';
@@ -17,10 +19,32 @@ type Flags = ConnectionFlags &
     returnCrds?: string[];
     deleteCrds?: boolean;
     secretMetadata?: boolean;
+    sourceOperator?: string;
+    targetOperator?: string;
+    secrets?: boolean;
+    settle?: number;
   };
+
+const SETTLE_MS = 5000;
+const REACH =
+  'The operators run on this machine, as you. Only their KUBECONFIG leads to the local copy: ' +
+  'they can reach whatever this workstation can, your cloud accounts and real clusters included.';
+
+function operatorsOf(flags: Flags): RehearsalOptions['operators'] {
+  const { sourceOperator, targetOperator, secrets, settle, returnCrds } = flags;
+  if (sourceOperator === undefined && targetOperator === undefined) {
+    if (!secrets && settle === undefined) return undefined;
+    throw new UserError(`${secrets ? '--secrets' : '--settle'} needs --source-operator or --target-operator`);
+  }
+  if (returnCrds) throw new UserError('operators run in the first leg only; give --return-crds in a run of its own');
+  const commands = { Source: sourceOperator, Target: targetOperator };
+  return { commands, secrets: secrets ?? false, settleMs: settle ?? SETTLE_MS };
+}
 
 async function run(flags: Flags): Promise<void> {
   if (flags.deleteCrds && !flags.returnCrds) throw new UserError('--delete-crds needs --return-crds');
+  const operators = operatorsOf(flags);
+  if (operators) say(`warning: ${REACH}`, process.stderr);
   const migration = await readMigration(flags.filename);
   const crds = flags.crds ? await readCrds(flags.crds) : [];
   const returnCrds = flags.returnCrds ? await readCrds(flags.returnCrds) : [];
@@ -33,6 +57,7 @@ async function run(flags: Flags): Promise<void> {
       returnCrds,
       deleteCrds: flags.deleteCrds ?? false,
       secretMetadata: flags.secretMetadata ?? false,
+      operators,
       cliPath: fileURLToPath(new URL('../main.js', import.meta.url)),
       onProgress: (step, done, total) => progress.update(done, total, step),
     }),
@@ -62,6 +87,10 @@ export function define(command: Command): void {
     .option(
       '--secret-metadata',
       'include Secrets that your objects own; their annotations, which are read too, can quote their data',
-    );
+    )
+    .option('--source-operator <command>', 'run the old operator, through the proxy: a shell command that reads $KUBECONFIG')
+    .option('--target-operator <command>', 'the same for the new operator; reports what it changes and which Pods would restart')
+    .option('--secrets', 'with an operator: load the Secrets that your objects own, with their data')
+    .option('--settle <duration>', 'with an operator: how long nothing must change after each step (default: 5s)', parseDuration);
   withOutput(withConnection(command)).action(run);
 }
