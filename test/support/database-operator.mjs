@@ -41,7 +41,8 @@ async function call(...request) {
 }
 
 const apply = (path, object) => call('PATCH', `${path}?fieldManager=database-operator&force=true`, object);
-const volumePath = ({ namespace, name }) => `/api/v1/namespaces/${namespace}/persistentvolumeclaims/data-${name}`;
+const volumePath = ({ namespace, name }) =>
+  `/api/v1/namespaces/${namespace}/persistentvolumeclaims/data-${name}`;
 
 async function reconcile({ metadata, spec, status }) {
   const { name, namespace, uid, generation } = metadata;
@@ -106,8 +107,10 @@ async function listAndWatch() {
 
 function judge({ kind, object }) {
   const deny = (message) => ({ allowed: false, status: { code: 403, message } });
-  if (kind.group !== GROUP || object.apiVersion !== apiVersion) return deny(`unknown API ${object.apiVersion}`);
-  if ((object.spec.size ?? object.spec.storage) === '0') return deny(`release ${release}: a volume needs a size`);
+  if (kind.group !== GROUP || object.apiVersion !== apiVersion)
+    return deny(`unknown API ${object.apiVersion}`);
+  if ((object.spec.size ?? object.spec.storage) === '0')
+    return deny(`release ${release}: a volume needs a size`);
   if (object.spec.engine) return { allowed: true };
   const patch = btoa(JSON.stringify([{ op: 'add', path: '/spec/engine', value: `engine-${release}` }]));
   return { allowed: true, patchType: 'JSONPatch', patch };
@@ -124,7 +127,10 @@ if (flags['webhook-port']) {
     .listen(Number(flags['webhook-port']), '127.0.0.1');
 }
 
-await apply(`/apis/apiextensions.k8s.io/v1/customresourcedefinitions/databases.${GROUP}`, databaseCrd(release));
+await apply(
+  `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/databases.${GROUP}`,
+  databaseCrd(release),
+);
 for (;;) {
   await listAndWatch().catch((error) => console.log(`watch failed: ${error.message}`));
   await sleep(200);

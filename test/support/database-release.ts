@@ -12,7 +12,10 @@ export function databaseMigration(spec: object = {}) {
     metadata: { name: 'databases' },
     spec: {
       resources: [
-        { from: { apiVersion: `${GROUP}/v1`, kind: 'Database' }, to: [{ apiVersion: `${GROUP}.shadow.dev/v2`, transform }] },
+        {
+          from: { apiVersion: `${GROUP}/v1`, kind: 'Database' },
+          to: [{ apiVersion: `${GROUP}.shadow.dev/v2`, transform }],
+        },
       ],
       operators: { source: { standby: 'Proxy' }, target: { standby: 'Proxy' } },
       handover: { drainSeconds: 0 },
@@ -22,7 +25,11 @@ export function databaseMigration(spec: object = {}) {
 }
 
 /** What the vendor of database-operator.mjs would ship. Everything is named after the namespace. */
-export function databaseRelease(release: 1 | 2, name: string, { webhookPort = 9443, caBundle = '' } = {}): KubeObject[] {
+export function databaseRelease(
+  release: 1 | 2,
+  name: string,
+  { webhookPort = 9443, caBundle = '' } = {},
+): KubeObject[] {
   const namespaced = { name: 'operator', namespace: name };
   const labels = { app: 'operator' };
   const container = {
@@ -45,7 +52,14 @@ export function databaseRelease(release: 1 | 2, name: string, { webhookPort = 94
     sideEffects: 'None',
     failurePolicy: 'Fail',
     clientConfig: { service: { ...namespaced, path: '/mutate' }, caBundle },
-    rules: [{ apiGroups: [GROUP], apiVersions: [`v${release}`], resources: ['databases'], operations: ['CREATE', 'UPDATE'] }],
+    rules: [
+      {
+        apiGroups: [GROUP],
+        apiVersions: [`v${release}`],
+        resources: ['databases'],
+        operations: ['CREATE', 'UPDATE'],
+      },
+    ],
   };
   return [
     databaseCrd(release),
@@ -57,7 +71,11 @@ export function databaseRelease(release: 1 | 2, name: string, { webhookPort = 94
       rules: [
         { apiGroups: [GROUP], resources: ['databases'], verbs: ['get', 'list', 'watch'] },
         { apiGroups: [GROUP], resources: ['databases/status'], verbs: ['patch'] },
-        { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['get', 'create', 'patch', 'delete'] },
+        {
+          apiGroups: [''],
+          resources: ['persistentvolumeclaims'],
+          verbs: ['get', 'create', 'patch', 'delete'],
+        },
         { apiGroups: ['apps'], resources: ['statefulsets'], verbs: ['get', 'create', 'patch'] },
         {
           apiGroups: ['apiextensions.k8s.io'],
@@ -86,6 +104,11 @@ export function databaseRelease(release: 1 | 2, name: string, { webhookPort = 94
       metadata: namespaced,
       spec: { selector: labels, ports: [{ port: 443, targetPort: 'webhook' }] },
     },
-    { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration', metadata: { name }, webhooks: [webhook] },
+    {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'MutatingWebhookConfiguration',
+      metadata: { name },
+      webhooks: [webhook],
+    },
   ].map((manifest) => structuredClone(manifest));
 }

@@ -9,15 +9,23 @@ import { eventually } from './wait.ts';
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const quote = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
 
-async function filesOf(cluster: Cluster, volume, { metadata }, namespace: string): Promise<Record<string, string>> {
+async function filesOf(
+  cluster: Cluster,
+  volume,
+  { metadata },
+  namespace: string,
+): Promise<Record<string, string>> {
   if (volume.emptyDir) return {};
   if (volume.secret) {
     const name = volume.secret.secretName;
     const secret = await cluster.get({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } });
     return Object.fromEntries(Object.entries(secret!['data']!).map(([file, data]) => [file, atob(data)]));
   }
-  const annotationOf = ({ fieldPath }) => metadata.annotations[/^metadata\.annotations\['(.*)'\]$/.exec(fieldPath)![1]];
-  return Object.fromEntries(volume.downwardAPI.items.map(({ path, fieldRef }) => [path, annotationOf(fieldRef)]));
+  const annotationOf = ({ fieldPath }) =>
+    metadata.annotations[/^metadata\.annotations\['(.*)'\]$/.exec(fieldPath)![1]];
+  return Object.fromEntries(
+    volume.downwardAPI.items.map(({ path, fieldRef }) => [path, annotationOf(fieldRef)]),
+  );
 }
 
 async function tokenFiles(cluster: Cluster, name: string, namespace: string) {
@@ -41,7 +49,10 @@ export async function runPod(cluster: Cluster, deployment: KubeObject, images: R
   const running = new Map<string, Running>();
   async function startContainer({ name, image, args, env = [], volumeMounts = [], startupProbe }) {
     const hasToken = volumeMounts.some(({ mountPath }) => mountPath === SERVICE_ACCOUNT);
-    const mounts = [...volumeMounts, ...(hasToken ? [] : [{ name: 'service-account', mountPath: SERVICE_ACCOUNT }])];
+    const mounts = [
+      ...volumeMounts,
+      ...(hasToken ? [] : [{ name: 'service-account', mountPath: SERVICE_ACCOUNT }]),
+    ];
     const { hostname, port } = new URL(cluster.plane.server);
     const variables = [
       `KUBERNETES_SERVICE_HOST=${hostname}`,
@@ -93,5 +104,7 @@ export function withReachableWebhooks(manifests: KubeObject[]): KubeObject[] {
     ...webhook,
     clientConfig: { url: `https://127.0.0.1:${port}${service.path}`, caBundle },
   });
-  return manifests.map((each) => (each['webhooks'] ? { ...each, webhooks: each['webhooks'].map(reachable) } : each));
+  return manifests.map((each) =>
+    each['webhooks'] ? { ...each, webhooks: each['webhooks'].map(reachable) } : each,
+  );
 }

@@ -1,10 +1,16 @@
 // A migration that renames fields and the version, with a way home in new objects.
 import type { KubeObject } from '../../controller/api/object.ts';
+import type { JsonObject } from '../../controller/data/json.ts';
 import { crd } from './widgets.ts';
 
 export const WIDGET_FINALIZER = 'apps.example.com/cleanup';
 
-const widgetsAt = (apiVersion: string) => ({ apiVersion, kind: 'Widget', plural: 'widgets', namespaced: true });
+const widgetsAt = (apiVersion: string) => ({
+  apiVersion,
+  kind: 'Widget',
+  plural: 'widgets',
+  namespaced: true,
+});
 export const OLD_WIDGETS = widgetsAt('apps.example.com/v1');
 export const SHADOW_WIDGETS = widgetsAt('apps.example.com.shadow.dev/v2');
 export const NEW_WIDGETS = widgetsAt('apps.example.com/v2');
@@ -15,10 +21,18 @@ const object = (properties: object) => ({ type: 'object', properties });
 export const oldWidgetCrd = (apiVersion: string) =>
   crd(widgetsAt(apiVersion), { size: integer, greeting: text, backupSchedule: text });
 export const newWidgetCrd = (apiVersion: string) =>
-  crd(widgetsAt(apiVersion), { replicas: integer, page: object({ greeting: text }), backup: object({ schedule: text }) });
+  crd(widgetsAt(apiVersion), {
+    replicas: integer,
+    page: object({ greeting: text }),
+    backup: object({ schedule: text }),
+  });
 
-export function oldWidget(namespace: string): KubeObject {
-  const spec = { size: 2, greeting: 'Hello', backupSchedule: namespace === 'billing' ? '0 3 * * *' : undefined };
+export function oldWidget(namespace: string): KubeObject & { spec: JsonObject } {
+  const spec = {
+    size: 2,
+    greeting: 'Hello',
+    backupSchedule: namespace === 'billing' ? '0 3 * * *' : undefined,
+  };
   return { apiVersion: OLD_WIDGETS.apiVersion, kind: 'Widget', metadata: { name: 'web', namespace }, spec };
 }
 

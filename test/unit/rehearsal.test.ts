@@ -72,13 +72,22 @@ describe("an operator's effects", () => {
     apiVersion,
     kind,
     ...more,
-    metadata: { name: uid, namespace: 'shop', uid, ownerReferences: owner && ownedBy(owner), ...more.metadata },
+    metadata: {
+      name: uid,
+      namespace: 'shop',
+      uid,
+      ownerReferences: owner && ownedBy(owner),
+      ...more.metadata,
+    },
   });
   const widget = (app) =>
     made('example.com/v1', 'Widget', app, undefined, {
-      metadata: { annotations: { 'shadowshift.dev/migration-uid': 'm', 'shadowshift.dev/app': `shop/${app}` } },
+      metadata: {
+        annotations: { 'shadowshift.dev/migration-uid': 'm', 'shadowshift.dev/app': `shop/${app}` },
+      },
     });
-  const deployment = (spec) => made('apps/v1', 'Deployment', 'web', 'a', { spec: { replicas: 2, template: {}, ...spec } });
+  const deployment = (spec) =>
+    made('apps/v1', 'Deployment', 'web', 'a', { spec: { replicas: 2, template: {}, ...spec } });
   const others = [widget('a'), widget('b'), made('apps/v1', 'ReplicaSet', 'set', 'web')];
   const pod = made('v1', 'Pod', 'web-1', 'set');
   const before = [...others, deployment(), pod];
@@ -86,16 +95,22 @@ describe("an operator's effects", () => {
   test.for([
     ['a new template', [deployment({ template: { spec: {} } }), pod], 'its Pod template changed'],
     ['fewer replicas', [deployment({ replicas: 1 }), pod], 'it was scaled down from 2 to 1'],
-    ['a deleted Pod', [deployment(), { ...pod, metadata: { ...pod.metadata, deletionTimestamp: 'now' } }], 'it was deleted'],
+    [
+      'a deleted Pod',
+      [deployment(), { ...pod, metadata: { ...pod.metadata, deletionTimestamp: 'now' } }],
+      'it was deleted',
+    ],
     ['more replicas', [deployment({ replicas: 3 }), pod], undefined],
   ])('name the Pods that %s would restart', ([, after, cause]) => {
-    const { restarts } = effectsByApp(before, [...others, ...after]).get('shop/a');
+    const { restarts } = effectsByApp(before, others.concat(after)).get('shop/a');
     expect(restarts).toMatchObject(cause ? [{ cause, pods: ['web-1'] }] : []);
   });
 
   test("hide a Secret's data, and give an ownerless object to no app of several", () => {
     const secretWith = (password) => made('v1', 'Secret', 'login', undefined, { data: { password } });
     const effects = effectsByApp([...before, secretWith('old')], [...before, secretWith('new')]);
-    expect([...effects]).toMatchObject([['', { changed: [{ path: 'data.password', before: '(hidden)', after: '(hidden)' }] }]]);
+    expect([...effects]).toMatchObject([
+      ['', { changed: [{ path: 'data.password', before: '(hidden)', after: '(hidden)' }] }],
+    ]);
   });
 });
