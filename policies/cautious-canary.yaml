@@ -9,8 +9,12 @@ spec:
     - { percent: 10, soakSeconds: 600 }
     - { percent: 50, soakSeconds: 600 }
     - { percent: 100, soakSeconds: 600 }
-  # These fit any API. Add a gate on your own kind's status, or on the app's error rate.
+  # Add a gate on your own kind's status, such as `observed && target.status.ready`, or on the app's error rate.
   gates:
+    # Remove this for an operator that writes nothing when it agrees with the copied status,
+    # and keeps no observedGeneration.
+    - name: seen-by-operator
+      expression: observed || !has(target.status)
     - name: children-kept
       expression: lostChildren == 0
     - name: deployments-available

@@ -19,5 +19,9 @@ spec:
       soakSeconds: 3600
     - { name: production, percent: 100, soakSeconds: 600 }
   gates:
+    # Remove this for an operator that writes nothing when it agrees with the copied status,
+    # and keeps no observedGeneration.
+    - name: seen-by-operator
+      expression: observed || !has(target.status)
     - name: children-kept
       expression: lostChildren == 0

@@ -142,7 +142,7 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         description: Names the gate in status, events and metrics.
                       expression:
-                        description: CEL over target (each in turn), targets, sources, children, lostChildren and app.
+                        description: CEL over target and observed (each target in turn), targets, sources, children, lostChildren and app.
                         type: string
                         minLength: 1
                         maxLength: 16384

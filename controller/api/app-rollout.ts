@@ -21,6 +21,8 @@ const appRollout = z.object({
   value: z.string().max(512).optional(),
   /** Digests of the UIDs of the children before cutover, if a gate asks for `lostChildren`. */
   children: z.array(z.string()).optional(),
+  /** Set before the cutover if a gate asks for `observed`. */
+  awaitsOperator: z.boolean().optional(),
 });
 export type AppRollout = z.output<typeof appRollout>;
 

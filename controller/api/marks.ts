@@ -57,6 +57,10 @@ export type Mark = {
   forwardedAt?: string;
   /** Active target: the forwarded fields are still shadowshift's in managedFields. */
   ownsFields?: boolean;
+  /** Active target: a digest of the status with which it was activated. */
+  copiedStatus?: string;
+  /** Outgoing source: a gate will ask whether the new operator has seen its targets. */
+  awaitsOperator?: boolean;
   /** Outgoing target: no source takes over from it. */
   sourceless?: boolean;
   /** Source: the keys of the targets that it was handed over to. */

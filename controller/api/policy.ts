@@ -64,7 +64,9 @@ const gate = z
     name: name.describe('Names the gate in status, events and metrics.'),
     expression: expression
       .optional()
-      .describe('CEL over target (each in turn), targets, sources, children, lostChildren and app.'),
+      .describe(
+        'CEL over target and observed (each target in turn), targets, sources, children, lostChildren and app.',
+      ),
     prometheus: prometheus.optional().describe('An instant query whose samples must be within bounds.'),
     webhook: z
       .strictObject({ url: httpUrl.describe('Gets a POST and must answer {"pass": true}.'), ...access })

@@ -4,10 +4,12 @@ import type { Json } from '../data/json.ts';
 import { summarize } from '../data/text.ts';
 
 function describeIssue(issue: z.core.$ZodIssue, root: string): string {
-  const field = issue.path.reduce<string>(
-    (text, part) => (typeof part === 'number' ? `${text}[${part}]` : `${text}.${String(part)}`),
-    root,
-  ).replace(/^\./, '');
+  const field = issue.path
+    .reduce<string>(
+      (text, part) => (typeof part === 'number' ? `${text}[${part}]` : `${text}.${String(part)}`),
+      root,
+    )
+    .replace(/^\./, '');
   if (issue.code === 'unrecognized_keys') return `${field}: unknown field ${summarize(issue.keys)}`;
   if (issue.input === undefined) return `${field} is required`;
   return `${field}: ${issue.message.replace(/^Invalid (input|option|string): /, '')}`;

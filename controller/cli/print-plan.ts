@@ -63,7 +63,9 @@ function sayOperator({ side, kinds, keptOffBy, users, forbidden, unknown }: Oper
   say(`      kept off by ${keptOffBy}`);
   if (unknown) say(paint('dim', `      its rights were not checked: ${unknown}`));
   else if (users.length > 0)
-    say(`      runs as ${summarize(users)}, and ${forbidden.length > 0 ? paint('red', 'may not') : 'may'} read its API`);
+    say(
+      `      runs as ${summarize(users)}, and ${forbidden.length > 0 ? paint('red', 'may not') : 'may'} read its API`,
+    );
 }
 
 function sayGroups(groups: Shared[], blocking: boolean, limit: number): void {

@@ -57,16 +57,22 @@ function describeChange({ object, path, before = '(absent)', after = '(absent)' 
 }
 
 function describeEffect(effect: Effect): string {
-  return effect.path === undefined ? `${effect.object} was ${effect.action}` : describeChange({ ...effect, path: effect.path });
+  return effect.path === undefined
+    ? `${effect.object} was ${effect.action}`
+    : describeChange({ ...effect, path: effect.path });
 }
 
 function operatorText({ apps, outsideApps }: LegReport): string[] {
   if (outsideApps === undefined) return [];
   const reports = [...apps, { app: '(no one app)', operators: outsideApps }];
   const lines = (pick: (report: OperatorReport) => string[]): string[] =>
-    reports.flatMap(({ app, operators }) => (operators ? pick(operators) : []).map((line) => `${app}: ${line}`));
+    reports.flatMap(({ app, operators }) =>
+      (operators ? pick(operators) : []).map((line) => `${app}: ${line}`),
+    );
   const refusedOf = (side: Side): string[] =>
-    lines(({ refused }) => refused.filter((each) => each.side === side).map(({ verb, object }) => `${verb} ${object}`));
+    lines(({ refused }) =>
+      refused.filter((each) => each.side === side).map(({ verb, object }) => `${verb} ${object}`),
+    );
   const changed = lines((report) => report.changed.map(describeEffect));
   const restarts = lines((report) =>
     report.restarts.map(({ object, cause, pods }) => `${summarize(pods, 5) || 'all'} (${object}: ${cause})`),
@@ -74,7 +80,10 @@ function operatorText({ apps, outsideApps }: LegReport): string[] {
   return [
     ...section('The new operator changed:', changed),
     ...section(paint('red', 'Pods that would restart:'), restarts),
-    ...section(paint('yellow', 'The old operator tried this when it lost the app, and was refused:'), refusedOf('Source')),
+    ...section(
+      paint('yellow', 'The old operator tried this when it lost the app, and was refused:'),
+      refusedOf('Source'),
+    ),
     ...section(paint('yellow', 'The new operator tried this, and was refused:'), refusedOf('Target')),
     ...(restarts.length === 0 ? ['', 'Nothing that the operators did here would restart a Pod.'] : []),
   ];
@@ -101,7 +110,9 @@ function legText(leg: LegReport): string[] {
     ),
     ...operatorText(leg),
     '',
-    ...(moved && roundTrip.length === 0 ? [`The round trip changed nothing${outsideApps ? ' that users declared' : ''}.`] : []),
+    ...(moved && roundTrip.length === 0
+      ? [`The round trip changed nothing${outsideApps ? ' that users declared' : ''}.`]
+      : []),
     ...(hasChildren && harmed.length === 0
       ? [`Every child kept its UID${outsideApps ? '' : ' and its generation'}, and has an owner.`]
       : []),

@@ -37,7 +37,12 @@ export function userNamed(username: string): UserInfo {
   return { username, groups: [...ofAccount, 'system:authenticated'] };
 }
 
-async function reviewAccess(client: KubeClient, kind: string, action: Action, user?: UserInfo): Promise<boolean> {
+async function reviewAccess(
+  client: KubeClient,
+  kind: string,
+  action: Action,
+  user?: UserInfo,
+): Promise<boolean> {
   const { verb, resource, subresource, namespace, name } = action;
   const apiVersion = 'authorization.k8s.io/v1';
   const group = groupOf(resource.apiVersion);

@@ -43,18 +43,29 @@ async function proxiedUsers(client: KubeClient, migration: string, side: Side): 
   const leases = (await client.list(LEASES, { labelSelector })).items.map(readProxyLease);
   const running = leases.flatMap((lease) => (lease && lease.expiresAt > Date.now() && lease.user) || []);
   if (running.length > 0) return [...new Map(running.map((user) => [user.username, user])).values()];
-  const lists = await Promise.all([DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS].map((kind) => client.list(kind, { labelSelector })));
+  const lists = await Promise.all(
+    [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS].map((kind) => client.list(kind, { labelSelector })),
+  );
   const userOf = (workload: KubeObject): string => {
-    const account = valueAt(workload, ['spec', 'template', 'spec', 'serviceAccountName']) as string | undefined;
+    const account = valueAt(workload, ['spec', 'template', 'spec', 'serviceAccountName']) as
+      | string
+      | undefined;
     return `system:serviceaccount:${workload.metadata.namespace}:${account ?? 'default'}`;
   };
   return [...new Set(lists.flatMap(({ items }) => items.map(userOf)))].map(userNamed);
 }
 
 /** What none of the users may do. A release can have several workloads, each for some of the kinds. */
-async function forbiddenReads(client: KubeClient, users: UserInfo[], resources: Resource[], namespaces: string[]): Promise<string[]> {
+async function forbiddenReads(
+  client: KubeClient,
+  users: UserInfo[],
+  resources: Resource[],
+  namespaces: string[],
+): Promise<string[]> {
   const anyMay = async (verb: string, resource: Resource, namespace?: string): Promise<boolean> =>
-    (await Promise.all(users.map((user) => isAllowed(client, user, { verb, resource, namespace })))).includes(true);
+    (await Promise.all(users.map((user) => isAllowed(client, user, { verb, resource, namespace })))).includes(
+      true,
+    );
   const forbidden: string[] = [];
   for (const resource of resources) {
     for (const verb of ['list', 'watch']) {
@@ -63,7 +74,9 @@ async function forbiddenReads(client: KubeClient, users: UserInfo[], resources: 
       const answers = await Promise.all(asked.map((namespace) => anyMay(verb, resource, namespace)));
       const closed = asked.filter((_, index) => !answers[index]);
       if (asked.length > 0 && closed.length === 0) continue;
-      forbidden.push(`${verb} ${qualifiedName(resource)}${closed.length < asked.length ? ` in ${summarize(closed)}` : ''}`);
+      forbidden.push(
+        `${verb} ${qualifiedName(resource)}${closed.length < asked.length ? ` in ${summarize(closed)}` : ''}`,
+      );
       break;
     }
   }
@@ -71,11 +84,17 @@ async function forbiddenReads(client: KubeClient, users: UserInfo[], resources: 
 }
 
 function namespacesOf(apps: AppPlan[], side: Side): string[] {
-  const keys = apps.flatMap(({ objects }) => objects).flatMap(({ source, targets }) => (side === 'Source' ? source : targets));
+  const keys = apps
+    .flatMap(({ objects }) => objects)
+    .flatMap(({ source, targets }) => (side === 'Source' ? source : targets));
   return [...new Set(keys.flatMap((key) => parseObjectKey(key).namespace ?? []))];
 }
 
-export async function planOperators(clients: Clients, setup: Setup, apps: AppPlan[]): Promise<OperatorPlan[]> {
+export async function planOperators(
+  clients: Clients,
+  setup: Setup,
+  apps: AppPlan[],
+): Promise<OperatorPlan[]> {
   const kindsOf = new MultiMap<string, Setup['kinds'][number]>();
   for (const kind of setup.kinds) kindsOf.add(canonicalJson([kind.side, kind.operator]), kind);
   const plans: OperatorPlan[] = [];
@@ -84,14 +103,23 @@ export async function planOperators(clients: Clients, setup: Setup, apps: AppPla
     if (first === undefined) continue;
     const { side, operator } = first;
     const resources = kinds.map(({ resource }) => resource);
-    const plan: OperatorPlan = { side, kinds: resources.map(groupKind), standby: operator.standby, keptOffBy: keptOffBy(operator), users: [], forbidden: [] };
+    const plan: OperatorPlan = {
+      side,
+      kinds: resources.map(groupKind),
+      standby: operator.standby,
+      keptOffBy: keptOffBy(operator),
+      users: [],
+      forbidden: [],
+    };
     plans.push(plan);
     try {
       const users = operator.standby === 'Proxy' ? await proxiedUsers(clients[side], setup.name, side) : [];
       if (operator.username) users.push(userNamed(operator.username));
       plan.users = users.map(({ username }) => username);
-      if (users.length > 0) plan.forbidden = await forbiddenReads(clients[side], users, resources, namespacesOf(apps, side));
-      else if (operator.standby === 'Proxy') plan.unknown = `no proxy was found; add one with shadowshift inject --side ${side.toLowerCase()}`;
+      if (users.length > 0)
+        plan.forbidden = await forbiddenReads(clients[side], users, resources, namespacesOf(apps, side));
+      else if (operator.standby === 'Proxy')
+        plan.unknown = `no proxy was found; add one with shadowshift inject --side ${side.toLowerCase()}`;
       else if (operator.standby !== 'None') plan.unknown = 'the Migration does not name its user';
     } catch (error) {
       plan.unknown = messageOf(error);
@@ -103,7 +131,8 @@ export async function planOperators(clients: Clients, setup: Setup, apps: AppPla
 export function operatorProblems(operators: OperatorPlan[]): string[] {
   return operators
     .filter(({ forbidden }) => forbidden.length > 0)
-    .map(({ side, users, forbidden }) =>
-      `the ${side.toLowerCase()} operator, ${summarize(users)}, may not ${summarize(forbidden)}; add that to its Role`,
+    .map(
+      ({ side, users, forbidden }) =>
+        `the ${side.toLowerCase()} operator, ${summarize(users)}, may not ${summarize(forbidden)}; add that to its Role`,
     );
 }

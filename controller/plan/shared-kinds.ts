@@ -24,7 +24,8 @@ function refersTo(object: KubeObject, path: FieldPath, named: KubeObject): boole
   const reference = key === 'name' && isObject(parent) ? parent : {};
   const { kind, namespace = object.metadata.namespace } = reference;
   const field = key === 'name' ? parentKey : key;
-  const isOfKind = kind === undefined ? field.toLowerCase().includes(stemOf(named.kind)) : kind === named.kind;
+  const isOfKind =
+    kind === undefined ? field.toLowerCase().includes(stemOf(named.kind)) : kind === named.kind;
   return isOfKind && (named.metadata.namespace ?? namespace) === namespace && !isLinked(object, named);
 }
 

@@ -48,6 +48,7 @@ export function descendantsOf(roots: KubeObject[], candidates: Found[]): Found[]
     for (const { uid } of found.object.metadata.ownerReferences ?? []) byOwner.add(uid, found);
   const descendants = new Set(roots.flatMap(({ metadata }) => byOwner.get(metadata.uid)));
   // A Set's iterator also visits what is added on the way.
-  for (const { object } of descendants) for (const child of byOwner.get(object.metadata.uid)) descendants.add(child);
+  for (const { object } of descendants)
+    for (const child of byOwner.get(object.metadata.uid)) descendants.add(child);
   return [...descendants];
 }

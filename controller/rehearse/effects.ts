@@ -31,14 +31,22 @@ function effectsOn(before: KubeObject | undefined, after: KubeObject | undefined
   if (after.metadata.uid !== before.metadata.uid) return [{ object, action: 'replaced' }];
   const show = before.kind === 'Secret' ? (): string => '(hidden)' : showValue;
   return differences(contentOf(withoutMarks(before)), contentOf(withoutMarks(after))).map(
-    ({ path, expected, actual }) => ({ object, action: 'changed', path: formatPath(path), before: show(expected), after: show(actual) }),
+    ({ path, expected, actual }) => ({
+      object,
+      action: 'changed',
+      path: formatPath(path),
+      before: show(expected),
+      after: show(actual),
+    }),
   );
 }
 
 function restartCause(before: KubeObject, after: KubeObject | undefined): string | undefined {
-  if (groupKind(before) === 'Pod') return after?.metadata.uid === before.metadata.uid ? undefined : 'it was deleted';
+  if (groupKind(before) === 'Pod')
+    return after?.metadata.uid === before.metadata.uid ? undefined : 'it was deleted';
   if (after === undefined || !ROLLS_ITS_PODS.has(groupKind(before))) return undefined;
-  const field = (object: KubeObject, name: string): ReturnType<typeof valueAt> => valueAt(object, ['spec', name]);
+  const field = (object: KubeObject, name: string): ReturnType<typeof valueAt> =>
+    valueAt(object, ['spec', name]);
   if (!equal(field(before, 'template'), field(after, 'template'))) return 'its Pod template changed';
   const [had, has] = [Number(field(before, 'replicas')), Number(field(after, 'replicas'))];
   return has < had ? `it was scaled down from ${had} to ${has}` : undefined;
@@ -51,7 +59,8 @@ function restartCause(before: KubeObject, after: KubeObject | undefined): string
 export function effectsByApp(before: KubeObject[], after: KubeObject[]): Map<string, Effects> {
   const byUid = new Map([...before, ...after].map((object) => [object.metadata.uid, object]));
   const [earlier, later] = [before, after].map(
-    (objects) => new Map(objects.filter((each) => !isTerminating(each)).map((each) => [objectKey(each), each])),
+    (objects) =>
+      new Map(objects.filter((each) => !isTerminating(each)).map((each) => [objectKey(each), each])),
   );
   const appsIn = new MultiMap<string | undefined, string>();
   const podsOf = new MultiMap<string | undefined, string>();
@@ -63,11 +72,17 @@ export function effectsByApp(before: KubeObject[], after: KubeObject[]): Map<str
     for (const { metadata } of ancestry(pod, byUid)) podsOf.add(metadata.uid, pod.metadata.name);
   const appOf = (object: KubeObject): string => {
     const [only = '', another] = appsIn.get(object.metadata.namespace);
-    return ancestry(object, byUid).map((each) => readMark(each)?.app).find(Boolean) ?? (another ? '' : only);
+    return (
+      ancestry(object, byUid)
+        .map((each) => readMark(each)?.app)
+        .find(Boolean) ?? (another ? '' : only)
+    );
   };
 
   const byApp = new Map<string, Effects>();
-  for (const [key, object] of [...new Map([...(earlier ?? []), ...(later ?? [])])].sort(([a], [b]) => (a < b ? -1 : 1))) {
+  for (const [key, object] of [...new Map([...(earlier ?? []), ...(later ?? [])])].sort(([a], [b]) =>
+    a < b ? -1 : 1,
+  )) {
     const [was, is] = [earlier?.get(key), later?.get(key)];
     const changed = effectsOn(was, is);
     if (changed.length === 0) continue;

@@ -22,7 +22,13 @@ import type { Kind } from './snapshot.ts';
 import { Stopwatch } from './stopwatch.ts';
 
 export type OnProgress = (step: string, done: number, total: number) => void;
-export type Setting = { client: KubeClient; cli: LocalCli; relatives: Kind[]; onProgress: OnProgress; operators?: LocalOperators };
+export type Setting = {
+  client: KubeClient;
+  cli: LocalCli;
+  relatives: Kind[];
+  onProgress: OnProgress;
+  operators?: LocalOperators;
+};
 
 /** An app can be blocked for a moment, such as while another's copy is still being made. */
 const BLOCKED_FOR_GOOD_MS = 2000;
@@ -191,7 +197,8 @@ export async function rehearseLeg(
 
     const owners = await listAll(client, [...sources, ...targets]);
     const harmed = harmToChildren(children, await listRelatives(setting), owners).filter(
-({ path }) => !operators || path !== 'metadata.generation');
+      ({ path }) => !operators || path !== 'metadata.generation',
+    );
     const requests = await requestCounts(cli);
     for (const verb of Object.keys(requests))
       requests[verb] = (requests[verb] ?? 0) - (earlierRequests[verb] ?? 0);

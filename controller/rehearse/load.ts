@@ -80,8 +80,12 @@ export async function loadSnapshot(
       .filter((owner) => newUids.has(owner.uid))
       .map((owner) => ({ ...owner, uid: newUids.get(owner.uid) }));
     // Field owners decide what an operator's server-side apply removes, and only a patch can set them.
-    const metadata = { ownerReferences: links.length > 0 ? links : undefined, managedFields: withFieldOwners ? managedFields : undefined };
-    if (metadata.ownerReferences || metadata.managedFields) await client.patch(resource, { name, namespace }, { metadata }, AS_LOADER);
+    const metadata = {
+      ownerReferences: links.length > 0 ? links : undefined,
+      managedFields: withFieldOwners ? managedFields : undefined,
+    };
+    if (metadata.ownerReferences || metadata.managedFields)
+      await client.patch(resource, { name, namespace }, { metadata }, AS_LOADER);
     if (isTerminating(object)) await client.delete(resource, { name, namespace });
   });
   await applyCrds(client, snapshot.crds);

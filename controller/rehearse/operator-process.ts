@@ -13,7 +13,12 @@ export class OperatorProcess {
   readonly #logFile: string;
 
   constructor(command: string, kubeconfig: string, logFile: string) {
-    const { KUBERNETES_SERVICE_HOST: _host, KUBERNETES_SERVICE_PORT: _port, KUBERNETES_MASTER: _master, ...env } = process.env;
+    const {
+      KUBERNETES_SERVICE_HOST: _host,
+      KUBERNETES_SERVICE_PORT: _port,
+      KUBERNETES_MASTER: _master,
+      ...env
+    } = process.env;
     const log = openSync(logFile, 'w');
     this.#logFile = logFile;
     this.#child = spawn('/bin/sh', ['-c', SUPERVISED, command], {
@@ -26,7 +31,9 @@ export class OperatorProcess {
 
   /** How it ended, if it has. */
   get ending(): string | undefined {
-    return isRunning(this.#child) ? undefined : `ended with ${this.#child.signalCode ?? `code ${this.#child.exitCode}`}`;
+    return isRunning(this.#child)
+      ? undefined
+      : `ended with ${this.#child.signalCode ?? `code ${this.#child.exitCode}`}`;
   }
 
   get lastOutput(): string {

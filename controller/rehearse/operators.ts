@@ -28,7 +28,8 @@ const START_MS = 120_000;
 const MAX_SETTLES = 12;
 const NAMES = { Source: 'the old operator', Target: 'the new operator' };
 /** Kinds that change whether or not an operator does anything to an app. */
-const RESTLESS = /^(Lease\.coordination\.k8s\.io|(IPAddress|ServiceCIDR)\.networking\.k8s\.io|\w+\.flowcontrol\..*)$/;
+const RESTLESS =
+  /^(Lease\.coordination\.k8s\.io|(IPAddress|ServiceCIDR)\.networking\.k8s\.io|\w+\.flowcontrol\..*)$/;
 
 function isRestless(resource: Resource): boolean {
   return groupOf(resource.apiVersion) === GROUP || RESTLESS.test(groupKind(resource));
@@ -81,7 +82,8 @@ export class LocalOperators {
   }
 
   async #startOne(migration: Migration, side: Side, command: string): Promise<void> {
-    const file = (ending: string): string => join(this.#plane.folder, `${side.toLowerCase()}-operator.${ending}`);
+    const file = (ending: string): string =>
+      join(this.#plane.folder, `${side.toLowerCase()}-operator.${ending}`);
     this.#proxies.push(
       await startProxy({
         migration,
@@ -90,7 +92,9 @@ export class LocalOperators {
         kubeconfigFile: file('kubeconfig'),
         onRefusal: ({ verb, object, apps }) => {
           for (const { refused } of (apps.length > 0 ? apps : ['']).map((app) => this.reportOf(app))) {
-            const isKnown = refused.some((each) => each.side === side && each.verb === verb && each.object === object);
+            const isKnown = refused.some(
+              (each) => each.side === side && each.verb === verb && each.object === object,
+            );
             if (!isKnown) refused.push({ side, verb, object });
           }
         },
@@ -102,9 +106,12 @@ export class LocalOperators {
       (await this.#client.list(LEASES)).items
         .map(readProxyLease)
         .some((lease) => lease?.side === side && lease.watching.length > 0);
-    const isUp = await waitFor(async () => operator.ending !== undefined || isWatching(), { timeoutMs: START_MS });
+    const isUp = await waitFor(async () => operator.ending !== undefined || isWatching(), {
+      timeoutMs: START_MS,
+    });
     if (isUp && operator.ending === undefined) return;
-    const problem = operator.ending ?? `has not watched its API after ${START_MS / 1000} s; it must read $KUBECONFIG`;
+    const problem =
+      operator.ending ?? `has not watched its API after ${START_MS / 1000} s; it must read $KUBECONFIG`;
     throw new UserError(`--${side.toLowerCase()}-operator ${problem}\n${operator.lastOutput}`.trimEnd());
   }
 
@@ -112,7 +119,9 @@ export class LocalOperators {
     const { settleMs } = this.#options;
     let [state, since] = ['', 0];
     const isQuiet = async (): Promise<boolean> => {
-      const now = digest((await this.#everything(true)).map(({ metadata }) => metadata.resourceVersion ?? '').sort());
+      const now = digest(
+        (await this.#everything(true)).map(({ metadata }) => metadata.resourceVersion ?? '').sort(),
+      );
       if (now !== state) [state, since] = [now, Date.now()];
       return Date.now() - since >= settleMs;
     };

@@ -54,7 +54,9 @@ const NO_SECRETS =
 function limitsOf({ operators, secretMetadata }: RehearsalOptions): string[] {
   const idle = (['Source', 'Target'] as const).filter((side) => operators?.commands[side] === undefined);
   return [
-    ...(operators ? [WITH_OPERATORS, ...idle.map((side) => `The ${side.toLowerCase()} operator did not run.`)] : [NO_OPERATORS]),
+    ...(operators
+      ? [WITH_OPERATORS, ...idle.map((side) => `The ${side.toLowerCase()} operator did not run.`)]
+      : [NO_OPERATORS]),
     ...LIMITS,
     ...(secretMetadata || operators?.secrets ? [] : [NO_SECRETS]),
   ];
@@ -84,7 +86,10 @@ function localSpec(spec: MigrationSpec, commands: OperatorOptions['commands'] = 
   return {
     resources: resources.map((resource) => ({
       ...resource,
-      to: resource.to.map((target) => ({ ...target, operator: target.operator && localOperator(target.operator, commands.Target) })),
+      to: resource.to.map((target) => ({
+        ...target,
+        operator: target.operator && localOperator(target.operator, commands.Target),
+      })),
     })),
     rename,
     apps,
@@ -157,8 +162,12 @@ async function perform(
     spec,
   } = migration;
   await install(client, DEFAULT_NAMESPACE);
-  const refused = await loadSnapshot(plane, client, snapshot, options.operators !== undefined, (done, total) =>
-    onProgress('loading', done, total),
+  const refused = await loadSnapshot(
+    plane,
+    client,
+    snapshot,
+    options.operators !== undefined,
+    (done, total) => onProgress('loading', done, total),
   );
   const count = (kinds: Kind[]): number => kinds.reduce((sum, { objects }) => sum + objects.length, 0);
   const report: Report = {

@@ -97,8 +97,13 @@ async function migratingKinds(
 }
 
 /** What an operator reads besides: its volumes, which nothing owns, and its kinds that do not migrate. */
-function isSurrounding({ resource, object }: Found, groups: Set<string>, namespaces: Set<string | undefined>): boolean {
-  const isVolume = groupKind(resource) === 'PersistentVolumeClaim' && namespaces.has(object.metadata.namespace);
+function isSurrounding(
+  { resource, object }: Found,
+  groups: Set<string>,
+  namespaces: Set<string | undefined>,
+): boolean {
+  const isVolume =
+    groupKind(resource) === 'PersistentVolumeClaim' && namespaces.has(object.metadata.namespace);
   return isVolume || groups.has(groupOf(resource.apiVersion));
 }
 
@@ -127,11 +132,15 @@ async function scanRelatives(
   unread.push(...unlisted.map(({ name, reason }) => `${name}: ${reason}`));
 
   const ready = new MultiMap<Resource, KubeObject>();
-  await inParallel([...new Set([...relatives, ...descendantsOf(sources, owned)])], async ({ resource, object }) => {
-    const isWhole = whole && mayBeLoadedWhole(resource) && (whole.secrets || groupKind(resource) !== SECRETS.kind);
-    const stored = isWhole ? await client.get(resource, object.metadata) : standIn(object);
-    if (stored) ready.add(resource, isWhole ? localObject(stored) : stored);
-  });
+  await inParallel(
+    [...new Set([...relatives, ...descendantsOf(sources, owned)])],
+    async ({ resource, object }) => {
+      const isWhole =
+        whole && mayBeLoadedWhole(resource) && (whole.secrets || groupKind(resource) !== SECRETS.kind);
+      const stored = isWhole ? await client.get(resource, object.metadata) : standIn(object);
+      if (stored) ready.add(resource, isWhole ? localObject(stored) : stored);
+    },
+  );
   return resources.map((resource) => ({ resource, objects: ready.get(resource) }));
 }
 
@@ -184,7 +193,8 @@ export async function takeSnapshot(
   const scanned = resources.filter((resource) => !passedOver.includes(groupKind(resource)));
   const named = new Set(spec.childKinds?.map(groupKind));
   const isOperators = ({ apiVersion }: Resource): boolean =>
-    reading.whole !== undefined && kinds.sources.some((source) => groupOf(source.apiVersion) === groupOf(apiVersion));
+    reading.whole !== undefined &&
+    kinds.sources.some((source) => groupOf(source.apiVersion) === groupOf(apiVersion));
   snapshot.relatives = (await scanRelatives(client, scanned, sources, reading, snapshot.unread)).filter(
     ({ resource, objects }) => objects.length > 0 || named.has(groupKind(resource)) || isOperators(resource),
   );

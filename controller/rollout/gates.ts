@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { showValue } from '../api/finding.ts';
+import { readMark } from '../api/marks.ts';
 import type { KubeObject } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
 import type { Gate, PolicySpec, PrometheusGate } from '../api/policy.ts';
@@ -8,13 +9,14 @@ import type { Json, JsonObject } from '../data/json.ts';
 import { digest, isObject } from '../data/json.ts';
 import { truncate } from '../data/text.ts';
 import { compileExpression } from '../transform/cel.ts';
+import { statusDigest } from '../transform/generation.ts';
 import type { GateSecrets } from './gate-endpoint.ts';
 import { gateCaller } from './gate-endpoint.ts';
 import type { AppNames } from './promql.ts';
 import { fillQuery, judgeSamples } from './promql.ts';
 import type { Verdict } from './watch.ts';
 
-const VARIABLES = ['target', 'targets', 'sources', 'children', 'lostChildren', 'app'];
+const VARIABLES = ['target', 'observed', 'targets', 'sources', 'children', 'lostChildren', 'app'];
 
 export type AppObjects = { sources: KubeObject[]; targets: KubeObject[]; children: KubeObject[] };
 
@@ -23,14 +25,25 @@ export type Subject = {
   /** Read only by the gates that need them. */
   objects(): Promise<AppObjects>;
   childrenBefore: readonly string[] | undefined;
+  /** Whether the cutover recorded each target's status as copied. */
+  awaitsOperator?: boolean;
   tokens: GateSecrets;
 };
 
 type Judge = (subject: Subject) => Promise<Verdict>;
-export type Gates = { list: { name: string; judge: Judge }[]; countsChildren: boolean };
+export type Gates = {
+  list: { name: string; judge: Judge }[];
+  countsChildren: boolean;
+  awaitsOperator: boolean;
+};
 
 export function childMark(child: KubeObject): string {
   return digest(child.metadata.uid, 8);
+}
+
+/** Whether the new operator has written a status. A target that it made itself has none that was copied. */
+function isObserved(target: KubeObject): boolean {
+  return target.status !== undefined && statusDigest(target) !== readMark(target)?.copiedStatus;
 }
 
 function codeOf(expression: string): string {
@@ -49,7 +62,8 @@ function withoutSecrets(child: KubeObject): KubeObject {
 
 /** `path = value` for the plain fields that an expression reads: "false" alone would explain nothing. */
 function fieldsRead(expression: string, bindings: JsonObject): string[] {
-  const paths = codeOf(expression).match(/(?<![\w.?])(?:target(?:\.\??\w+\b(?!\())+|lostChildren\b)/g) ?? [];
+  const paths =
+    codeOf(expression).match(/(?<![\w.?])(?:target(?:\.\??\w+\b(?!\())+|(?:lostChildren|observed)\b)/g) ?? [];
   return [...new Set(paths)].map((path) => {
     const value = path
       .split(/\.\??/)
@@ -63,20 +77,21 @@ function fieldsRead(expression: string, bindings: JsonObject): string[] {
 
 function celJudge(expression: string, field: string): Judge {
   const program = compileExpression(expression, field, VARIABLES);
-  const perTarget = mentions(expression, 'target');
+  const needsOperator = mentions(expression, 'observed');
+  const perTarget = needsOperator || mentions(expression, 'target');
   const needsBefore = mentions(expression, 'lostChildren');
   return async (subject) => {
     const { names, childrenBefore } = subject;
     const { sources, targets, children } = await subject.objects();
     if (targets.length === 0) return { pass: false, reason: 'NoData', value: 'the app has no targets' };
-    if (needsBefore && childrenBefore === undefined) {
+    if ((needsBefore && childrenBefore === undefined) || (needsOperator && !subject.awaitsOperator)) {
       return { pass: false, reason: 'NoData', value: 'the app was cut over before this gate was added' };
     }
     const present = new Set(children.map(childMark));
     const lostChildren = childrenBefore?.filter((mark) => !present.has(mark)).length ?? 0;
     const shared = { sources, targets, children: children.map(withoutSecrets), lostChildren, app: names };
     for (const target of perTarget ? targets : [undefined]) {
-      const bindings = { ...shared, target };
+      const bindings = { ...shared, target, observed: target && isObserved(target) };
       const result = program.evaluate(bindings);
       if (result === true) continue;
       if (result !== false) throw new UserError(`${field} must give true or false`);
@@ -124,7 +139,9 @@ export function compileGates({ gates = [] }: Pick<PolicySpec, 'gates'>): Gates {
     if (webhook) return { name, judge: webhookJudge(name, webhook, `${field}.webhook`) };
     return { name, judge: celJudge(expression, `${field}.expression`) };
   });
-  return { list, countsChildren: gates.some(({ expression = '' }) => mentions(expression, 'lostChildren')) };
+  const asksFor = (variable: string): boolean =>
+    gates.some(({ expression = '' }) => mentions(expression, variable));
+  return { list, countsChildren: asksFor('lostChildren'), awaitsOperator: asksFor('observed') };
 }
 
 /** Never throws. A gate that failed outranks one that could not be judged. */

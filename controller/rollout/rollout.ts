@@ -122,6 +122,7 @@ export class Rollout {
       names: { migration, app: app.app, namespace: app.namespace, name },
       objects: () => (objects ??= this.#objectsOf(app)),
       childrenBefore: app.stamp?.children,
+      awaitsOperator: app.stamp?.awaitsOperator,
       tokens,
     };
     const run = async (): Promise<void> => {
@@ -155,7 +156,8 @@ export class Rollout {
     const { client, index, log } = this.#services;
     const counting = type === 'cutover' && this.#gates.countsChildren;
     const children = counting ? (await this.#objectsOf(app)).children.map(childMark) : stamp.children;
-    const annotations = { [ROLLOUT_ANNOTATION]: stringifyJson({ ...stamp, children }) };
+    const awaitsOperator = (type === 'cutover' && this.#gates.awaitsOperator) || stamp.awaitsOperator;
+    const annotations = { [ROLLOUT_ANNOTATION]: stringifyJson({ ...stamp, children, awaitsOperator }) };
     const patch = {
       metadata: { resourceVersion: app.resourceVersion, annotations },
       spec: SPEC_PATCHES[type],

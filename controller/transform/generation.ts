@@ -1,6 +1,6 @@
 import type { KubeObject } from '../api/object.ts';
 import type { Json, JsonObject } from '../data/json.ts';
-import { isObject } from '../data/json.ts';
+import { digest, isObject } from '../data/json.ts';
 
 export function observedGenerationOf({ status }: KubeObject): number | undefined {
   const observed = isObject(status) ? status['observedGeneration'] : undefined;
@@ -10,6 +10,10 @@ export function observedGenerationOf({ status }: KubeObject): number | undefined
 /** Whether the object's operator has seen its latest spec, as far as it tells. */
 export function isSettled(object: KubeObject): boolean {
   return (observedGenerationOf(object) ?? Infinity) >= (object.metadata.generation ?? 0);
+}
+
+export function statusDigest({ status }: KubeObject): string {
+  return digest(status ?? {}, 8);
 }
 
 /**

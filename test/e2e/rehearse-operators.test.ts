@@ -22,7 +22,12 @@ beforeAll(async () => {
   const operator = start(process.execPath, [OPERATOR, '1'], { env: { KUBECONFIG: cluster.kubeconfig } });
   for (const [app, tls] of Object.entries({ orders: true, users: false })) {
     const metadata = { name: 'main', namespace: await cluster.createNamespace(app) };
-    const [database] = await cluster.apply({ apiVersion: 'db.example.com/v1', kind: 'Database', metadata, spec: { size: '1Gi', tls } });
+    const [database] = await cluster.apply({
+      apiVersion: 'db.example.com/v1',
+      kind: 'Database',
+      metadata,
+      spec: { size: '1Gi', tls },
+    });
     const owned = { ...metadata, ownerReferences: [ownerOf(database)] };
     await cluster.apply([
       { apiVersion: 'v1', kind: 'Secret', metadata: owned, stringData: { password: 'hunter2' } },
@@ -34,15 +39,26 @@ beforeAll(async () => {
 });
 
 function rehearse(...flags: string[]) {
-  const cwd = scratchFolder({ 'migration.yaml': toYaml(databaseMigration()), 'shadow.yaml': toYaml(shadowCrd(databaseCrd(2))) });
+  const cwd = scratchFolder({
+    'migration.yaml': toYaml(databaseMigration()),
+    'shadow.yaml': toYaml(shadowCrd(databaseCrd(2))),
+  });
   return cluster.cli(['rehearse', '-f', 'migration.yaml', '--crds', 'shadow.yaml', ...flags], { cwd });
 }
 
 test('it reports per app what the new operator changed, which Pods restart, and what the old one tried', async () => {
   const pids = join(scratchFolder(), 'pids');
   // In a pipeline, so that the operator is not the process that the rehearsal started.
-  const command = (release) => `sh -c 'echo $$ >> ${pids}; exec ${process.execPath} ${OPERATOR} ${release}' | cat`;
-  const { code, stdout, stderr } = await rehearse('--source-operator', command(1), '--target-operator', command(2), '--settle=3s', '-o=json');
+  const command = (release) =>
+    `sh -c 'echo $$ >> ${pids}; exec ${process.execPath} ${OPERATOR} ${release}' | cat`;
+  const { code, stdout, stderr } = await rehearse(
+    '--source-operator',
+    command(1),
+    '--target-operator',
+    command(2),
+    '--settle=3s',
+    '-o=json',
+  );
   expect(stderr).toMatch(/^warning: .* can reach whatever this workstation can/);
   expect(code).toBe(1);
   const { gaps, loaded, legs } = JSON.parse(stdout);
@@ -58,9 +74,15 @@ test('it reports per app what the new operator changed, which Pods restart, and 
     changed: [relabelled, { path: 'spec.template.spec.containers[0].env' }],
     restarts: [{ object: 'StatefulSet.apps orders/main', pods: ['main-0'] }],
   });
-  expect(users.operators.refused).toContainEqual({ side: 'Source', verb: 'delete', object: expect.stringContaining('users/data-main') });
+  expect(users.operators.refused).toContainEqual({
+    side: 'Source',
+    verb: 'delete',
+    object: expect.stringContaining('users/data-main'),
+  });
   for (const pid of readFileSync(pids, 'utf8').trim().split('\n'))
-    await eventually(async () => expect((await run('ps', ['-o', 'stat=', '-p', pid])).stdout).toMatch(/^Z|^$/));
+    await eventually(async () =>
+      expect((await run('ps', ['-o', 'stat=', '-p', pid])).stdout).toMatch(/^Z|^$/),
+    );
 });
 
 test('an operator sees Secrets if asked for, and one that ends is reported with its last words', async () => {
@@ -70,7 +92,7 @@ test('an operator sees Secrets if asked for, and one that ends is reported with 
   expect(stderr).toContain(`error: --target-operator ended with code 3\n${btoa('hunter2')}`);
 });
 
-test.for([
+test.for<[string[], string]>([
   [['--secrets'], '--secrets needs --source-operator'],
   [['--target-operator=true', '--return-crds=shadow.yaml'], 'in a run of its own'],
 ])('%j is refused', async ([flags, message]) => {

@@ -22,34 +22,42 @@ function chart(release: 1 | 2, name: string, group: string) {
 
 test.for(['helm-3', 'helm-4'] as const)('%s installs both releases through inject', async (version) => {
   const [group, first, second] = [`${version}.example.com`, `${version}-first`, `${version}-second`];
-  const folder = scratchFolder(
-    {
-      ...chart(1, first, group),
-      ...chart(2, second, group),
-      'migration.yaml': toYaml(databaseMigration()).replaceAll('db.example.com', group),
-      'bin/shadowshift': `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`,
-    },
-  );
+  const folder = scratchFolder({
+    ...chart(1, first, group),
+    ...chart(2, second, group),
+    'migration.yaml': toYaml(databaseMigration()).replaceAll('db.example.com', group),
+    'bin/shadowshift': `#!/bin/sh\nexec '${process.execPath}' '${CLI}' "$@"\n`,
+  });
   chmodSync(join(folder, 'bin/shadowshift'), 0o755);
   const env = { KUBECONFIG: cluster.kubeconfig, HOME: folder, PATH: `${folder}/bin:${process.env['PATH']}` };
   const helm = async (...args: string[]) => run(await pinnedProgram(version), args, { env, cwd: folder });
   const through = (side: string) => [
     '--post-renderer=shadowshift',
-    ...['inject', '-f', join(folder, 'migration.yaml'), '--side', side, '--image=ours'].map((arg) => `--post-renderer-args=${arg}`),
+    ...['inject', '-f', join(folder, 'migration.yaml'), '--side', side, '--image=ours'].map(
+      (arg) => `--post-renderer-args=${arg}`,
+    ),
   ];
   const deploy = (name: string, ...flags: string[]) =>
     helm('upgrade', '--install', name, `./${name}`, '-n', name, '--create-namespace', ...flags);
   const succeeds = async (pending) => expect(await pending).toSatisfy(({ code }) => code === 0);
   const read = async (...args: string[]) => (await cluster.kubectl(['get', ...args])).stdout;
   const sidecarIn = (namespace: string) =>
-    read('deploy/operator', '-n', namespace, '-o=jsonpath={.metadata.generation} {.spec.template.spec.initContainers[*].image}');
+    read(
+      'deploy/operator',
+      '-n',
+      namespace,
+      '-o=jsonpath={.metadata.generation} {.spec.template.spec.initContainers[*].image}',
+    );
 
-  if (version === 'helm-4') await succeeds(helm('plugin', 'install', join(import.meta.dirname, '../../deploy/helm-plugin')));
+  if (version === 'helm-4')
+    await succeeds(helm('plugin', 'install', join(import.meta.dirname, '../../deploy/helm-plugin')));
   await succeeds(deploy(first));
   await succeeds(deploy(first, ...through('source')));
   expect(await sidecarIn(first)).toBe('2 ours');
 
-  const line = [await pinnedProgram(version), 'template', first, `./${first}`, ...through('target')].join(' ');
+  const line = [await pinnedProgram(version), 'template', first, `./${first}`, ...through('target')].join(
+    ' ',
+  );
   const inTerminal = await run('script', ['-qec', line, '/dev/null'], { env, cwd: folder });
   expect(inTerminal.code).toBe(1);
   expect(inTerminal.stdout).toContain(`ClusterRole/${first}`);

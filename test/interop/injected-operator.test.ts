@@ -15,7 +15,10 @@ import { eventually } from '../support/wait.ts';
 
 const IMAGES = {
   shadowshift: [process.execPath, CLI],
-  'database-operator': [process.execPath, fileURLToPath(new URL('../support/database-operator.mjs', import.meta.url))],
+  'database-operator': [
+    process.execPath,
+    fileURLToPath(new URL('../support/database-operator.mjs', import.meta.url)),
+  ],
 };
 const [OLD, NEW] = ['db.example.com/v1', 'db.example.com.shadow.dev/v2'];
 
@@ -25,10 +28,19 @@ const pods: Record<string, Awaited<ReturnType<typeof runPod>>> = {};
 useController(cluster);
 afterAll(() => Promise.all(Object.values(pods).map((pod) => pod.stop())));
 
-const named = (apiVersion, kind, namespace, name = 'main') => ({ apiVersion, kind, metadata: { namespace, name } });
-const database = (apiVersion, namespace, spec = {}) => ({ ...named(apiVersion, 'Database', namespace), spec });
+const named = (apiVersion, kind, namespace, name = 'main') => ({
+  apiVersion,
+  kind,
+  metadata: { namespace, name },
+});
+const database = (apiVersion, namespace, spec = {}) => ({
+  ...named(apiVersion, 'Database', namespace),
+  spec,
+});
 const volumeOf = async (app) => {
-  const { uid, deletionTimestamp } = (await cluster.get(named('v1', 'PersistentVolumeClaim', app, 'data-main')))!.metadata;
+  const { uid, deletionTimestamp } = (await cluster.get(
+    named('v1', 'PersistentVolumeClaim', app, 'data-main'),
+  ))!.metadata;
   return { uid, deletionTimestamp };
 };
 const isRunBy = (release, app) =>
@@ -45,20 +57,36 @@ const isRunBy = (release, app) =>
   });
 
 async function deploy(release: 1 | 2, side: string) {
-  const namespace = await cluster.createNamespace(side, { 'pod-security.kubernetes.io/enforce': 'restricted' });
-  const [cert, key] = [cluster.plane.caFile, join(cluster.plane.folder, 'apiserver.key')].map((file) => readFileSync(file, 'base64'));
-  await cluster.apply({ ...named('v1', 'Secret', namespace, 'certificate'), data: { 'tls.crt': cert, 'tls.key': key } });
+  const namespace = await cluster.createNamespace(side, {
+    'pod-security.kubernetes.io/enforce': 'restricted',
+  });
+  const [cert, key] = [cluster.plane.caFile, join(cluster.plane.folder, 'apiserver.key')].map((file) =>
+    readFileSync(file, 'base64'),
+  );
+  await cluster.apply({
+    ...named('v1', 'Secret', namespace, 'certificate'),
+    data: { 'tls.crt': cert, 'tls.key': key },
+  });
   const file = join(cluster.plane.folder, 'migration.yaml');
   writeFileSync(file, toYaml(databaseMigration()));
-  const input = toYamlStream(databaseRelease(release, namespace, { webhookPort: await freePort(), caBundle: cert }));
+  const input = toYamlStream(
+    databaseRelease(release, namespace, { webhookPort: await freePort(), caBundle: cert }),
+  );
   const flags = ['--side', side, '--image', 'shadowshift', '--first-port', String(await freePort())];
   const injected = await cluster.cli(['inject', '-f', file, ...flags], { input });
   expect(injected).toMatchObject({ code: 0, stderr: '' });
-  expect(await cluster.kubectl(['apply', '--dry-run=server', '-f', '-'], injected.stdout)).toMatchObject({ code: 0, stderr: '' });
+  expect(await cluster.kubectl(['apply', '--dry-run=server', '-f', '-'], injected.stdout)).toMatchObject({
+    code: 0,
+    stderr: '',
+  });
 
   const manifests = parseManifests(injected.stdout, side) as KubeObject[];
   await cluster.apply(withReachableWebhooks(manifests));
-  pods[side] = await runPod(cluster, manifests.find(({ kind }) => kind === 'Deployment')!, IMAGES);
+  pods[side] = await runPod(
+    cluster,
+    manifests.find(({ kind }) => kind === 'Deployment')!,
+    IMAGES,
+  );
   await pods[side].container('manager').waitFor(/^watching/m);
 }
 
@@ -69,7 +97,10 @@ async function expectVolumesKept() {
 /** The operator has lost sight of an app, and has tried to delete its volume. */
 const triesToDelete = (side, app, times = 1) =>
   eventually(() => {
-    const attempts = pods[side].container('manager').stdout().match(new RegExp(`failed: DELETE \\S+/${app}/`, 'g'));
+    const attempts = pods[side]
+      .container('manager')
+      .stdout()
+      .match(new RegExp(`failed: DELETE \\S+/${app}/`, 'g'));
     expect(attempts?.length).toBeGreaterThanOrEqual(times);
   });
 
@@ -87,7 +118,11 @@ beforeAll(async () => {
 
 test.for(['source', 'target'])('the %s Pod fits the restricted profile', async (namespace) => {
   const { template } = (await cluster.get(named('apps/v1', 'Deployment', namespace, 'operator')))!['spec']!;
-  const pod = { ...template, ...named('v1', 'Pod', namespace), metadata: { ...template.metadata, name: 'main', namespace } };
+  const pod = {
+    ...template,
+    ...named('v1', 'Pod', namespace),
+    metadata: { ...template.metadata, name: 'main', namespace },
+  };
   const create = () => cluster.kubectl(['create', '--dry-run=server', '-f', '-'], toYaml(pod));
   expect(await create()).toMatchObject({ code: 0, stderr: '' });
   delete pod.spec.initContainers[0].securityContext;
@@ -95,15 +130,25 @@ test.for(['source', 'target'])('the %s Pod fits the restricted profile', async (
 });
 
 test('the new release installs its CRD as the shadow CRD, and leaves the old one alone', async () => {
-  const crd = (name) => cluster.get({ apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadata: { name } });
+  const crd = (name) =>
+    cluster.get({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name },
+    });
   expect((await crd('databases.db.example.com'))!['spec']).toMatchObject({ versions: [{ name: 'v1' }] });
   const shadow = await crd('databases.db.example.com.shadow.dev');
-  expect(shadow!.metadata.managedFields).toContainEqual(expect.objectContaining({ manager: 'database-operator' }));
+  expect(shadow!.metadata.managedFields).toContainEqual(
+    expect.objectContaining({ manager: 'database-operator' }),
+  );
 });
 
 test("plan finds each operator's user, and blocks once it may not read its API", async () => {
   const plan = () => cluster.cli(['plan', '-f', '-'], { input: toYaml(databaseMigration()) });
-  expect(await plan()).toMatchObject({ code: 0, stdout: expect.stringContaining('system:serviceaccount:target:operator') });
+  expect(await plan()).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('system:serviceaccount:target:operator'),
+  });
   const [unextended] = databaseRelease(2, 'target').filter(({ kind }) => kind === 'ClusterRole');
   const { rules } = (await cluster.get(unextended))!;
   await cluster.apply(unextended);
@@ -124,7 +169,8 @@ test('a cutover loses no volume, though the old operator tries to delete one', a
 test("the new release's webhook defaults and validates its own objects, and nobody can pass for shadowshift", async () => {
   const { client } = cluster;
   const resource = { apiVersion: NEW, kind: 'Database', plural: 'databases', namespaced: true };
-  const create = (storage) => client.create(resource, database(NEW, 'default', { storage }), { dryRun: true });
+  const create = (storage) =>
+    client.create(resource, database(NEW, 'default', { storage }), { dryRun: true });
   expect((await create('1Gi'))['spec']).toEqual({ storage: '1Gi', engine: 'engine-2' });
   await expect(create('0')).rejects.toThrow('release 2: a volume needs a size');
   const edit = client.patch(resource, { namespace: 'orders', name: 'main' }, { spec: { storage: '0' } });
@@ -142,7 +188,9 @@ test('an app rolls back while the new release and its webhook are down', async (
   await apps.move('orders', 'CutOver');
   await isRunBy(2, 'orders');
   await pods.target.stop();
-  await expect(cluster.apply(database(NEW, 'default', { storage: '1Gi' }))).rejects.toThrow('failed calling webhook');
+  await expect(cluster.apply(database(NEW, 'default', { storage: '1Gi' }))).rejects.toThrow(
+    'failed calling webhook',
+  );
   await apps.move('orders', 'Mirrored');
   await isRunBy(1, 'orders');
   pods.target = await runPod(cluster, named('apps/v1', 'Deployment', 'target', 'operator'), IMAGES);

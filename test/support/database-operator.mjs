@@ -4,6 +4,7 @@
 import { readFileSync } from 'node:fs';
 import * as http from 'node:http';
 import * as https from 'node:https';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -117,7 +118,7 @@ function judge({ kind, object }) {
 }
 
 if (flags['webhook-port']) {
-  const [cert, key] = ['tls.crt', 'tls.key'].map((file) => readFileSync(`${flags['cert-dir']}/${file}`));
+  const [cert, key] = ['tls.crt', 'tls.key'].map((file) => readFileSync(join(flags['cert-dir'], file)));
   https
     .createServer({ cert, key }, async (incoming, reply) => {
       const { request, ...review } = await json(incoming);

@@ -43,6 +43,11 @@ describe('an expression', () => {
     expect(await check([{ expression }])).toEqual({ pass: false, gate: 'g0', reason, value });
   });
 
+  test('cannot tell what was observed of an app that was cut over without that gate', async () => {
+    expect(await check([{ expression: 'observed' }])).toMatchObject({ reason: 'NoData' });
+    expect(await check([{ expression: 'observed' }], { awaitsOperator: true })).toEqual({ pass: true });
+  });
+
   test('sees a replaced child', async () => {
     const gates = [{ expression: "lostChildren == 0 && app.namespace == 'shop'" }];
     expect(await check(gates)).toEqual({ pass: true });

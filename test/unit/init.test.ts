@@ -41,13 +41,26 @@ describe('a starting Migration', () => {
   });
 
   test('puts both operators behind the proxy', () => {
-    expect(specOf(starter(OPEN, OPEN)).operators).toEqual({ source: { standby: 'Proxy' }, target: { standby: 'Proxy' } });
+    expect(specOf(starter(OPEN, OPEN)).operators).toEqual({
+      source: { standby: 'Proxy' },
+      target: { standby: 'Proxy' },
+    });
   });
 
   test.for([
     ['names it with its namespace', 'shop', { issuerRef: { name: 'main', namespace: 'infra' } }, true],
-    ['names it with its kind', 'shop', { refs: [{ kind: 'CertIssuer', name: 'main', namespace: 'infra' }] }, true],
-    ['names another kind', 'shop', { issuerRef: { kind: 'Secret', name: 'main', namespace: 'infra' } }, undefined],
+    [
+      'names it with its kind',
+      'shop',
+      { refs: [{ kind: 'CertIssuer', name: 'main', namespace: 'infra' }] },
+      true,
+    ],
+    [
+      'names another kind',
+      'shop',
+      { issuerRef: { kind: 'Secret', name: 'main', namespace: 'infra' } },
+      undefined,
+    ],
     ['names one of its own namespace', 'shop', { issuer: 'main' }, undefined],
     ['only has the same word', 'infra', { branch: 'main' }, undefined],
     ['names it from the same app', 'infra', { issuer: 'main' }, 'perhaps'],
@@ -55,11 +68,19 @@ describe('a starting Migration', () => {
     const crds = (version) => ['CertIssuer', 'Widget'].map((kind) => crd('a.io', version, OPEN, kind));
     const samples = [
       { apiVersion: 'a.io/v1', kind: 'CertIssuer', metadata: { name: 'main', namespace: 'infra' } },
-      ...['a', 'b'].map((name) => ({ apiVersion: 'a.io/v1', kind: 'Widget', metadata: { name, namespace }, spec })),
+      ...['a', 'b'].map((name) => ({
+        apiVersion: 'a.io/v1',
+        kind: 'Widget',
+        metadata: { name, namespace },
+        spec,
+      })),
     ];
     const yaml = starterMigration(pairKinds(crds('v1'), crds('v2')), samples);
     const [issuers, widgets] = specOf(yaml).resources;
-    expect([yaml.includes('# shared: true') ? 'perhaps' : issuers.shared, widgets.shared]).toEqual([shared, undefined]);
+    expect([yaml.includes('# shared: true') ? 'perhaps' : issuers.shared, widgets.shared]).toEqual([
+      shared,
+      undefined,
+    ]);
   });
 
   test('goes straight to a renamed group', () => {

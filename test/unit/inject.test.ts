@@ -10,12 +10,18 @@ import { scratchFolder } from '../support/scratch.ts';
 const [GROUP, SHADOW] = ['db.example.com', 'db.example.com.shadow.dev'];
 const only = (manifests, kind) => manifests.find((each) => each.kind === kind);
 const podOf = (manifests) => only(manifests, 'Deployment').spec.template.spec;
-const towards = (group) => ({ resources: [{ from: { apiVersion: `${GROUP}/v1` }, to: [{ apiVersion: `${group}/v2` }] }] });
+const towards = (group) => ({
+  resources: [{ from: { apiVersion: `${GROUP}/v1` }, to: [{ apiVersion: `${group}/v2` }] }],
+});
 
 function run(manifests, { spec, ...options } = {}) {
   const migration = databaseMigration(spec);
   const defaults = { side: 'Target', image: 'ours', firstPort: 16_443, workloads: [], omit: [] };
-  return inject(manifests, { ...defaults, migration: { ...migration, spec: migrationSpec.parse(migration.spec) }, ...options });
+  return inject(manifests, {
+    ...defaults,
+    migration: { ...migration, spec: migrationSpec.parse(migration.spec) },
+    ...options,
+  });
 }
 
 function edited(edit) {
@@ -29,9 +35,17 @@ const VARIANTS = {
   'a numbered webhook port': (all) => (only(all, 'Service').spec.ports[0].targetPort = 9443),
   'empty lists as null': (all) => Object.assign(podOf(all), { initContainers: null }),
   'a token that is mounted by hand': (all) =>
-    podOf(all).containers[0].volumeMounts.push({ name: 'token', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' }),
+    podOf(all).containers[0].volumeMounts.push({
+      name: 'token',
+      mountPath: '/var/run/secrets/kubernetes.io/serviceaccount',
+    }),
   'a Lease by name': (all) =>
-    only(all, 'ClusterRole').rules.push({ apiGroups: ['coordination.k8s.io'], resources: ['leases'], resourceNames: ['lock'], verbs: ['update'] }),
+    only(all, 'ClusterRole').rules.push({
+      apiGroups: ['coordination.k8s.io'],
+      resources: ['leases'],
+      resourceNames: ['lock'],
+      verbs: ['update'],
+    }),
 };
 
 describe.for([
@@ -57,7 +71,8 @@ test('the source keeps its CRD, and may only list the other side', () => {
 });
 
 test('a group that the release never names is its shadow, and one that it names is its own', () => {
-  const groupOfCrd = (manifests) => run(manifests, { spec: towards('next.example.com') }).manifests[0].metadata;
+  const groupOfCrd = (manifests) =>
+    run(manifests, { spec: towards('next.example.com') }).manifests[0].metadata;
   const release = databaseRelease(2, 'next');
   expect(groupOfCrd(release).annotations).toMatchObject({ 'shadowshift.dev/original-group': GROUP });
   const renamed = parseManifests(toYamlStream(release).replaceAll(GROUP, 'next.example.com'), 'renamed');
@@ -72,11 +87,18 @@ test("the release's own objects of a migrating kind go to the shadow group", () 
 
 test('rights by name cover the shadow Lease and the shadow CRD', () => {
   const { rules } = only(run(edited(VARIANTS['a Lease by name'])).manifests, 'ClusterRole');
-  expect(rules.flatMap(({ resourceNames = [] }) => resourceNames)).toEqual([`databases.${GROUP}`, `databases.${SHADOW}`, 'lock', 'lock-shadow']);
+  expect(rules.flatMap(({ resourceNames = [] }) => resourceNames)).toEqual([
+    `databases.${GROUP}`,
+    `databases.${SHADOW}`,
+    'lock',
+    'lock-shadow',
+  ]);
 });
 
 test('a token that is mounted by hand goes to the proxy alone', () => {
-  const { initContainers, containers } = podOf(run(edited(VARIANTS['a token that is mounted by hand'])).manifests);
+  const { initContainers, containers } = podOf(
+    run(edited(VARIANTS['a token that is mounted by hand'])).manifests,
+  );
   const hasToken = ({ volumeMounts }) => volumeMounts.some(({ name }) => name === 'token');
   expect([initContainers[0], containers[0]].map(hasToken)).toEqual([true, false]);
 });
@@ -95,7 +117,9 @@ test('only workloads that may use the API get the proxy, unless others are named
     all.push(redis);
   });
   const injected = (workloads) =>
-    run(release, { workloads }).manifests.filter(({ spec }) => spec?.template?.spec.initContainers).map(({ metadata }) => metadata.name);
+    run(release, { workloads })
+      .manifests.filter(({ spec }) => spec?.template?.spec.initContainers)
+      .map(({ metadata }) => metadata.name);
   expect(injected([])).toEqual(['operator']);
   expect(injected(['deployment/redis', 'operator'])).toEqual(['operator', 'redis']);
 });
@@ -107,19 +131,42 @@ test('a change of the rules does not restart the operator', () => {
 });
 
 test.for([
-  ['Deployment/operator: container manager has a kubeconfig of its own', (all) => podOf(all).containers[0].args.push('--kubeconfig=/etc/k')],
-  ['uses port 16444; give the proxy others with --first-port', (all) => podOf(all).containers[0].ports.push({ containerPort: 16_444 })],
-  ['Deployment/operator: spec.template.spec.containers: expected array', (all) => (podOf(all).containers = 'manager')],
-  ['ClusterRole/next: rules[0].verbs: expected array', (all) => (only(all, 'ClusterRole').rules[0].verbs = 'get')],
+  [
+    'Deployment/operator: container manager has a kubeconfig of its own',
+    (all) => podOf(all).containers[0].args.push('--kubeconfig=/etc/k'),
+  ],
+  [
+    'uses port 16444; give the proxy others with --first-port',
+    (all) => podOf(all).containers[0].ports.push({ containerPort: 16_444 }),
+  ],
+  [
+    'Deployment/operator: spec.template.spec.containers: expected array',
+    (all) => (podOf(all).containers = 'manager'),
+  ],
+  [
+    'ClusterRole/next: rules[0].verbs: expected array',
+    (all) => (only(all, 'ClusterRole').rules[0].verbs = 'get'),
+  ],
   ['its certificate was not found', (all) => (podOf(all).containers[0].volumeMounts = [])],
   ['no volume holds /tmp/tls.crt', () => {}, { webhookCertFile: '/tmp/tls.crt' }],
-  ['no volume holds /tmp/tls.key', () => {}, { webhookCertFile: `${CERT_FOLDER}/cert`, webhookKeyFile: '/tmp/tls.key' }],
+  [
+    'no volume holds /tmp/tls.key',
+    () => {},
+    { webhookCertFile: `${CERT_FOLDER}/cert`, webhookKeyFile: '/tmp/tls.key' },
+  ],
   ['must be reached through the proxy', () => {}, { omit: ['service/operator'] }],
   ['--omit: the manifests have no Role/none', () => {}, { omit: ['Role/none'] }],
   ['they have Deployment/operator', () => {}, { workloads: ['none'] }],
   ['hold no Deployment', (all) => all.splice(0)],
-  ['has the source proxy of Migration databases already', (all) => all.splice(0, Infinity, ...run(all, { side: 'Source' }).manifests)],
-  ['spec.operators.target.standby is None; set it to Proxy', () => {}, { spec: { operators: { source: { standby: 'Proxy' }, target: { standby: 'None' } } } }],
+  [
+    'has the source proxy of Migration databases already',
+    (all) => all.splice(0, Infinity, ...run(all, { side: 'Source' }).manifests),
+  ],
+  [
+    'spec.operators.target.standby is None; set it to Proxy',
+    () => {},
+    { spec: { operators: { source: { standby: 'Proxy' }, target: { standby: 'None' } } } },
+  ],
 ])('it refuses with "%s"', ([message, edit, options]) => {
   expect(() => run(edited(edit), options)).toThrow(message);
 });
@@ -128,10 +175,15 @@ describe('without a cluster, the command', () => {
   function cli(...flags) {
     const cwd = scratchFolder({
       'migration.yaml': toYaml(databaseMigration()),
-      'first.yaml': toYamlStream(databaseRelease(1, 'next').filter(({ kind }) => /^Cluster|^Custom/.test(kind))),
+      'first.yaml': toYamlStream(
+        databaseRelease(1, 'next').filter(({ kind }) => /^Cluster|^Custom/.test(kind)),
+      ),
     });
     const input = toYamlStream(databaseRelease(2, 'next'));
-    return runCli(['inject', '-f', 'migration.yaml', '--side=target', '--image=ours', ...flags], { cwd, input });
+    return runCli(['inject', '-f', 'migration.yaml', '--side=target', '--image=ours', ...flags], {
+      cwd,
+      input,
+    });
   }
 
   test('says that it could not look for clashes', async () => {

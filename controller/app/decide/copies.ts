@@ -29,7 +29,13 @@ import { ensureMark, inPlaceOf, nextMark, union } from './marking.ts';
 import { ownersOf, ownersOfCopy } from '../model/owners.ts';
 
 /** The source's status as it should read on a copy at `generation`. */
-export function statusOfCopy({ output, sources: [source] }: Expected, generation: number): Json | undefined {
+export function statusOfCopy(
+  { kind, output, sources: [source] }: Expected,
+  generation: number,
+): Json | undefined {
+  // One generation behind, the new operator has something to write even where it agrees with the old one.
+  if (source.mark?.awaitsOperator && kind.resource.hasStatus)
+    return translateGenerations(output.object.status, Infinity, generation);
   // Without the subresource every status write bumps the generation, so an operator is always one behind.
   const caughtUp = generationOf(source.stored) - (source.kind.resource.hasStatus ? 0 : 1);
   return translateGenerations(output.object.status, caughtUp, generation);

@@ -1,6 +1,7 @@
 import type { Direction, Handover } from '../../api/app-migration.ts';
+import { rolloutOf } from '../../api/app-rollout.ts';
 import type { Mark } from '../../api/marks.ts';
-import { isSettled } from '../../transform/generation.ts';
+import { isSettled, statusDigest } from '../../transform/generation.ts';
 import { carryOwnership } from '../../transform/ownership.ts';
 import type { App } from '../model/app.ts';
 import { activeTargets, handedOverKeys, mainTargetOf } from '../model/app.ts';
@@ -74,6 +75,8 @@ function cutover(app: App, handover: Handover | undefined): Sides<Source, Target
   const paused = [...app.targets.values()].filter(
     (target) => isPaused(target) && !app.expected.has(target.key),
   );
+  const rollout = app.appMigration && rolloutOf(app.appMigration);
+  const awaitsOperator = (rollout?.result === 'Pending' && rollout.awaitsOperator) || undefined;
   return {
     outgoing,
     incoming: [...new Set([...outgoing.flatMap(targetsOf), ...paused])].filter(
@@ -82,6 +85,7 @@ function cutover(app: App, handover: Handover | undefined): Sides<Source, Target
     pinned: (source) => ({
       targets: outputKeysOf(source),
       targetMarks: marksOfOwnedTargets(app, source, outputKeysOf(source)),
+      awaitsOperator,
     }),
     sync: (batch) => void syncCopies(app, batch, outgoing, { withFinalizers: true }),
     activation(target, id) {
@@ -89,6 +93,7 @@ function cutover(app: App, handover: Handover | undefined): Sides<Source, Target
       const mark = nextMark(app, undefined, 'active', {
         sent: target.mark.sent,
         handover: id,
+        copiedStatus: awaitsOperator && statusDigest(target.stored),
         ...firstBaseOf(app, target, expected),
       });
       const managedFields =
@@ -101,6 +106,7 @@ function cutover(app: App, handover: Handover | undefined): Sides<Source, Target
     deactivation: (source) =>
       nextMark(app, source, restingState(app), {
         finalizers: stashedFinalizers(source),
+        awaitsOperator: undefined,
         targetMarks: marksOfOwnedTargets(app, source, source.mark?.targets ?? []),
       }),
     reopening: () => undefined,

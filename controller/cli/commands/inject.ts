@@ -54,7 +54,8 @@ async function printInjected(files: string[], flags: Flags): Promise<void> {
     throw new UserError('standard input can be read only once; give the Migration as a file');
   if (files.length === 0 && process.stdin.isTTY)
     throw new UserError("give the operator's manifests as files, or on standard input");
-  if (flags.firstRelease && flags.side === 'source') throw new UserError('--first-release is for --side target');
+  if (flags.firstRelease && flags.side === 'source')
+    throw new UserError('--first-release is for --side target');
   const migration = await readMigration(flags.filename);
   const injected = inject(await readObjects(paths), {
     ...flags,
@@ -65,10 +66,12 @@ async function printInjected(files: string[], flags: Flags): Promise<void> {
     workloads: flags.workload ?? [],
     omit: flags.omit ?? [],
   });
-  if (flags.firstRelease) refuseClashes(clashesInFiles(injected.manifests, await readObjects(flags.firstRelease)));
+  if (flags.firstRelease)
+    refuseClashes(clashesInFiles(injected.manifests, await readObjects(flags.firstRelease)));
   else if (flags.side === 'target') await checkAgainstCluster(injected, flags);
   injected.warnings.forEach(warn);
-  if (!flags.image) warn(`no image is published, so your nodes must have ${LOCAL_IMAGE}; name your own with --image`);
+  if (!flags.image)
+    warn(`no image is published, so your nodes must have ${LOCAL_IMAGE}; name your own with --image`);
   process.stdout.write(toYamlStream(injected.manifests));
 }
 
@@ -81,13 +84,33 @@ export function define(command: Command): void {
         .choices(['source', 'target'])
         .makeOptionMandatory(),
     )
-    .addOption(new Option('--image <image>', `shadowshift's image (default: ${LOCAL_IMAGE})`).env('SHADOWSHIFT_IMAGE'))
-    .option('-n, --namespace <name>', 'where manifests without a namespace go (default: as their bindings say)')
-    .option('--workload <kind/name>', 'gets the proxy; can be repeated (default: all that may use the API)', collect)
+    .addOption(
+      new Option('--image <image>', `shadowshift's image (default: ${LOCAL_IMAGE})`).env('SHADOWSHIFT_IMAGE'),
+    )
+    .option(
+      '-n, --namespace <name>',
+      'where manifests without a namespace go (default: as their bindings say)',
+    )
+    .option(
+      '--workload <kind/name>',
+      'gets the proxy; can be repeated (default: all that may use the API)',
+      collect,
+    )
     .option('--omit <kind/name>', 'leave this manifest out; can be repeated', collect)
-    .option('--first-release <file>', "check for clashes with these manifests, not with the cluster; can be repeated", collect)
-    .option('--first-port <port>', "the first of the proxy's few ports (default: 16443, or 17443 for the target)", wholeNumber(1024, 65_500))
-    .option('--webhook-cert-file <path>', "the webhook server's certificate, in its container (default: a mounted tls.crt)")
+    .option(
+      '--first-release <file>',
+      'check for clashes with these manifests, not with the cluster; can be repeated',
+      collect,
+    )
+    .option(
+      '--first-port <port>',
+      "the first of the proxy's few ports (default: 16443, or 17443 for the target)",
+      wholeNumber(1024, 65_500),
+    )
+    .option(
+      '--webhook-cert-file <path>',
+      "the webhook server's certificate, in its container (default: a mounted tls.crt)",
+    )
     .option('--webhook-key-file <path>', 'its key (default: tls.key beside the certificate)');
   withConnection(command)
     .addHelpText(

@@ -36,7 +36,8 @@ function operatorsOf(flags: Flags): RehearsalOptions['operators'] {
     if (!secrets && settle === undefined) return undefined;
     throw new UserError(`${secrets ? '--secrets' : '--settle'} needs --source-operator or --target-operator`);
   }
-  if (returnCrds) throw new UserError('operators run in the first leg only; give --return-crds in a run of its own');
+  if (returnCrds)
+    throw new UserError('operators run in the first leg only; give --return-crds in a run of its own');
   const commands = { Source: sourceOperator, Target: targetOperator };
   return { commands, secrets: secrets ?? false, settleMs: settle ?? SETTLE_MS };
 }
@@ -88,9 +89,19 @@ export function define(command: Command): void {
       '--secret-metadata',
       'include Secrets that your objects own; their annotations, which are read too, can quote their data',
     )
-    .option('--source-operator <command>', 'run the old operator, through the proxy: a shell command that reads $KUBECONFIG')
-    .option('--target-operator <command>', 'the same for the new operator; reports what it changes and which Pods would restart')
+    .option(
+      '--source-operator <command>',
+      'run the old operator, through the proxy: a shell command that reads $KUBECONFIG',
+    )
+    .option(
+      '--target-operator <command>',
+      'the same for the new operator; reports what it changes and which Pods would restart',
+    )
     .option('--secrets', 'with an operator: load the Secrets that your objects own, with their data')
-    .option('--settle <duration>', 'with an operator: how long nothing must change after each step (default: 5s)', parseDuration);
+    .option(
+      '--settle <duration>',
+      'with an operator: how long nothing must change after each step (default: 5s)',
+      parseDuration,
+    );
   withOutput(withConnection(command)).action(run);
 }

@@ -26,7 +26,9 @@ function claimOf({ metadata }: KubeObject): string | undefined {
 export function clashesInFiles(manifests: KubeObject[], firstRelease: KubeObject[]): KubeObject[] {
   // Without a namespace, only a cluster-scoped object is surely the same: each chart goes where Helm is told.
   const isClusterScoped = ({ kind }: KubeObject): boolean =>
-    /^Cluster|Class$|WebhookConfiguration$|AdmissionPolicy(Binding)?$|^(CustomResourceDefinition|APIService|CSIDriver|PersistentVolume|FlowSchema|PriorityLevelConfiguration)$/.test(kind);
+    /^Cluster|Class$|WebhookConfiguration$|AdmissionPolicy(Binding)?$|^(CustomResourceDefinition|APIService|CSIDriver|PersistentVolume|FlowSchema|PriorityLevelConfiguration)$/.test(
+      kind,
+    );
   const keyOf = (each: KubeObject): string | undefined => {
     if (isClusterScoped(each)) return `${groupKind(each)} ${each.metadata.name}`;
     return each.metadata.namespace ? objectKey(each) : undefined;
@@ -36,14 +38,22 @@ export function clashesInFiles(manifests: KubeObject[], firstRelease: KubeObject
 }
 
 /** `namespace` is where those without one go, if that is known. */
-export async function clashesInCluster(client: KubeClient, manifests: KubeObject[], namespace: string | undefined): Promise<KubeObject[]> {
+export async function clashesInCluster(
+  client: KubeClient,
+  manifests: KubeObject[],
+  namespace: string | undefined,
+): Promise<KubeObject[]> {
   const { resources } = await listableResources(client);
   const clashes = new Set<KubeObject>();
   await inParallel(manifests.filter(claimOf), async (manifest) => {
     const resource = resources.find((each) => groupKind(each) === groupKind(manifest));
     const home = resource?.namespaced ? manifest.metadata.namespace || namespace : undefined;
     if (resource === undefined || (resource.namespaced && home === undefined)) return;
-    const stored = await client.get(resource, { name: manifest.metadata.name, namespace: home }, { metadataOnly: true });
+    const stored = await client.get(
+      resource,
+      { name: manifest.metadata.name, namespace: home },
+      { metadataOnly: true },
+    );
     if (stored && claimOf(stored) !== claimOf(manifest)) clashes.add(manifest);
   });
   return manifests.filter((manifest) => clashes.has(manifest));

@@ -28,9 +28,14 @@ function knownGroup(source: string, target: string, manifests: KubeObject[]): st
   if (target.endsWith(suffix)) return target.slice(0, -suffix.length);
   const crd = manifests.find((each) => isCrd(each) && valueAt(each, ['spec', 'group']) === target);
   if (crd) return crd.metadata.annotations?.[ORIGINAL_GROUP_ANNOTATION] ?? target;
-  const named = rolesIn(manifests).flatMap(({ rules }) => (rules ?? []).flatMap((rule) => rule.apiGroups ?? []));
-  const isCrdOfSource = (each: KubeObject): boolean => isCrd(each) && valueAt(each, ['spec', 'group']) === source;
-  return !named.includes(target) && (named.includes(source) || manifests.some(isCrdOfSource)) ? source : target;
+  const named = rolesIn(manifests).flatMap(({ rules }) =>
+    (rules ?? []).flatMap((rule) => rule.apiGroups ?? []),
+  );
+  const isCrdOfSource = (each: KubeObject): boolean =>
+    isCrd(each) && valueAt(each, ['spec', 'group']) === source;
+  return !named.includes(target) && (named.includes(source) || manifests.some(isCrdOfSource))
+    ? source
+    : target;
 }
 
 export function groupsOf({ resources }: MigrationSpec, side: Side, manifests: KubeObject[]): Groups[] {
@@ -70,7 +75,11 @@ function inShadowGroup(manifest: KubeObject, spec: MigrationSpec, groups: Groups
 }
 
 /** Moves the release's CRDs, its own objects of the migrating kinds, and its admission rules. */
-export function moveToShadowGroups(manifests: KubeObject[], spec: MigrationSpec, groups: Groups[]): KubeObject[] {
+export function moveToShadowGroups(
+  manifests: KubeObject[],
+  spec: MigrationSpec,
+  groups: Groups[],
+): KubeObject[] {
   for (const rule of admissionRulesIn(manifests))
     rule.apiGroups &&= rule.apiGroups.map((group) => shadowOf(group, groups) ?? group);
   return manifests.map((manifest) => inShadowGroup(manifest, spec, groups));

@@ -36,7 +36,8 @@ export type Injected = {
 
 function requireProxy({ metadata, spec }: Migration, side: Side): void {
   const field = side === 'Source' ? 'source' : 'target';
-  const ofKinds = side === 'Target' ? spec.resources.flatMap(({ to }) => to.map(({ operator }) => operator)) : [];
+  const ofKinds =
+    side === 'Target' ? spec.resources.flatMap(({ to }) => to.map(({ operator }) => operator)) : [];
   if ([spec.operators[field], ...ofKinds].some((operator) => operator?.standby === 'Proxy')) return;
   throw new UserError(
     `Migration ${metadata.name}: spec.operators.${field}.standby is ${spec.operators[field].standby}; set it to Proxy`,
@@ -44,7 +45,8 @@ function requireProxy({ metadata, spec }: Migration, side: Side): void {
 }
 
 function without(manifests: KubeObject[], names: string[]): KubeObject[] {
-  const isCalled = (manifest: KubeObject, name: string): boolean => nameOf(manifest).toLowerCase() === name.toLowerCase();
+  const isCalled = (manifest: KubeObject, name: string): boolean =>
+    nameOf(manifest).toLowerCase() === name.toLowerCase();
   const unknown = names.find((name) => !manifests.some((manifest) => isCalled(manifest, name)));
   if (unknown) throw new UserError(`--omit: the manifests have no ${unknown}; write it as KIND/NAME`);
   return manifests.filter((manifest) => !names.some((name) => isCalled(manifest, name)));
@@ -62,9 +64,13 @@ function rightsWarnings(workload: Workload, manifests: KubeObject[], groups: Gro
       ['mutating', 'validating'].some((type) => allows(rule, `${type}webhookconfigurations`, 'create')),
   );
   return [
-    ...(rules.length === 0 ? [`the manifests hold no Role of ${name}; grant it its rights in ${summarize(shadows)} too`] : []),
+    ...(rules.length === 0
+      ? [`the manifests hold no Role of ${name}; grant it its rights in ${summarize(shadows)} too`]
+      : []),
     ...(registersWebhooks
-      ? [`${name} may create webhook configurations, which could overwrite the first release's; turn that off, and put them in the manifests`]
+      ? [
+          `${name} may create webhook configurations, which could overwrite the first release's; turn that off, and put them in the manifests`,
+        ]
       : []),
   ];
 }
@@ -94,17 +100,27 @@ export function inject(input: KubeObject[], options: InjectOptions): Injected {
   }
   const others = side === 'Target' ? webhooks.filter((webhook) => !migrating.includes(webhook)) : [];
   if (others.length > 0)
-    warnings.push(`these webhooks are for other APIs, so they also judge apps that have not moved: ${summarize(others.map(({ name }) => name))}`);
+    warnings.push(
+      `these webhooks are for other APIs, so they also judge apps that have not moved: ${summarize(others.map(({ name }) => name))}`,
+    );
 
   const grants = workloads.flatMap((workload) => {
     const routes = migrating.flatMap((webhook) => routeTo(workload, webhook, manifests) ?? []);
     addSidecar(workload, options, frontWebhooks(workload, routes, options));
-    const account = { name: serviceAccountOf(workload.pod), namespace: namespaceOf(workload, manifests, options.namespace) };
+    const account = {
+      name: serviceAccountOf(workload.pod),
+      namespace: namespaceOf(workload, manifests, options.namespace),
+    };
     return proxyGrants(migration.metadata.name, side, account, groups);
   });
   const added = new Map(grants.map((grant) => [objectKey(grant), grant]));
   const output = [...manifests.filter((manifest) => !added.has(objectKey(manifest))), ...added.values()];
-  if (side === 'Target') claimForNewRelease(output, migration.metadata.name, groups.map(({ actual }) => actual));
+  if (side === 'Target')
+    claimForNewRelease(
+      output,
+      migration.metadata.name,
+      groups.map(({ actual }) => actual),
+    );
   const namespace = options.namespace ?? (workloads[0] && namespaceOf(workloads[0], manifests, undefined));
   return { manifests: output, namespace, warnings };
 }

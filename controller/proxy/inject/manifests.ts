@@ -90,7 +90,12 @@ function checked<T>(schema: z.ZodType<T>, manifest: KubeObject, path: string[] =
   return value as T;
 }
 
-function ofKinds<T>(manifests: KubeObject[], schema: z.ZodType<T>, group: string, ...kinds: string[]): (KubeObject & T)[] {
+function ofKinds<T>(
+  manifests: KubeObject[],
+  schema: z.ZodType<T>,
+  group: string,
+  ...kinds: string[]
+): (KubeObject & T)[] {
   return manifests
     .filter(({ apiVersion, kind }) => groupOf(apiVersion) === group && kinds.includes(kind))
     .map((manifest) => checked(schema, manifest) as KubeObject & T);
@@ -119,7 +124,9 @@ export function servicesIn(manifests: KubeObject[]): Service[] {
 
 export function webhooksIn(manifests: KubeObject[]): Webhook[] {
   const kinds = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
-  return ofKinds(manifests, webhookConfiguration, ADMISSION_GROUP, ...kinds).flatMap(({ webhooks }) => webhooks ?? []);
+  return ofKinds(manifests, webhookConfiguration, ADMISSION_GROUP, ...kinds).flatMap(
+    ({ webhooks }) => webhooks ?? [],
+  );
 }
 
 /** The match rules of each webhook and ValidatingAdmissionPolicy. */

@@ -52,7 +52,12 @@ export function extendRole(role: Role, side: Side, groups: Groups[]): void {
     if (!rules.some((rule) => equal(rule as Json, added as Json))) rules.push(added);
 }
 
-function grant(name: string, account: ServiceAccount, permissions: Permission[], namespace?: string): KubeObject[] {
+function grant(
+  name: string,
+  account: ServiceAccount,
+  permissions: Permission[],
+  namespace?: string,
+): KubeObject[] {
   const apiVersion = `${RBAC_GROUP}/v1`;
   const kind = namespace ? 'Role' : 'ClusterRole';
   return [
@@ -68,7 +73,12 @@ function grant(name: string, account: ServiceAccount, permissions: Permission[],
 }
 
 /** What the proxy needs for itself. */
-export function proxyGrants(migration: string, side: Side, account: ServiceAccount, groups: Groups[]): KubeObject[] {
+export function proxyGrants(
+  migration: string,
+  side: Side,
+  account: ServiceAccount,
+  groups: Groups[],
+): KubeObject[] {
   const name = `shadowshift-proxy:${migration}:${side.toLowerCase()}:${account.namespace}:${account.name}`;
   // Only its CRDs can tell whether such a group is a shadow.
   const readsCrds = side === 'Target' && groups.some(({ actual }) => !actual.endsWith(shadowGroupOf('')));

@@ -37,11 +37,18 @@ function forProxy({ apiVersion, kind, metadata, spec }: Migration): string {
     shared,
   }));
   const { operators, targetCluster } = spec;
-  return stringifyJson({ apiVersion, kind, metadata: { name: metadata.name }, spec: { resources, operators, targetCluster } });
+  return stringifyJson({
+    apiVersion,
+    kind,
+    metadata: { name: metadata.name },
+    spec: { resources, operators, targetCluster },
+  });
 }
 
 export function refuseTakenPort(workload: Workload, port: number): void {
-  const user = operatorContainers(workload).find(({ ports }) => ports?.some(({ containerPort }) => containerPort === port));
+  const user = operatorContainers(workload).find(({ ports }) =>
+    ports?.some(({ containerPort }) => containerPort === port),
+  );
   if (user === undefined) return;
   throw new UserError(
     `${nameOf(workload.object)}: container ${user.name} uses port ${port}; give the proxy others with --first-port`,
@@ -54,11 +61,18 @@ function refuseMisfits(workload: Workload, { migration, side }: SidecarOptions):
   };
   const { [PROXY_LABEL]: earlier, [SIDE_LABEL]: earlierSide } = workload.object.metadata.labels ?? {};
   if (earlier && (earlier !== migration.metadata.name || earlierSide !== side.toLowerCase()))
-    refuse(`it has the ${earlierSide} proxy of Migration ${earlier} already; start from the vendor's manifests`);
+    refuse(
+      `it has the ${earlierSide} proxy of Migration ${earlier} already; start from the vendor's manifests`,
+    );
   for (const { name, command, args, env } of operatorContainers(workload)) {
     const words = [...(command ?? []), ...(args ?? [])];
-    if (env?.some((each) => each.name === 'KUBECONFIG') || words.some((word) => /^--?kubeconfig(=.|$)/.test(word)))
-      refuse(`container ${name} has a kubeconfig of its own, and would bypass the proxy; remove that setting`);
+    if (
+      env?.some((each) => each.name === 'KUBECONFIG') ||
+      words.some((word) => /^--?kubeconfig(=.|$)/.test(word))
+    )
+      refuse(
+        `container ${name} has a kubeconfig of its own, and would bypass the proxy; remove that setting`,
+      );
   }
 }
 
@@ -69,7 +83,9 @@ function sidecar(workload: Workload, options: SidecarOptions, front: WebhookFron
   const isToken = ({ name, mountPath }: Mount): boolean =>
     mountPath.replace(/\/$/, '') === SERVICE_ACCOUNT_FOLDER && name !== ACCESS_VOLUME;
   // A Pod that mounts its token by hand gets none from the API server.
-  const token = [...spec.containers, ...(spec.initContainers ?? [])].flatMap((each) => each.volumeMounts ?? []).find(isToken);
+  const token = [...spec.containers, ...(spec.initContainers ?? [])]
+    .flatMap((each) => each.volumeMounts ?? [])
+    .find(isToken);
   // As the operator's user, each can read the files of the other.
   const user = spec.containers[0]?.securityContext?.runAsUser ?? spec.securityContext?.runAsUser;
   return {
@@ -88,7 +104,11 @@ function sidecar(workload: Workload, options: SidecarOptions, front: WebhookFron
     ],
     ports: [{ name: 'shadowshift', containerPort: probePort }],
     startupProbe: { httpGet: { path: '/readyz', port: probePort }, periodSeconds: 1, failureThreshold: 120 },
-    livenessProbe: { httpGet: { path: '/healthz', port: probePort }, timeoutSeconds: 10, failureThreshold: 6 },
+    livenessProbe: {
+      httpGet: { path: '/healthz', port: probePort },
+      timeoutSeconds: 10,
+      failureThreshold: 6,
+    },
     resources: { requests: { cpu: '20m', memory: '96Mi' }, limits: { memory: '512Mi' } },
     securityContext: {
       runAsNonRoot: true,
@@ -112,7 +132,9 @@ function pointAtProxy(container: Container, port: number): void {
   container.env = withNamed(container.env, { name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' });
   container.env = withNamed(container.env, { name: 'KUBERNETES_SERVICE_PORT', value: String(port) });
   container.volumeMounts = [
-    ...(container.volumeMounts ?? []).filter(({ mountPath }) => mountPath.replace(/\/$/, '') !== SERVICE_ACCOUNT_FOLDER),
+    ...(container.volumeMounts ?? []).filter(
+      ({ mountPath }) => mountPath.replace(/\/$/, '') !== SERVICE_ACCOUNT_FOLDER,
+    ),
     { name: ACCESS_VOLUME, mountPath: SERVICE_ACCOUNT_FOLDER, readOnly: true },
   ];
 }
@@ -129,7 +151,10 @@ export function addSidecar(workload: Workload, options: SidecarOptions, front: W
   for (const container of operatorContainers(workload)) pointAtProxy(container, options.firstPort);
 
   const fieldRef = { fieldPath: `metadata.annotations['${MIGRATION_ANNOTATION}']` };
-  spec.volumes = withNamed(spec.volumes, { name: MIGRATION_VOLUME, downwardAPI: { items: [{ path: 'migration.json', fieldRef }] } });
+  spec.volumes = withNamed(spec.volumes, {
+    name: MIGRATION_VOLUME,
+    downwardAPI: { items: [{ path: 'migration.json', fieldRef }] },
+  });
   spec.volumes = withNamed(spec.volumes, { name: ACCESS_VOLUME, emptyDir: { medium: 'Memory' } });
   const metadata = (pod.metadata ??= {});
   metadata.annotations = { ...metadata.annotations, [MIGRATION_ANNOTATION]: forProxy(options.migration) };

@@ -39,10 +39,15 @@ export function judgesMigratingApi({ rules }: Webhook, groups: Groups[]): boolea
 }
 
 /** The Service port by which the webhook reaches this workload, if it does. */
-export function routeTo({ object, pod }: Workload, webhook: Webhook, manifests: KubeObject[]): ServicePort | undefined {
+export function routeTo(
+  { object, pod }: Workload,
+  webhook: Webhook,
+  manifests: KubeObject[],
+): ServicePort | undefined {
   const wanted = webhook.clientConfig.service;
   const service = servicesIn(manifests).find(
-    ({ metadata }) => metadata.name === wanted?.name && mayShareNamespace(metadata.namespace, wanted.namespace),
+    ({ metadata }) =>
+      metadata.name === wanted?.name && mayShareNamespace(metadata.namespace, wanted.namespace),
   );
   const selector = Object.entries(service?.spec.selector ?? {});
   const selects =
@@ -72,7 +77,8 @@ function shareCertificate(workload: Workload, options: WebhookOptions): WebhookF
       `${nameOf(workload.object)}: ${problem}; name the webhook server's files, on a volume, with --webhook-cert-file and --webhook-key-file`,
     );
   };
-  const certFile = options.webhookCertFile ?? guessCertFile(containers) ?? refuse('its certificate was not found');
+  const certFile =
+    options.webhookCertFile ?? guessCertFile(containers) ?? refuse('its certificate was not found');
   const keyFile = options.webhookKeyFile ?? posix.join(posix.dirname(certFile), 'tls.key');
   const mounts = new Map<string, Mount>();
   const share = (file: string): string => {
@@ -99,7 +105,11 @@ function earlierPorts(workload: Workload): Map<number, number> {
  * Turns the Service ports to the sidecar. A named port is redefined in the Pod, so that during the rollout
  * the Service reaches the Pods without a sidecar too.
  */
-export function frontWebhooks(workload: Workload, routes: ServicePort[], options: WebhookOptions): WebhookFront {
+export function frontWebhooks(
+  workload: Workload,
+  routes: ServicePort[],
+  options: WebhookOptions,
+): WebhookFront {
   if (routes.length === 0) return { args: [], mounts: [] };
   const fronts = earlierPorts(workload);
   const frontOf = (port: number): number => {
@@ -111,10 +121,15 @@ export function frontWebhooks(workload: Workload, routes: ServicePort[], options
   };
   for (const route of routes) {
     const target = route.targetPort ?? route.port;
-    const named = operatorContainers(workload).flatMap(({ ports }) => ports ?? []).find(({ name }) => name === target);
+    const named = operatorContainers(workload)
+      .flatMap(({ ports }) => ports ?? [])
+      .find(({ name }) => name === target);
     if (named) named.containerPort = frontOf(named.containerPort);
     else if (typeof target === 'number') route.targetPort = frontOf(target);
-    else throw new UserError(`${nameOf(workload.object)} has no port named ${target}, which its webhook's Service asks for`);
+    else
+      throw new UserError(
+        `${nameOf(workload.object)} has no port named ${target}, which its webhook's Service asks for`,
+      );
   }
   const { args, mounts } = shareCertificate(workload, options);
   const listeners = [...fronts].map(([port, front]) => `--webhook=:${front}=https://127.0.0.1:${port}`);

@@ -5,14 +5,27 @@ import { summarize } from '../../data/text.ts';
 import { CRDS } from '../../kube/resources.ts';
 import type { Groups } from './groups.ts';
 import type { Rule, Workload } from './manifests.ts';
-import { bindingsIn, mayShareNamespace, nameOf, rolesIn, serviceAccountOf, workloadsIn } from './manifests.ts';
+import {
+  bindingsIn,
+  mayShareNamespace,
+  nameOf,
+  rolesIn,
+  serviceAccountOf,
+  workloadsIn,
+} from './manifests.ts';
 
-function bindingsOf({ object, pod }: Workload, manifests: KubeObject[]): { role: string; namespace?: string }[] {
+function bindingsOf(
+  { object, pod }: Workload,
+  manifests: KubeObject[],
+): { role: string; namespace?: string }[] {
   return bindingsIn(manifests).flatMap(({ roleRef, subjects }) =>
     (subjects ?? [])
       .filter(({ kind, name }) => kind === 'ServiceAccount' && name === serviceAccountOf(pod))
       .filter(({ namespace }) => mayShareNamespace(namespace, object.metadata.namespace))
-      .map(({ namespace }) => ({ role: `${roleRef.kind}/${roleRef.name}`, namespace: namespace ?? undefined })),
+      .map(({ namespace }) => ({
+        role: `${roleRef.kind}/${roleRef.name}`,
+        namespace: namespace ?? undefined,
+      })),
   );
 }
 
@@ -29,7 +42,11 @@ export function allows({ resources, verbs }: Rule, resource: string, ...wanted: 
 }
 
 /** A chart may leave a workload's namespace out, but never that of a ClusterRoleBinding's subject. */
-export function namespaceOf(workload: Workload, manifests: KubeObject[], fallback: string | undefined): string {
+export function namespaceOf(
+  workload: Workload,
+  manifests: KubeObject[],
+  fallback: string | undefined,
+): string {
   const bound = bindingsOf(workload, manifests).find(({ namespace }) => namespace)?.namespace;
   const namespace = workload.object.metadata.namespace || fallback || bound;
   if (namespace) return namespace;
@@ -37,9 +54,18 @@ export function namespaceOf(workload: Workload, manifests: KubeObject[], fallbac
 }
 
 /** Those that are named, or else those that may use the migrating API. */
-export function chooseWorkloads(manifests: KubeObject[], side: Side, groups: Groups[], named: string[]): Workload[] {
+export function chooseWorkloads(
+  manifests: KubeObject[],
+  side: Side,
+  groups: Groups[],
+  named: string[],
+): Workload[] {
   const all = workloadsIn(manifests);
-  const choices = summarize(all.map(({ object }) => nameOf(object)), 10) || 'none';
+  const choices =
+    summarize(
+      all.map(({ object }) => nameOf(object)),
+      10,
+    ) || 'none';
   const isCalled = ({ object }: Workload, name: string): boolean =>
     [nameOf(object).toLowerCase(), object.metadata.name].includes(name.toLowerCase());
   const unknown = named.find((name) => !all.some((workload) => isCalled(workload, name)));
@@ -52,10 +78,14 @@ export function chooseWorkloads(manifests: KubeObject[], side: Side, groups: Gro
         group === '*' ||
         groups.some(({ known }) => known === group) ||
         // A Job of the new release that installs its CRDs would overwrite the old ones.
-        (side === 'Target' && group === 'apiextensions.k8s.io' && allows(rule, CRDS.plural, 'create', 'update', 'patch')),
+        (side === 'Target' &&
+          group === 'apiextensions.k8s.io' &&
+          allows(rule, CRDS.plural, 'create', 'update', 'patch')),
     );
   const chosen = all.filter((workload) => rulesOf(workload, manifests).some(needsProxy));
   if (chosen.length > 0) return chosen;
   if (all.length <= 1) return all;
-  throw new UserError(`no Role in the manifests shows which is the operator; choose with --workload from ${choices}`);
+  throw new UserError(
+    `no Role in the manifests shows which is the operator; choose with --workload from ${choices}`,
+  );
 }
