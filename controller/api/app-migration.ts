@@ -3,6 +3,7 @@ import { digest } from '../data/json.ts';
 import type { Stored } from './common.ts';
 import { AGE_COLUMN, conditionColumn, count, defineKind, generation, rule } from './common.ts';
 import { conditions } from './conditions.ts';
+import { MANIFESTS, tracker } from './deploy-tools.ts';
 import type { Finding } from './finding.ts';
 import { finding } from './finding.ts';
 import { GROUP } from './object.ts';
@@ -48,6 +49,10 @@ const spec = z.strictObject({
     .describe(
       'With a target cluster: what completing does to the children, which stay behind with the originals.',
     ),
+  force: z
+    .boolean()
+    .optional()
+    .describe('Lets the app be completed, or its Migration deleted, whatever its manifests name.'),
   resolve: side
     .optional()
     .describe('The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.'),
@@ -86,7 +91,14 @@ const status = z.object({
     .describe('The generation of the rules that this status reflects.'),
   phase: z.enum(PHASES).optional().describe('Where the app is.'),
   active: side.optional().describe('The side that the last finished handover left active.'),
-  conditions: conditions.optional().describe('Ready, Verified, CutOver and Reversible.'),
+  manifests: z
+    .enum(MANIFESTS)
+    .optional()
+    .describe('The side that Helm, Argo CD or Flux deploys. Unknown if none of them tracks the app.'),
+  trackers: z.array(tracker).optional().describe('What deploys the app.'),
+  conditions: conditions
+    .optional()
+    .describe('Ready, Verified, CutOver, Reversible and, if a tool tracks the app, Deployed.'),
   objects: z
     .array(
       z.object({
@@ -136,6 +148,7 @@ const status = z.object({
     .object({
       closed: names.describe('Objects that may not be scaled.'),
       inactive: names.describe('Objects that an Unaware operator may not act for.'),
+      unprunable: names.describe('Objects that Argo CD may not delete, though they have no opt-out.'),
       ended: names.describe('Originals that may not be created again.'),
     })
     .optional()
@@ -208,6 +221,7 @@ export const APP_MIGRATIONS = defineKind({
     { name: 'App', type: 'string', jsonPath: '.spec.app' },
     { name: 'State', type: 'string', jsonPath: '.spec.state' },
     { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
+    { name: 'Manifests', type: 'string', jsonPath: '.status.manifests' },
     { name: 'Findings', type: 'integer', jsonPath: '.status.findingCount' },
     { name: 'Hold', type: 'boolean', jsonPath: '.spec.hold' },
     { ...conditionColumn('Status', 'Ready', 'message'), priority: 1 },

@@ -29,6 +29,7 @@ export const FINDING_REASONS = {
   NotCovered: 'The source joined the app after its completion was asked for.',
   RulesChanged: 'The rules now give another result than the active target was made from.',
   TargetDeleted: 'An active target is gone.',
+  ManifestsNameCopy: 'The Migration is being deleted, and the manifests name a copy that would go with it.',
   Irreversible: 'An edit to the target would not come back in a rollback.',
   EditDropped: 'A rollback loses an edit to the target, as a drop in reverse declares.',
   WebhookDown: 'An admission webhook that a write has to pass does not answer.',

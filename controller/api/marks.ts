@@ -1,7 +1,9 @@
 import type { Json } from '../data/json.ts';
 import { getOwn, setOwn } from '../data/json.ts';
+import { DEPLOY_TOOLS } from './deploy-tools.ts';
 import type { KubeObject, ObjectMeta, StringMap } from './object.ts';
 import { GROUP } from './object.ts';
+import { withoutOptOuts } from './opt-outs.ts';
 import type { OperatorSpec } from './rules.ts';
 
 export const MARK_PREFIX = `${GROUP}/`;
@@ -9,6 +11,8 @@ export const STANDBY_LABEL = `${GROUP}/standby`;
 export const MIGRATION_MARK = `${GROUP}/migration-uid`;
 export const STATE_MARK = `${GROUP}/state`;
 export const APP_MARK = `${GROUP}/app`;
+/** On a standby copy: the deploy tools that may edit it. */
+export const OPEN_TO_MARK = `${GROUP}/open-to`;
 /** Everything that the fence need not read, as JSON. */
 export const DETAILS_MARK = `${GROUP}/details`;
 
@@ -22,7 +26,7 @@ export type MarkState =
   | 'outgoing'
   /** Closed; the other side is the truth. */
   | 'standby'
-  /** A standby source that takes edits to its content. */
+  /** On standby, and takes edits to its content, which are carried to the active side. */
   | 'forwarding'
   /** Closed, and its user may delete it: an original whose target is gone, or a paused target that has no source. */
   | 'deletable'
@@ -39,6 +43,8 @@ export type Mark = {
   migration: string;
   state: MarkState;
   app: string;
+  /** Copy: the deploy tools that may edit it, joined by commas. */
+  openTo?: string;
   /** The handover that last touched the object. */
   handover?: string;
   /** Digest of what the object was last synced from. On a source, only a rollback that is not over sets it. */
@@ -49,18 +55,20 @@ export type Mark = {
   rules?: string;
   /** Active target: a digest of the schema that held `base`. */
   schema?: string;
-  /** Active target: a fingerprint of its content as last synced, the base of three-way merges. */
+  /** Active target, or a copy that takes edits: a fingerprint of its content as last synced, the base of three-way merges. */
   base?: Json;
   /** Active target: fields that admission had added at cutover, with a digest of each. */
   defaults?: [path: (string | number)[], digest: string][];
   /** Active target: when an edit to its original was last forwarded. */
   forwardedAt?: string;
-  /** Active target: the forwarded fields are still shadowshift's in managedFields. */
+  /** Target: the fields last written are still shadowshift's in managedFields. */
   ownsFields?: boolean;
   /** Active target: a digest of the status with which it was activated. */
   copiedStatus?: string;
   /** Outgoing source: a gate will ask whether the new operator has seen its targets. */
   awaitsOperator?: boolean;
+  /** Active target: a digest of its content when its source last followed it. */
+  followed?: string;
   /** Outgoing target: no source takes over from it. */
   sourceless?: boolean;
   /** Source: the keys of the targets that it was handed over to. */
@@ -77,29 +85,21 @@ export type Mark = {
   earlier?: Earlier;
 };
 
-function adding(option: string): (earlier: string | undefined) => string {
-  const name = option.split('=')[0];
-  return (earlier) => {
-    const options = (earlier ?? '').split(',').map((entry) => entry.trim());
-    if (earlier !== undefined && options.includes(option)) return earlier;
-    return [...options.filter((entry) => entry !== '' && entry.split('=')[0] !== name), option].join(',');
-  };
-}
-
-/** Keeps deploy tools from pruning either side, given the user's own value of the annotation. */
-const PRUNE_OPT_OUTS: [key: string, protect: (earlier: string | undefined) => string][] = [
-  ['helm.sh/resource-policy', () => 'keep'],
-  ['argocd.argoproj.io/sync-options', adding('Prune=false')],
-  ['argocd.argoproj.io/compare-options', adding('IgnoreExtraneous')],
-  ['kustomize.toolkit.fluxcd.io/prune', () => 'disabled'],
-];
-
 type Marked = { metadata: ObjectMeta };
+
+/** Comes first in the details. Version 0.1 stored no format. */
+const FORMAT = { format: 2 };
+const FORMAT_PREFIX = JSON.stringify(FORMAT).slice(0, -1);
+
+/** Whether version 0.1 marked it. That put every tool's opt-outs on each object, as part of the mark. */
+export function hasFormerMark({ metadata: { annotations } }: Marked): boolean {
+  return annotations?.[MIGRATION_MARK] !== undefined && !annotations[DETAILS_MARK]?.startsWith(FORMAT_PREFIX);
+}
 
 export function readMark({ metadata: { annotations } }: Marked): Mark | undefined {
   const migration = annotations?.[MIGRATION_MARK];
   if (annotations === undefined || migration === undefined) return undefined;
-  let details: Partial<Mark> = {};
+  let details: Partial<Mark & typeof FORMAT> = {};
   try {
     details = JSON.parse(annotations[DETAILS_MARK] ?? '{}') as Partial<Mark>;
   } catch {
@@ -107,7 +107,8 @@ export function readMark({ metadata: { annotations } }: Marked): Mark | undefine
   }
   const stored = annotations[STATE_MARK] ?? 'standby';
   const state = (stored === FORMER_DELETING ? 'deleting' : stored) as MarkState;
-  return { ...details, migration, state, app: annotations[APP_MARK] ?? '' };
+  const { format: _, ...fields } = details;
+  return { ...fields, migration, state, app: annotations[APP_MARK] ?? '', openTo: annotations[OPEN_TO_MARK] };
 }
 
 /** Whether the object's operator must keep off it. */
@@ -132,11 +133,12 @@ function withMaps<T extends KubeObject>(object: T, labels: StringMap, annotation
   };
 }
 
-/** The object as its user knows it: no marks, and their own values back in place. */
+/** The object as its user knows it: no marks or opt-outs, and their own values back in place. */
 export function withoutMarks<T extends KubeObject>(object: T, mark = readMark(object)): T {
-  const { labels, annotations } = object.metadata;
+  const { labels, annotations } = withoutOptOuts(object).metadata;
   const own = usersOwn(annotations, mark?.earlier?.annotations);
-  for (const [key, protect] of mark === undefined ? [] : PRUNE_OPT_OUTS) {
+  const tools = hasFormerMark(object) ? Object.values(DEPLOY_TOOLS) : [];
+  for (const [key, protect] of tools.flatMap(({ optOuts }) => Object.entries(optOuts))) {
     const earlier = mark?.earlier?.annotations?.[key] ?? undefined;
     const current = annotations?.[key];
     // A value that is not the one written is an edit by the user, and stands.
@@ -163,32 +165,22 @@ export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: 
       setOwn(maps[part], key, value);
     }
   }
-  for (const [key, protect] of PRUNE_OPT_OUTS) {
-    const own = maps.annotations[key];
-    if (own !== undefined) (earlier.annotations ??= {})[key] = own;
-    maps.annotations[key] = protect(own);
-  }
-  const { migration, state, app, ...details } = mark;
+  const { migration, state, app, openTo, ...details } = mark;
   details.earlier = earlier.labels || earlier.annotations ? earlier : undefined;
   Object.assign(maps.annotations, {
     [MIGRATION_MARK]: migration,
     [STATE_MARK]: state,
     [APP_MARK]: app,
-    [DETAILS_MARK]: JSON.stringify(details),
+    [DETAILS_MARK]: JSON.stringify({ ...FORMAT, ...details }),
+    ...(openTo && { [OPEN_TO_MARK]: openTo }),
   });
   return withMaps(object, maps.labels, maps.annotations);
 }
 
-/** Whether the pause switch and the prune opt-outs are all there. A deploy tool may have overwritten an opt-out. */
+/** Whether the mark is in today's format, with its pause switch. */
 export function isFullyMarked({ metadata }: Marked, state: MarkState, operator: OperatorSpec): boolean {
   const pause = pauseSwitch(operator, state);
   const holds = (part: 'labels' | 'annotations'): boolean =>
     Object.entries(pause[part] ?? {}).every(([key, value]) => getOwn(metadata[part], key) === value);
-  return (
-    holds('labels') &&
-    holds('annotations') &&
-    PRUNE_OPT_OUTS.every(
-      ([key, protect]) => protect(metadata.annotations?.[key]) === metadata.annotations?.[key],
-    )
-  );
+  return holds('labels') && holds('annotations') && !hasFormerMark({ metadata });
 }

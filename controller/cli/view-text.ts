@@ -105,35 +105,46 @@ function rolloutBlock(rollout: RolloutView): Block {
 }
 
 function appsBlock(apps: AppRow[], limit: number, now: number): Block {
+  const isTracked = apps.some(({ deployedBy }) => deployedBy.length > 0);
+  const titles = ['APP', 'PHASE', ...(isTracked ? ['MANIFESTS'] : []), 'OBJECTS', 'CHILDREN', 'FOR', 'NOTE'];
   const rows = urgentFirst(apps)
     .slice(0, limit)
     .map((app) => [
       app.name,
       badge(app.phase),
+      ...(isTracked ? [app.deployedBy.length > 0 ? app.manifests : '-'] : []),
       `${app.objects}`,
       `${app.children}`,
       age(app.since, now),
       app.note,
     ]);
   return [
-    apps.length > 0 && table([header('APP', 'PHASE', 'OBJECTS', 'CHILDREN', 'FOR', 'NOTE'), ...rows]),
+    apps.length > 0 && table([header(...titles), ...rows]),
     apps.length > limit && paint('dim', `and ${apps.length - limit} more; --all lists every app`),
   ];
 }
 
-function oldManifestsBlock(apps: AppRow[], now: number): Block {
+function manifestsBlock(apps: AppRow[], limit: number, now: number): Block {
   const deployers = apps
     .filter((app) => app.oldManifestAt !== undefined)
     .sort((a, b) => Date.parse(b.oldManifestAt ?? '') - Date.parse(a.oldManifestAt ?? ''))
     .map((app) => `${oneLine(app.name)} (${age(app.oldManifestAt, now)} ago)`);
   const line = (title: string, names: string[]): string | false =>
     names.length > 0 && `${title}: ${summarize(names, 5)}`;
-  const byHelm = (standing: AppRow['helm']): string[] =>
-    apps.filter(({ helm }) => helm === standing).map(({ name }) => oneLine(name));
+  const naming = (...sides: string[]): string[] =>
+    apps
+      .filter(({ manifests, deployedBy }) => sides.includes(manifests) && deployedBy.length > 0)
+      .map(({ name, deployedBy }) => oneLine(`${name} (${summarize(deployedBy, 1)})`));
+  const problems = apps.flatMap(({ name, deployProblem }) =>
+    deployProblem === undefined ? [] : paint('yellow', oneLine(`${name}: ${deployProblem}`)),
+  );
   return [
     line('Old manifests deployed since cutover', deployers),
-    line('Old manifests in their Helm release', byHelm('old')),
-    line('Helm release cannot be read', byHelm('unknown')),
+    line('Manifests on the old API', naming('Source', 'Both')),
+    line('Manifests out of sight', naming('Unknown')),
+    ...problems.slice(0, limit),
+    problems.length > limit &&
+      paint('dim', `and ${problems.length - limit} more that differ from their manifests`),
   ];
 }
 
@@ -152,7 +163,7 @@ export function statusText(view: MigrationView, appLimit: number, now: number): 
     isUnknown(view) ? [] : kindsBlock(view),
     view.rollout ? rolloutBlock(view.rollout) : [],
     appsBlock(view.apps, appLimit, now),
-    oldManifestsBlock(view.apps, now),
+    manifestsBlock(view.apps, appLimit, now),
     nextBlock(view.next),
   ]);
 }
@@ -194,6 +205,8 @@ export function diffText(app: AppView): string {
     [
       `App ${paint('bold', oneLine(app.name))}: ${badge(app.phase)}, ${count}`,
       app.findingCount === 0 && app.summary,
+      app.deployedBy.length > 0 && oneLine(`Manifests: ${app.manifests}, by ${summarize(app.deployedBy)}`),
+      app.deployProblem && paint('yellow', oneLine(app.deployProblem)),
     ],
     ...findingBlocks(app.findings),
     [unlisted > 0 && `and ${unlisted} more, which are listed as these are fixed`],

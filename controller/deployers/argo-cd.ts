@@ -87,7 +87,7 @@ export function ownTrackingId(object: KubeObject): StringMap {
   return { [TRACKING_ID]: `${instance}:${groupOf(object.apiVersion)}/${object.kind}:${namespace}/${name}` };
 }
 
-function isInOwnNamespace({ metadata, status }: KubeObject): boolean {
+export function isInOwnNamespace({ metadata, status }: KubeObject): boolean {
   const { controllerNamespace = metadata.namespace } = (status ?? {}) as { controllerNamespace?: string };
   return controllerNamespace === metadata.namespace;
 }
@@ -96,11 +96,4 @@ export const ARGO_CD: Deployer = {
   trackerOf,
   storage: { resource: APPLICATIONS, trackerName: ({ metadata }) => metadata.name },
   permissions: [{ resource: APPLICATIONS, verbs: READ }],
-  async read(client, { name, namespaces: [namespace] }, kinds) {
-    const { items } = await client.list(APPLICATIONS, { namespace, fieldSelector: `metadata.name=${name}` });
-    const [found, ...others] = items.filter((each) => namespace !== undefined || isInOwnNamespace(each));
-    if (others.length > 0)
-      return { type: 'outOfSight', why: 'several Argo CD instances have one of that name' };
-    return found === undefined ? { type: 'absent' } : applicationInventory(found, kinds);
-  },
 };

@@ -2,7 +2,6 @@ import type { Tool, Tracker } from '../api/deploy-tools.ts';
 import { toolOfManager } from '../api/deploy-tools.ts';
 import type { KubeObject, ManagedFieldsEntry, Resource } from '../api/object.ts';
 import type { JsonObject } from '../data/json.ts';
-import type { KubeClient } from '../kube/client.ts';
 import type { Permission } from '../kube/rbac.ts';
 
 /** What a tool says of one object. */
@@ -20,6 +19,8 @@ export type Listed = {
   objects: Record<string, Listing>;
   /** The tool applies the manifests again by itself. */
   automated?: boolean;
+  /** It is kept somewhere else than in the adapter's `storage`. */
+  unwatched?: boolean;
 };
 
 /** What a tracker's manifests name. */
@@ -32,18 +33,12 @@ export type Inventory =
   /** A read failed, or the tool itself does not know. */
   | { type: 'unknown'; why: string };
 
-/** The adapter of one deploy tool. */
+/** The adapter of one deploy tool. Its requests are in read-inventory.ts. */
 export type Deployer = {
   /** By the object's metadata alone. */
   trackerOf(object: KubeObject): Tracker | undefined;
   /** Where the tool keeps its trackers. A change to one of these objects may change an inventory. */
   storage: { resource: Resource; labelSelector?: string; trackerName: (stored: KubeObject) => string };
-  /** The inventory, as far as it concerns `kinds`. */
-  read(
-    client: KubeClient,
-    tracker: Tracker & { name: string },
-    kinds: readonly Resource[],
-  ): Promise<Inventory>;
   permissions: Permission[];
 };
 

@@ -44,8 +44,4 @@ export const FLUX: Deployer = {
   },
   storage: { resource: KUSTOMIZATIONS, trackerName: ({ metadata }) => metadata.name },
   permissions: [{ resource: KUSTOMIZATIONS, verbs: READ }],
-  async read(client, { name, namespaces: [namespace] }, kinds) {
-    const found = await client.get(KUSTOMIZATIONS, { name, namespace });
-    return found === undefined ? { type: 'absent' } : kustomizationInventory(found, kinds);
-  },
 };

@@ -1,25 +1,17 @@
 import { gunzipSync } from 'node:zlib';
 import { z } from 'zod';
-import type { KubeObject, ObjectName, Resource, TypeRef } from '../api/object.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
 import { qualifiedName } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
-import type { JsonObject } from '../data/json.ts';
 import { MultiMap } from '../data/multimap.ts';
 import { parseManifests } from '../data/yaml.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/errors.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { CONFIG_MAPS, SECRETS } from '../kube/resources.ts';
+import type { HelmObject, HelmRevision } from './helm.ts';
+import { RELEASE_SELECTOR } from './helm.ts';
 
-/** An object in a release's manifest. Helm deletes it on uninstall unless it is `kept`. */
-export type HelmObject = TypeRef & { metadata: ObjectName; kept: boolean; manifest: JsonObject };
-export type HelmRevision = {
-  namespace: string;
-  name: string;
-  revision: number;
-  status: string;
-  objects: HelmObject[];
-};
 /** What could not be read: a release by its name, or with no name a whole list of them. */
 export type HelmGap = { release?: string; message: string };
 
@@ -31,8 +23,6 @@ export type HelmQuery = {
   /** Where to look if the user may not look everywhere. */
   namespaces?: readonly string[];
 };
-
-export const RELEASE_SELECTOR = 'owner=helm,version';
 
 const MAX_RELEASE_MIB = 64;
 const GZIP_MAGIC = 0x1f8b;

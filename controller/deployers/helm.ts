@@ -1,13 +1,22 @@
 import type { Tracker } from '../api/deploy-tools.ts';
-import type { KubeObject, Resource } from '../api/object.ts';
-import { groupKind, groupOf, objectKey } from '../api/object.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { hasCode } from '../kube/errors.ts';
+import type { KubeObject, ObjectName, Resource, TypeRef } from '../api/object.ts';
+import { groupKind, objectKey } from '../api/object.ts';
+import type { JsonObject } from '../data/json.ts';
 import { READ } from '../kube/rbac.ts';
-import { CONFIG_MAPS, SECRETS } from '../kube/resources.ts';
-import type { Deployer, Inventory, Listed } from './deployer.ts';
-import type { HelmRevision } from './helm-releases.ts';
-import { currentRevisions, readRevision, RELEASE_SELECTOR } from './helm-releases.ts';
+import { SECRETS } from '../kube/resources.ts';
+import type { Deployer, Listed } from './deployer.ts';
+
+/** An object in a release's manifest. Helm deletes it on uninstall unless it is `kept`. */
+export type HelmObject = TypeRef & { metadata: ObjectName; kept: boolean; manifest: JsonObject };
+export type HelmRevision = {
+  namespace: string;
+  name: string;
+  revision: number;
+  status: string;
+  objects: HelmObject[];
+};
+
+export const RELEASE_SELECTOR = 'owner=helm,version';
 
 function trackerOf({ metadata: { labels, annotations } }: KubeObject): Tracker | undefined {
   const [name, namespace] = ['name', 'namespace'].map((key) => annotations?.[`meta.helm.sh/release-${key}`]);
@@ -30,35 +39,11 @@ export function releaseInventory(revisions: readonly HelmRevision[], kinds: read
         ...kind,
         metadata: { name, namespace: kind.namespaced ? namespace : undefined },
       });
-      const isComparable = isAtRest && object.apiVersion === kind.apiVersion;
-      objects[key] = { named: true, manifest: isComparable ? object.manifest : undefined };
+
+      objects[key] = { named: true, manifest: isAtRest ? object.manifest : undefined };
     }
   }
   return { type: 'listed', objects };
-}
-
-async function read(
-  client: KubeClient,
-  { name, namespaces }: Tracker & { name: string },
-  kinds: readonly Resource[],
-): Promise<Inventory> {
-  const groups = [...new Set(kinds.map(({ apiVersion }) => groupOf(apiVersion)))];
-  for (const resource of [SECRETS, CONFIG_MAPS]) {
-    for (const namespace of namespaces) {
-      const options = { namespace, labelSelector: `${RELEASE_SELECTOR},name=${name}`, metadataOnly: true };
-      const { items } = await client.list(resource, options).catch((error: unknown) => {
-        // Few store their Helm releases in ConfigMaps, so that right is optional.
-        if (resource === CONFIG_MAPS && hasCode(error, 403)) return { items: [] };
-        throw error;
-      });
-      if (items.length === 0) continue;
-      const revisions = currentRevisions(items).map((stored) =>
-        readRevision(client, resource, stored, groups),
-      );
-      return releaseInventory(await Promise.all(revisions), kinds);
-    }
-  }
-  return { type: 'absent' };
 }
 
 export const HELM: Deployer = {
@@ -69,5 +54,4 @@ export const HELM: Deployer = {
     trackerName: ({ metadata }) => metadata.labels?.['name'] ?? '',
   },
   permissions: [{ resource: SECRETS, verbs: READ }],
-  read,
 };

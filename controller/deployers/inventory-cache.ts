@@ -9,7 +9,8 @@ import { Informer } from '../kube/informer.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { nameKey } from '../kube/paths.ts';
 import type { Inventory } from './deployer.ts';
-import { DEPLOYERS, readInventory } from './deployers.ts';
+import { DEPLOYERS } from './deployers.ts';
+import { readInventory } from './read-inventory.ts';
 
 type Entry = {
   tracker: Tracker;
@@ -117,7 +118,8 @@ export class InventoryCache {
     const due = [...this.#entries.values()].filter(
       ({ tracker, inventory }) =>
         inventory?.type === 'unknown' ||
-        (inventory?.type === 'listed' && this.#watches.get(tracker.tool)?.error !== undefined),
+        (inventory?.type === 'listed' &&
+          (inventory.unwatched || this.#watches.get(tracker.tool)?.error !== undefined)),
     );
     await inParallel(due, (entry) => entry.refresh(), 2);
   }

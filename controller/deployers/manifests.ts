@@ -2,6 +2,11 @@ import type { Manifests, Tracker } from '../api/deploy-tools.ts';
 import { trackerKey } from '../api/deploy-tools.ts';
 import type { KubeObject } from '../api/object.ts';
 import { objectKey } from '../api/object.ts';
+import { differences } from '../data/differences.ts';
+import type { Json, JsonObject } from '../data/json.ts';
+import type { FieldPath } from '../data/path.ts';
+import { childKeys } from '../data/path.ts';
+import { contentOf } from '../transform/content.ts';
 import type { Inventory, Listing } from './deployer.ts';
 import { toolWrites } from './deployer.ts';
 
@@ -38,6 +43,10 @@ function sidesOf(source: boolean, target: boolean): Manifests {
 function lastWrite({ tool }: Tracker, objects: readonly KubeObject[]): string {
   const times = objects.flatMap((object) => toolWrites(object, tool)).map(({ time }) => time ?? '');
   return times.sort().at(-1) ?? '';
+}
+
+export function wroteTarget(tracker: Tracker, { targets }: Addresses): boolean {
+  return lastWrite(tracker, targets) !== '';
 }
 
 /** Whether the tool has written a target no earlier than the source. */
@@ -115,4 +124,16 @@ export function describeNaming({ tracker, manifests, why }: Naming, key: string)
   return manifests === 'Target'
     ? `${name} ${verb} the target of ${key}`
     : `${name} ${why ? verb : 'still names'} ${key}`;
+}
+
+/** The fields that `manifest` sets and `live` does not have so. What only `live` has may be anybody's. */
+export function driftOf(manifest: JsonObject, live: KubeObject): FieldPath[] {
+  const stated = contentOf({ ...manifest, metadata: manifest['metadata'] ?? {} } as KubeObject);
+  const isEmpty = (value: Json): boolean => typeof value === 'object' && childKeys(value).length === 0;
+  return differences(stated, contentOf(live))
+    .filter(
+      ({ expected, actual }) =>
+        expected !== undefined && expected !== null && !(actual === undefined && isEmpty(expected)),
+    )
+    .map(({ path }) => path);
 }

@@ -1,3 +1,4 @@
+import { DEPLOY_TOOLS } from '../api/deploy-tools.ts';
 import type { MarkState } from '../api/marks.ts';
 import {
   APP_MARK,
@@ -5,6 +6,7 @@ import {
   FORMER_DELETING,
   MARK_PREFIX,
   MIGRATION_MARK,
+  OPEN_TO_MARK,
   STANDBY_LABEL,
   STATE_MARK,
 } from '../api/marks.ts';
@@ -74,6 +76,12 @@ function variables(input: FenceInput): JsonObject[] {
       && authorizer.group(${literal(GROUP)}).resource(${literal(MIGRATIONS.plural)}).name(${literal(input.name)}).check('restore').allowed()`,
     pauseKept: `${pauseKept(input.kinds, 'labels')} && ${pauseKept(input.kinds, 'annotations')}`,
     contentKept: `object.all(k, k == 'metadata' || (k in oldObject && object[k] == oldObject[k])) && oldObject.all(k, k in object)`,
+    isDeployTool: `has(request.options.fieldManager) && (${Object.entries(DEPLOY_TOOLS)
+      .map(
+        ([tool, { manager }]) =>
+          `(${mark(OPEN_TO_MARK)}.contains(${literal(tool)}) && request.options.fieldManager.matches(${literal(manager)}))`,
+      )
+      .join(' || ')})`,
     onStatus: "has(request.subResource) && request.subResource == 'status'",
   });
 }
@@ -117,6 +125,7 @@ function validations(input: FenceInput): JsonObject[] {
         'UPDATE',
         `${stateIn('', 'active', 'draining')}
           || (${stateIn('forwarding')} && ${same('ownerReferences', '[]')} && (!variables.onStatus || variables.contentKept))
+          || (${stateIn('standby')} && variables.isDeployTool && !variables.onStatus && ${same('ownerReferences', '[]')})
           || (variables.contentKept && ${same('labels', '{}')} && variables.before == variables.after
             && ${same('finalizers', '[]')} && ${same('ownerReferences', '[]')})`,
       ),

@@ -12,6 +12,10 @@ const OWNER_KIND = "(o.kind + '.' + o.apiVersion.split('/')[0])";
 const OLD_OWNERS = metadataOf('oldObject', 'ownerReferences', '[]');
 const NEW_OWNERS = metadataOf('object', 'ownerReferences', '[]');
 
+/** A delete has no field manager. Argo CD is known by its user's name, or by deleting in the foreground, as kubectl does not. */
+const IS_ARGO_CD = `(request.userInfo.username.contains('argocd') || (!request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+  && has(request.options.propagationPolicy) && request.options.propagationPolicy == 'Foreground'))`;
+
 /** Deleting a CRD deletes its objects without asking the fence. */
 export function crdPolicy({ name, kinds }: FenceInput): KubeObject[] {
   const names = kinds.map(({ resource }) => qualifiedName(resource));
@@ -56,10 +60,10 @@ function perApp(input: FenceInput, part: string, spec: JsonObject): KubeObject[]
   ];
 }
 
-/** CREATE and /scale carry no mark, so their objects are looked up by name in the AppMigration. */
+/** CREATE, /scale and an object without opt-outs carry no mark, so their objects are looked up by name in the AppMigration. */
 export function namePolicy(input: FenceInput): KubeObject[] {
   const resourceRules = input.kinds.flatMap(({ resource, side }) => [
-    ...(side === 'Source' ? [resourceRule(resource, ['CREATE'])] : []),
+    resourceRule(resource, side === 'Source' ? ['CREATE', 'DELETE'] : ['DELETE']),
     ...(resource.hasScale ? [resourceRule(resource, ['UPDATE'], ['scale'])] : []),
   ]);
   if (resourceRules.length === 0) return [];
@@ -68,10 +72,15 @@ export function namePolicy(input: FenceInput): KubeObject[] {
   );
   return perApp(input, 'names', {
     matchConstraints: { resourceRules },
+    matchConditions: named({ 'no-delete-but-a-prune': `request.operation != 'DELETE' || ${IS_ARGO_CD}` }),
     variables: named({
-      key: `${literal(kindOf)}[request.resource.resource + '.' + request.resource.group] + ' ' + ${NAMESPACE} + object.metadata.name`,
+      key: `${literal(kindOf)}[request.resource.resource + '.' + request.resource.group] + ' ' + ${NAMESPACE} + (request.operation == 'DELETE' ? oldObject : object).metadata.name`,
     }),
     validations: [
+      denial(
+        `request.operation != 'DELETE' || !(variables.key in ${listed('unprunable')})`,
+        `'shadowshift keeps Argo CD from pruning this object of app ' + params.spec.app + ${literal(`, as its manifests may only have changed API: see shadowshift status ${input.name}. To remove it for good, use kubectl delete`)}`,
+      ),
       denial(
         `request.operation != 'CREATE' || !(variables.key in ${listed('ended')})`,
         `'app ' + params.spec.app + ${literal(` has completed Migration ${input.name}, so its old manifests no longer apply. Rewrite them with: shadowshift convert`)}`,

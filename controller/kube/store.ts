@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectName, Resource } from '../api/object.ts';
+import type { KubeObject, ManagedFieldsEntry, ObjectName, Resource } from '../api/object.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
 import type { KubeClient } from './client.ts';
 import type { Deleted, InformerOptions } from './informer.ts';
@@ -11,6 +11,8 @@ export type Change<T> = { name: ObjectName; object: T | undefined; own: boolean 
 export type StoreOptions = Omit<InformerOptions, 'onUpsert' | 'onDelete' | 'onCaughtUp'> & {
   /** For kinds with very many objects: less than half the memory, for tens of microseconds a read or write. */
   compress?: boolean;
+  /** What to keep of an object's managedFields. By default, nothing. */
+  managedFields?: (object: KubeObject) => ManagedFieldsEntry[];
 };
 
 type Entry = { text: string; version: string };
@@ -108,7 +110,8 @@ export class Store<T extends KubeObject = KubeObject> {
     if (held?.version === version) return;
     if (own) this.#unconfirmed.add(key);
     const { managedFields: _, ...metadata } = object.metadata;
-    const lean = { ...object, metadata };
+    const kept = this.#options.managedFields?.(object);
+    const lean = { ...object, metadata: kept?.length ? { ...metadata, managedFields: kept } : metadata };
     this.#entries.set(key, { text: this.#packer.pack(stringifyJson(lean)), version });
     this.#notify({ name: { name, namespace }, object: lean, own });
   }

@@ -17,6 +17,7 @@ import type { Store } from '../kube/store.ts';
 import { stallOf } from '../progress/migration.ts';
 import type { Fences } from './fences.ts';
 import { raiseFences } from './fences.ts';
+import { liftOptOuts } from './lift-opt-outs.ts';
 import type { Prepared } from './prepare.ts';
 import { isSameSetup, prepareMigration, watchesTheSame } from './prepare.ts';
 import { asStall, Stall } from './stall.ts';
@@ -151,6 +152,7 @@ export class MigrationReconciler {
       const clients = migration.status?.accepted
         ? await this.#cluster.connect(migration)
         : this.#cluster.clients;
+      if (isTerminating(migration)) await liftOptOuts(client, migration);
       for (const each of new Set(Object.values(clients))) await liftFence(each, name);
     }
     await this.#cluster.close();

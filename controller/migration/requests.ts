@@ -34,7 +34,7 @@ export function patchFor(
   const { resourceVersion } = appMigration.metadata;
   const metadata = { resourceVersion, annotations: { [REQUEST_ANNOTATION]: idOf(request) } };
   if (appMigration.status?.completing) return { metadata };
-  if (request.state !== 'Mirrored') return { metadata, spec: { state: request.state } };
+  if (request.state !== 'Mirrored') return { metadata, spec: { state: request.state, force: null } };
   const resolve = request.discardEdits && !restsOn('Source', appMigration) ? 'Source' : undefined;
   return { metadata, spec: { state: request.state, hold: true, resolve } };
 }

@@ -108,6 +108,8 @@ export function dryRunBackend({ clients, setup, survey }: DryRun, name: string, 
     // Nothing is stored, so there is nothing new to read, to wait for or to take turns at.
     read: (seen) => Promise.resolve(seen),
     writeAppMigration: (_write, current) => Promise.resolve(current),
+    // A forecast ends before anything depends on which side the manifests name.
+    readTrackers: () => Promise.resolve([]),
     ask: () => Promise.resolve(DONE),
     sleep: () => Promise.resolve(),
   };

@@ -1,11 +1,21 @@
 import type { AppMigration } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
+import { trackerKey } from '../api/deploy-tools.ts';
 import type { Finding } from '../api/finding.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
 import type { Migration } from '../api/migration.ts';
 import { getOwn } from '../data/json.ts';
 import { plural } from '../data/text.ts';
-import { isIrreversible, mainReason, oldManifestAt, phaseOf } from './app.ts';
+import {
+  deployProblemOf,
+  deploysOldManifests,
+  isCutOver,
+  isIrreversible,
+  mainReason,
+  manifestsOf,
+  oldManifestAt,
+  phaseOf,
+} from './app.ts';
 import { nextForApp } from './next-steps.ts';
 import type { AppRow, AppView, FindingView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
@@ -17,6 +27,7 @@ function noteOf(migration: Migration, app: AppMigration): string {
   const failure = migration.status?.rollout?.failures.findLast((entry) => entry.app === spec.app);
   const resting = phaseOf(app) === 'Verified' || phaseOf(app) === 'CutOver' || phaseOf(app) === 'Blocked';
   const asked = spec.state === 'Completed' || (spec.state === 'CutOver') !== (status?.active === 'Target');
+  const problem = deployProblemOf(app)?.reason;
   const notes = [
     findings > 0 && `${mainReason(app) ?? 'Blocked'}, ${plural(findings, 'finding')}`,
     failure &&
@@ -28,10 +39,17 @@ function noteOf(migration: Migration, app: AppMigration): string {
       ? 'a rollback would lose edits'
       : status?.declaredLosses && 'a rollback would lose edits, as declared',
     status?.lastHandover?.lost && 'its rollback lost edits',
-    oldManifestAt(app) !== undefined && 'deploys old manifests',
+    deploysOldManifests(app) && 'deploys old manifests',
+    problem && (problem === 'Removed' ? 'removed from its manifests' : 'differs from its manifests'),
     spec.hold && phaseOf(app) !== 'Completed' && 'held',
   ];
   return notes.filter(Boolean).join('; ');
+}
+
+function helmOf(app: AppMigration): AppRow['helm'] {
+  if (!isCutOver(app) || !app.status?.trackers?.some(({ tool }) => tool === 'Helm')) return undefined;
+  if (manifestsOf(app) === 'Unknown') return 'unknown';
+  return deploysOldManifests(app) ? 'old' : undefined;
 }
 
 /** Holds no field values, so that it is the same for every reader. */
@@ -49,6 +67,10 @@ export function appRow(migration: Migration, app: AppMigration): AppRow {
     note: noteOf(migration, app),
     since: status?.timeline?.at(-1)?.at,
     oldManifestAt: oldManifestAt(app),
+    manifests: manifestsOf(app),
+    deployedBy: (status?.trackers ?? []).map(trackerKey),
+    deployProblem: deployProblemOf(app)?.message,
+    helm: helmOf(app),
   };
 }
 

@@ -1,6 +1,8 @@
 // What an AppMigration says about its app.
 import type { AppMigration, Phase, Side } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
+import type { Condition } from '../api/conditions.ts';
+import type { Manifests } from '../api/deploy-tools.ts';
 
 export function phaseOf({ status }: AppMigration): Phase {
   return status?.phase ?? 'Copying';
@@ -30,7 +32,26 @@ export function isIrreversible(appMigration: AppMigration): boolean {
 
 /** When the app last deployed an old manifest, for as long as that matters. */
 export function oldManifestAt(appMigration: AppMigration): string | undefined {
-  return isCutOver(appMigration) ? appMigration.status?.lastForwardedAt : undefined;
+  const matters = isCutOver(appMigration) && manifestsOf(appMigration) !== 'Target';
+  return matters ? appMigration.status?.lastForwardedAt : undefined;
+}
+
+export function manifestsOf({ status }: AppMigration): Manifests {
+  return status?.manifests ?? 'Unknown';
+}
+
+/** On the new API, with a team that has yet to convert its manifests. */
+export function deploysOldManifests(appMigration: AppMigration): boolean {
+  const namesSource = ['Source', 'Both'].includes(manifestsOf(appMigration));
+  return (
+    (appMigration.status?.active === 'Target' && namesSource) || oldManifestAt(appMigration) !== undefined
+  );
+}
+
+/** Why what runs is not what the manifests say. */
+export function deployProblemOf({ status }: AppMigration): Condition | undefined {
+  const condition = findCondition(status?.conditions, 'Deployed');
+  return condition?.status === 'False' ? condition : undefined;
 }
 
 export function handoverSeconds({ status }: AppMigration, now: number): number {

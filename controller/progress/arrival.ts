@@ -45,6 +45,7 @@ function failureOf({ status }: AppMigration, expectation: Expectation): string |
   const ready = findCondition(status.conditions, 'Ready');
   const stall = migration && stallOf(migration);
   if (stall && ready?.reason === 'MigrationStalled') return `the Migration is stalled: ${stall.message}`;
+  if (ready?.reason === 'ManifestsNotSwitched') return ready.message;
   const mayPass = Object.keys(status.findingReasons ?? {}).every((reason) => reason === 'Unknown');
   const isBlocked = (status.findingCount ?? 0) > 0 && (!mayPass || waitedMs > PATIENCE_MS);
   return isBlocked ? (ready?.message ?? '') : undefined;

@@ -7,7 +7,7 @@ import { isRetired } from '../api/migration.ts';
 import type { TypeRef } from '../api/object.ts';
 import { groupKind, isTerminating, versionOf } from '../api/object.ts';
 import { appRow } from './app-view.ts';
-import { oldManifestAt, phaseOf } from './app.ts';
+import { deploysOldManifests, phaseOf } from './app.ts';
 import { journeyOf } from './journey.ts';
 import { nextForMigration } from './next-steps.ts';
 import type { MigrationWithApps } from './migration.ts';
@@ -88,7 +88,7 @@ export function migrationView(records: MigrationWithApps, options: ViewOptions):
     problems: problemsOf(migration, options.values),
     routes: routesOf(records),
     rollout: rollout && rolloutView(rollout, options),
-    oldManifestCount: countBy(apps, (app) => oldManifestAt(app) !== undefined),
+    oldManifestCount: countBy(apps, deploysOldManifests),
     journey: journeyOf(records),
     next: nextForMigration(records),
     apps: apps.map((app) => appRow(migration, app)),

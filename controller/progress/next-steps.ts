@@ -3,7 +3,7 @@ import type { Migration } from '../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../api/migration.ts';
 import { isTerminating, qualifiedName } from '../api/object.ts';
 import { firstLegOf, isReturning } from '../api/retirement.ts';
-import { isIrreversible, oldManifestAt, phaseOf } from './app.ts';
+import { deploysOldManifests, isIrreversible, phaseOf } from './app.ts';
 import type { MigrationWithApps } from './migration.ts';
 import { stallOf, whyAppsUnknown } from './migration.ts';
 import type { NextStep } from './view-types.ts';
@@ -57,7 +57,7 @@ export function nextForApp(migration: Migration, app: AppMigration): NextStep[] 
   if (phase !== 'CutOver') return [];
   // Completing one app would close the way home in the same objects to all.
   if (canKeepOriginals({ migration, apps: [app] })) return [rollback];
-  const when = oldManifestAt(app) === undefined ? 'Delete' : 'Once its manifests are converted, delete';
+  const when = deploysOldManifests(app) ? 'Once its manifests are converted, delete' : 'Delete';
   return [step(`${when} ${whatCompleteDeletes(migration)} (cannot be undone)`, 'complete', names), rollback];
 }
 

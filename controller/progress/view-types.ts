@@ -27,7 +27,13 @@ export type AppRow = {
   note: string;
   since?: string;
   oldManifestAt?: string;
-  /** Its Helm release still names the old API, or cannot be read. Only `status` looks. */
+  /** The side that its manifests name. */
+  manifests: string;
+  /** Its Helm releases, Applications and Kustomizations. */
+  deployedBy: string[];
+  /** Why what runs is not what its manifests say. */
+  deployProblem?: string;
+  /** It is cut over, and its Helm release still names the old API or cannot be read. */
   helm?: 'old' | 'unknown';
 };
 

@@ -3,7 +3,7 @@ import type { AppMigration } from '../api/app-migration.ts';
 import { readMark, withoutMarks } from '../api/marks.ts';
 import type { Migration } from '../api/migration.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
-import { groupKind, groupOf, objectKey } from '../api/object.ts';
+import { groupKind } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import { digest } from '../data/json.ts';
 import { MultiMap } from '../data/multimap.ts';
@@ -11,7 +11,6 @@ import { toYaml } from '../data/yaml.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource, listableResources } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
-import { describeRevision, readHelmReleases } from '../deployers/helm-releases.ts';
 import { asManifest, readSaved, saveDurably } from './save.ts';
 
 /** The sources that cut-over apps keep for rollback, by app. */
@@ -61,53 +60,6 @@ export async function readOriginals(
     }
   }
   return originals;
-}
-
-/** An app's release still names one of its originals, or could not be read. */
-export type HelmStanding = { type: 'old' | 'unknown'; message: string };
-
-function releaseOf({ metadata: { annotations } }: KubeObject): { name: string; namespace: string }[] {
-  const [name, namespace] = ['name', 'namespace'].map((key) => annotations?.[`meta.helm.sh/release-${key}`]);
-  return name && namespace ? [{ name, namespace }] : [];
-}
-
-/** Reads only the releases that the originals say they belong to: other apps need no right to Secrets. */
-export async function helmStandings(
-  client: KubeClient,
-  originals: Originals,
-): Promise<Map<string, HelmStanding>> {
-  const standings = new Map<string, HelmStanding>();
-  const all = originals.keys().flatMap((app) => originals.get(app));
-  const releases = all.flatMap(releaseOf);
-  if (releases.length === 0) return standings;
-  const { revisions, gaps } = await readHelmReleases(client, {
-    groups: [...new Set(all.map(({ apiVersion }) => groupOf(apiVersion)))],
-    names: new Set(releases.map(({ name }) => name)),
-    namespaces: [...new Set(releases.map(({ namespace }) => namespace))],
-  });
-  const standingOf = (original: KubeObject): HelmStanding[] =>
-    releaseOf(original).flatMap(({ name, namespace }): HelmStanding[] => {
-      const own = revisions.filter((each) => each.name === name && each.namespace === namespace);
-      const { metadata } = original;
-      const naming = own.find(({ objects }) =>
-        objects.some(
-          (object) =>
-            groupKind(object) === groupKind(original) &&
-            object.metadata.name === metadata.name &&
-            object.metadata.namespace === (metadata.namespace ?? object.metadata.namespace),
-        ),
-      );
-      if (naming)
-        return [{ type: 'old', message: `${describeRevision(naming)} still names ${objectKey(original)}` }];
-      const gap = gaps.find(({ release }) => release === name || (release === undefined && own.length === 0));
-      return gap ? [{ type: 'unknown', message: gap.message }] : [];
-    });
-  for (const app of originals.keys()) {
-    const found = originals.get(app).flatMap(standingOf);
-    const worst = found.find(({ type }) => type === 'old') ?? found[0];
-    if (worst !== undefined) standings.set(app, worst);
-  }
-  return standings;
 }
 
 function fileNameOf(original: KubeObject): string {

@@ -1,9 +1,17 @@
 import { PHASES } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
+import { MANIFESTS } from '../api/deploy-tools.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
 import type { RolloutStatus } from '../api/rollout-status.ts';
 import { estimateSecondsLeft, ROLLOUT_PHASES } from '../api/rollout-status.ts';
-import { handoverSeconds, isIrreversible, oldManifestAt, phaseOf } from '../progress/app.ts';
+import {
+  deployProblemOf,
+  deploysOldManifests,
+  handoverSeconds,
+  isIrreversible,
+  manifestsOf,
+  phaseOf,
+} from '../progress/app.ts';
 import type { MigrationWithApps } from '../progress/migration.ts';
 import { countBy, needingAttention } from '../progress/migration.ts';
 
@@ -76,8 +84,24 @@ export const GAUGES: GaugeDefinition[] = [
   },
   {
     name: 'old_manifest_apps',
-    help: 'Cut-over apps that have deployed a changed old manifest.',
-    read: ({ apps }) => [[countBy(apps, (app) => oldManifestAt(app) !== undefined)]],
+    help: 'Apps on the new API that still deploy old manifests.',
+    read: ({ apps }) => [[countBy(apps, deploysOldManifests)]],
+  },
+  {
+    name: 'app_manifests',
+    help: 'Apps by the side that their manifests name.',
+    labels: ['manifests'],
+    read: ({ apps }) => MANIFESTS.map((side) => [side, countBy(apps, (app) => manifestsOf(app) === side)]),
+  },
+  {
+    name: 'drifted_apps',
+    help: 'Apps that differ from their manifests, or that were removed from them and still run.',
+    labels: ['reason'],
+    read: ({ apps }) =>
+      ['Drifted', 'Removed'].map((reason) => [
+        reason,
+        countBy(apps, (app) => deployProblemOf(app)?.reason === reason),
+      ]),
   },
   {
     name: 'app_needs_attention',

@@ -1,3 +1,4 @@
+import { toolOfManager } from '../api/deploy-tools.ts';
 import type { KubeObject, ManagedFieldsEntry } from '../api/object.ts';
 import { FIELD_MANAGER } from '../api/object.ts';
 import type { FieldPath } from '../data/path.ts';
@@ -119,6 +120,11 @@ function identityOf({ manager, operation, subresource, apiVersion }: ManagedFiel
   return JSON.stringify([manager, operation, subresource ?? '', operation === 'Apply' ? '' : apiVersion]);
 }
 
+/** A deploy tool's time on an entry says which side it wrote last, so it stays behind. */
+function heirOf(entry: ManagedFieldsEntry, { apiVersion }: KubeObject): ManagedFieldsEntry {
+  return { ...entry, apiVersion, time: toolOfManager(entry.manager) ? undefined : entry.time };
+}
+
 /** One entry for each identity, and none that is empty. */
 function mergeEntries(shares: Iterable<[ManagedFieldsEntry, readonly Member[]]>): ManagedFieldsEntry[] {
   const merged = new Map<string, { entry: ManagedFieldsEntry; members: Member[] }>();
@@ -150,8 +156,7 @@ export function carryOwnership(from: KubeObject, to: KubeObject, origin: Origin)
       // An applier owns list elements, but of an object only the fields.
       const isObjectItself = !member.isLeaf && member.keys.at(-1)?.startsWith('f:');
       for (const owner of owners) {
-        if (!isObjectItself || owner.operation !== 'Apply')
-          given.push([{ ...owner, apiVersion: to.apiVersion }, [member]]);
+        if (!isObjectItself || owner.operation !== 'Apply') given.push([heirOf(owner, to), [member]]);
       }
     }
   }

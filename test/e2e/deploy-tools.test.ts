@@ -5,6 +5,8 @@ import type { JsonObject } from '../../controller/data/json.ts';
 import { toYaml } from '../../controller/data/yaml.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
+import { testKnownOrders, testRandomOrders } from '../support/deploy-orders.ts';
+import { DeployedApp, fluxLoop, KUSTOMIZATION_CRD } from '../support/deploy-tools.ts';
 import { run, type RunResult } from '../support/process.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { requireTool } from '../support/tools.ts';
@@ -14,7 +16,7 @@ import { Widgets } from '../support/widgets.ts';
 const cluster = useCluster();
 const widgets = new Widgets(cluster, 'tools');
 useController(cluster, async () => {
-  await cluster.apply(widgets.crds);
+  await cluster.apply([...widgets.crds, KUSTOMIZATION_CRD]);
   for (const side of [widgets.old, widgets.new])
     await cluster.proveGarbageCollector(side.manifest('default/x'));
 });
@@ -126,54 +128,61 @@ describe.each([
   });
 });
 
-test.each([
-  [
-    'argo',
-    'argocd.argoproj.io/sync-options',
-    'Prune=false',
-    { 'argocd.argoproj.io/sync-options': 'Validate=true' },
-  ],
-  [
-    'flux',
-    'kustomize.toolkit.fluxcd.io/prune',
-    'disabled',
-    { 'kustomize.toolkit.fluxcd.io/prune': 'enabled' },
-  ],
-])(
-  'a loop that applies and prunes as %s does loses nothing, and its own annotation is back at the end',
-  async (tool, key, optOut, annotations) => {
-    const app = await appIn(tool);
-    const labels = { 'tracked-by': tool };
-    /** Applies what is in Git, then deletes every other tracked object that has not opted out. */
-    async function sync(manifest: KubeObject) {
-      const { resource } =
-        manifest.apiVersion === widgets.old.resource.apiVersion ? widgets.old : widgets.new;
-      await cluster.client.apply(resource, manifest, { fieldManager: tool });
-      // The tool has just overwritten the opt-out with its own value, and shadowshift puts it back.
-      await eventually(async () => {
-        const { annotations: now } = (await cluster.get(manifest))!.metadata;
-        return !now?.['shadowshift.dev/state'] || now[key]!.includes(optOut);
-      });
-      const other = resource === widgets.old.resource ? widgets.new : widgets.old;
-      for (const { metadata } of (
-        await cluster.client.list(other.resource, { labelSelector: `tracked-by=${tool}` })
-      ).items) {
-        if (!metadata.annotations?.[key]?.split(',').includes(optOut))
-          await cluster.client.delete(other.resource, metadata);
-      }
+describe.concurrent('a loop that applies and prunes as Flux does', () => {
+  const start = (suffix: string, metadata?: object) =>
+    new DeployedApp(widgets, `flux-${suffix}`, fluxLoop(widgets, `flux-${suffix}`), metadata).start();
+  testKnownOrders({ start });
+  testRandomOrders({ start }, 4);
+
+  test("sets only Flux's opt-out, and gives the manifest's own value back at the end", async () => {
+    const annotations = { 'kustomize.toolkit.fluxcd.io/prune': 'enabled' };
+    const app = await start('own', { annotations });
+    for (const side of [widgets.old, widgets.new]) {
+      const all = Object.entries((await side.get(app.object))?.metadata.annotations ?? {});
+      expect(all.filter(([key]) => !key.startsWith('shadowshift.dev/'))).toEqual([
+        ['kustomize.toolkit.fluxcd.io/prune', 'disabled'],
+      ]);
     }
-    const metadata = { labels, annotations };
-    await sync(app.old({ size: 1 }, metadata));
-    await app.start();
-    await sync(app.old({ size: 1 }, metadata));
-    await widgets.move(tool, 'CutOver');
-    await sync(app.old({ size: 2 }, metadata));
-    await app.runs('new', { replicas: 2 });
-    await sync(app.new({ replicas: 3 }, metadata));
-    await app.runs('new', { replicas: 3 });
-    await widgets.move(tool, 'Completed');
-    await sync(app.new({ replicas: 3 }, metadata));
-    expect((await widgets.new.get(`${tool}/web`))?.metadata.annotations).toEqual(annotations);
-    await app.runs('new', { replicas: 3 });
-  },
-);
+    await widgets.move(app.name, 'CutOver');
+    await app.deploy('new', 3);
+    await widgets.move(app.name, 'Completed');
+    expect((await widgets.new.get(app.object))?.metadata.annotations).toEqual(annotations);
+    await app.runs('new', 3);
+  });
+
+  test('a deleted Kustomization is reported, and once its target is deleted nothing is left', async () => {
+    const app = await start('gone');
+    await widgets.move(app.name, 'CutOver');
+    expect(await app.tool.uninstall()).toBeUndefined();
+    expect(await app.reports('Removed')).toContain(
+      'kubectl delete -n flux-gone widgets.tools.example.com.shadow.dev/web',
+    );
+    await widgets.new.delete(app.object);
+    await app.isGone();
+  });
+
+  test('only the tool may edit a copy, and what the old API cannot hold is a conflict that keeps the edit', async () => {
+    const app = await start('tier');
+    await expect(widgets.new.patch(app.object, { spec: { replicas: 9 } })).rejects.toThrow('standby copy');
+    await app.deploy('new', 2, { tier: 'gold' });
+    await widgets.blockedBy(app.name, { reason: 'Conflict', path: 'spec.tier' });
+    await app.reports('Drifted');
+    expect([await app.size('old'), await app.size('new')]).toEqual([1, 2]);
+    await app.deploy('new', 2);
+    await app.runs('old', 2);
+    await app.deploy('new', 3, { tier: 'gold' });
+    await widgets.blockedBy(app.name, { reason: 'Conflict' });
+    succeeds(await app.cli('resolve', '--keep', 'source'));
+    expect(await widgets.new.spec(app.object)).toEqual({ replicas: 2, image: 'web', mode: 'auto' });
+  });
+
+  test('a field of the new API that a revert cannot take back is reported', async () => {
+    const app = await start('leftover');
+    await widgets.move(app.name, 'CutOver');
+    await app.deploy('new', 5, { tier: 'gold' });
+    await eventually(async () => (await app.size('old')) === 5);
+    await app.deploy('old', 1);
+    await app.runs('new', 1);
+    expect(await app.reports('Drifted')).toContain('spec.tier');
+  });
+});

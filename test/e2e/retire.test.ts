@@ -200,16 +200,16 @@ test('a Helm release that names the old kind shows in status, and holds up compl
     await helm(app, 'install', 'shop', chart, '--create-namespace');
     await charted.move(app, 'CutOver');
   }
-  expect(await succeeds(cluster, 'status', 'charted')).toContain('in their Helm release: configmap, secret');
+  expect(await succeeds(cluster, 'status', 'charted')).toContain(
+    'on the old API: configmap (Helm release configmap/shop), secret (Helm release secret/shop)',
+  );
 
   writeFileSync(join(chart, 'templates/web.yaml'), toYaml(charted.new.manifest('web', { replicas: 1 })));
   await helm('configmap', 'upgrade', 'shop', chart);
   const { code, stdout } = await cluster.cli(['complete', 'charted', '--all', '--yes']);
   expect(code).toBe(1);
   expect(stdout).toContain('configmap is completed');
-  expect(stdout).toContain(
-    'Helm release secret/shop (revision 1) still names Widget.charted.example.com secret/web',
-  );
+  expect(stdout).toContain('Helm release secret/shop still names Widget.charted.example.com secret/web');
   const dryRun = { ...saving(), dryRun: true };
   expect(reasons(await retire(cluster.client, 'charted', dryRun))).toEqual([
     'ObjectRemains Widget.charted.example.com secret/web',

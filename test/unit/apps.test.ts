@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { appMigrationName } from '../../controller/api/app-migration.ts';
+import { DEPLOY_TOOLS } from '../../controller/api/deploy-tools.ts';
 import { readMark, withMark, withoutMarks } from '../../controller/api/marks.ts';
+import { withOptOuts } from '../../controller/api/opt-outs.ts';
 import { AppIndex, type SourceEntry } from '../../controller/apps/app-index.ts';
 import { compileGrouping } from '../../controller/apps/grouping.ts';
 
@@ -144,7 +146,10 @@ describe('marks', () => {
         fc.constantFrom({ standby: 'Label' as const }, custom),
         (labels, annotations, operator) => {
           const object = widget({ labels, annotations });
-          const marked = withMark(object, { ...mark, finalizers: ['f'] }, operator);
+          const optOut = DEPLOY_TOOLS.ArgoCD.optOuts[SYNC]!(annotations?.[SYNC]);
+          const marked = withOptOuts(withMark(object, { ...mark, finalizers: ['f'] }, operator), {
+            [SYNC]: optOut,
+          });
           expect(readMark(marked)).toMatchObject(mark);
           expect((marked.metadata as { annotations?: Record<string, string> }).annotations?.[SYNC]).toContain(
             'Prune=false',
@@ -154,5 +159,26 @@ describe('marks', () => {
       ),
       { seed: 3 },
     );
+  });
+
+  test("of version 0.1, which hold every tool's opt-outs, come off whole", () => {
+    const annotations = {
+      'shadowshift.dev/migration-uid': 'uid',
+      'shadowshift.dev/state': 'standby',
+      'shadowshift.dev/app': 'shop',
+      'shadowshift.dev/details': JSON.stringify({ earlier: { annotations: { [SYNC]: 'Validate=false' } } }),
+      'helm.sh/resource-policy': 'keep',
+      [SYNC]: 'Validate=false,Prune=false',
+      'argocd.argoproj.io/compare-options': 'IgnoreExtraneous',
+      'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+    };
+    expect(withoutMarks(widget({ annotations }))).toEqual(
+      widget({ annotations: { [SYNC]: 'Validate=false' } }),
+    );
+  });
+
+  test("of today leave alone an opt-out that is the user's own", () => {
+    const object = widget({ annotations: { 'helm.sh/resource-policy': 'keep' } });
+    expect(withoutMarks(withMark(object, { ...mark, finalizers: [] }, { standby: 'Label' }))).toEqual(object);
   });
 });

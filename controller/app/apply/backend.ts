@@ -1,5 +1,7 @@
 import type { AppMigration } from '../../api/app-migration.ts';
+import type { Tracker } from '../../api/deploy-tools.ts';
 import type { KubeObject } from '../../api/object.ts';
+import type { Sighting } from '../../deployers/manifests.ts';
 import type { ConversionCall } from '../../transform/types.ts';
 import type { AppMigrationWrite, Question, Repoint, Write } from '../model/actions.ts';
 import type { Outcome } from '../model/outcomes.ts';
@@ -23,7 +25,8 @@ export type Backend = {
     urgent: boolean,
   ): Promise<AppMigration | undefined>;
   convert(call: ConversionCall): Promise<KubeObject>;
-  ask(question: Exclude<Question, { type: 'convert' }>): Promise<Outcome>;
+  readTrackers(trackers: Tracker[], fresh: boolean): Promise<Sighting[]>;
+  ask(question: Exclude<Question, { type: 'convert' | 'readTrackers' }>): Promise<Outcome>;
   sleep(ms: number): Promise<void>;
 };
 

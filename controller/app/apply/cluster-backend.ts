@@ -70,7 +70,10 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
     if (isStored(after)) {
       cache.rememberAppMigration(name, after);
       if (action.type === 'writeStatus') services.onStatus(after, before?.status);
-    } else if (isStored(before)) cache.forgetAppMigration(name, before);
+    } else if (isStored(before)) {
+      cache.forgetAppMigration(name, before);
+      await cache.trackers.read(name, [], false);
+    }
     return after;
   }
 
@@ -89,6 +92,7 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
     read: (seen, freshness) =>
       observeFresh({ app: name, reader: name, setup: host.setup, cache, clients }, seen, freshness),
     write,
+    readTrackers: (trackers, fresh) => cache.trackers.read(name, trackers, fresh),
     repoint: moveChild,
     writeAppMigration: writeOwn,
   };

@@ -1,6 +1,8 @@
+import { trackerKey } from '../../api/deploy-tools.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { objectKey } from '../../api/object.ts';
 import { messageOf } from '../../data/errors.ts';
+import type { Sighting } from '../../deployers/manifests.ts';
 import { isConflict, isNotFound } from '../../kube/errors.ts';
 import { inParallel } from '../../kube/parallel.ts';
 import { explainRefusal, lostValues } from '../../parity/rejection.ts';
@@ -35,6 +37,7 @@ export class Executor {
   readonly #backend: Backend;
   readonly #options: ExecutorOptions;
   readonly #conversions = new Map<string, KubeObject>();
+  readonly #sightings = new Map<string, Sighting>();
   readonly #outcomes = new Outcomes();
   #seen: Observation;
   #hasSlot = false;
@@ -50,6 +53,7 @@ export class Executor {
       ...this.#seen,
       ...this.#backend.surroundings(this.#seen),
       conversions: this.#conversions,
+      sightings: this.#sightings,
       outcomes: this.#outcomes,
     };
   }
@@ -117,6 +121,10 @@ export class Executor {
         return this.#read('fresh');
       case 'convert':
         return this.#convert(action.call);
+      case 'readTrackers':
+        for (const sighting of await this.#backend.readTrackers(action.trackers, action.fresh))
+          this.#sightings.set(trackerKey(sighting.tracker), sighting);
+        return DONE;
       case 'takeSlot':
       case 'probeFence':
       case 'checkSchema':
@@ -173,7 +181,7 @@ export class Executor {
       this.#seen.stored[kind.side].delete(objectKey(object));
       this.#seen.children.delete(object.metadata.uid ?? '');
     }
-    return DONE;
+    return { type: 'done', stored: stored?.metadata.resourceVersion };
   }
 
   async #refused(write: Write, error: unknown): Promise<Outcome> {

@@ -3,6 +3,7 @@ import type { App } from '../model/app.ts';
 import type { Member } from '../model/member.ts';
 import { inState, isActiveTarget } from '../model/member.ts';
 import { union } from './marking.ts';
+import { unprunableKeys } from './opt-outs.ts';
 
 /** The names that the admission policies need, since CREATE, /scale and children carry no mark. */
 export function admissionOf(
@@ -30,5 +31,8 @@ export function admissionOf(
   const closed = keys(inactive.filter(({ kind, key }) => kind.resource.hasScale && !open.has(key)));
   const unaware = keys(inactive.filter(({ kind }) => kind.operator.standby === 'Unaware'));
   const ended = keys(completing ? app.originals : [], app.appMigration?.status?.admission?.ended);
-  return closed || unaware || ended ? { closed, inactive: unaware, ended } : undefined;
+  const unprunable = keys([], unprunableKeys(app, completing === true));
+  return closed || unaware || ended || unprunable
+    ? { closed, inactive: unaware, ended, unprunable }
+    : undefined;
 }

@@ -23,8 +23,10 @@ import {
   isOriginal,
   isPaused,
 } from '../model/member.ts';
+import { accessToCopy, CLOSED, isEditedCopy, markOfWrittenCopy, takesEdits } from '../model/open-copies.ts';
+import type { Access } from '../model/open-copies.ts';
 import type { Batch } from './batch.ts';
-import { isDefaultOf } from '../model/merge-base.ts';
+import { defaultsOf, isDefaultOf } from '../model/merge-base.ts';
 import { ensureMark, inPlaceOf, nextMark, union } from './marking.ts';
 import { ownersOf, ownersOfCopy } from '../model/owners.ts';
 
@@ -103,15 +105,21 @@ function compareStatus(expected: Expected, target: Target): Finding[] {
 }
 
 /** The copy as it should be, with the generation that this update will give it. */
-function updatedCopy(app: App, expected: Expected, target: Target, owners: OwnerReference[]): KubeObject {
+function updatedCopy(
+  app: App,
+  expected: Expected,
+  target: Target,
+  owners: OwnerReference[],
+  access: Access,
+): KubeObject {
   const { hasStatus } = expected.kind.resource;
   // Too high a guess would hide the next edit that gets past the fence.
   const stays =
     departures(target, expected).every(({ path }) => path[0] === 'metadata') &&
     (hasStatus || compareStatus(expected, target).length === 0);
   const generation = generationOf(target.stored) + (stays ? 0 : 1);
-  const mark = nextMark(app, undefined, 'standby', {
-    sent: expected.sent,
+  const mark = nextMark(app, undefined, access.state, {
+    ...markOfWrittenCopy(access, expected),
     generation,
     finalizers: target.mark.finalizers,
   });
@@ -156,6 +164,26 @@ function ownersFor(app: App, batch: Batch, expected: Expected): OwnerReference[]
   return undefined;
 }
 
+/** Whether the copy has been edited since it was last synced. */
+export function hasEdits(app: App, expected: Expected): boolean {
+  const { target, kind } = expected;
+  if (target === undefined || !isEditedCopy(target)) return false;
+  const write = { basis: basisOf(expected, ownersOfCopy(app, expected).owners), kind };
+  const writes: Write[] = [
+    { ...write, type: 'create', object: expected.output.object },
+    { ...write, type: 'update', object: target.stored },
+  ];
+  const { resourceVersion } = target.stored.metadata;
+  const justWritten = writes
+    .map((each) => app.outcomes.of(each))
+    .some((outcome) => outcome?.type === 'done' && outcome.stored === resourceVersion);
+  return isEditedCopy(target, justWritten);
+}
+
+function editedMeanwhile({ key }: Target): Finding {
+  return { object: key, reason: 'Conflict', message: 'this copy was edited during the handover' };
+}
+
 /** Writes the copy if it differs, and then judges what the server stored. */
 function syncCopy(
   app: App,
@@ -167,37 +195,49 @@ function syncCopy(
   const { target, kind, output } = expected;
   const owners = ownersFor(app, batch, expected);
   if (owners === undefined) return;
+  const access = withFinalizers ? CLOSED : accessToCopy(app, expected);
   const common = { basis: basisOf(expected, owners), kind, route: output.route };
   if (target === undefined) {
-    const mark = nextMark(app, undefined, 'standby', { sent: expected.sent, generation: 1 });
+    const mark = nextMark(app, undefined, access.state, {
+      ...markOfWrittenCopy(access, expected),
+      generation: 1,
+    });
     return batch.ensure({ ...common, type: 'create', object: newCopy(expected, owners, mark) }, expected.key);
   }
   // Once this very content has been written, whatever differs is the server's doing.
   const update: Write = { ...common, type: 'update', object: target.stored };
   const outcome = app.outcomes.of(update);
   const isWritten = outcome?.type === 'done';
-  const edits = isWritten || app.appMigration?.spec.resolve === 'Source' ? [] : editsTo(target, expected);
+  // Between handovers the edit is carried to the source, or reported there.
+  if (hasEdits(app, expected)) {
+    if (withFinalizers) batch.findings.push(editedMeanwhile(target));
+    return;
+  }
+  const isExcused =
+    isWritten || target.mark.base !== undefined || app.appMigration?.spec.resolve === 'Source';
+  const edits = isExcused ? [] : editsTo(target, expected);
   if (edits.length > 0) return void batch.findings.push(...edits);
 
   const parity = compareStored(output.object, target.unmarked, output.route, 'content');
-  const isMarked = inState(target, 'standby') && isFullyMarked(target.stored, 'standby', kind.operator);
+  const hasBase = target.mark.base !== undefined || !takesEdits(access);
+  const isMarked =
+    inState(target, access.state) && isFullyMarked(target.stored, access.state, kind.operator) && hasBase;
   const isLinked = equal(owners, ownersOf(target.stored));
   const statusLags = !kind.resource.hasStatus && compareStatus(expected, target).length > 0;
   if (
     !isWritten &&
     (parity.length > 0 || target.mark.sent !== expected.sent || !isMarked || !isLinked || statusLags)
   ) {
-    batch.add({ ...update, object: updatedCopy(app, expected, target, owners) });
+    batch.add({ ...update, object: updatedCopy(app, expected, target, owners, access) });
     if (outcome?.type === 'refused' && outcome.replaceable && !isPaused(target)) replace(target);
     return;
   }
   const generation = generationOf(target.stored);
   const finalizers = withFinalizers ? finalizersOfCopy(app, target) : [];
-  if (!isMarked || target.mark.generation !== generation || !equal(finalizers, finalizersOf(target)))
-    return ensureMark(batch, target, {
-      mark: nextMark(app, target, 'standby', { generation }),
-      finalizers,
-    });
+  const defaults = target.mark.base === undefined ? undefined : defaultsOf(target, expected);
+  const mark = nextMark(app, target, access.state, { ...access, generation, defaults });
+  if (!isMarked || !equal(mark, target.mark) || !equal(finalizers, finalizersOf(target)))
+    return ensureMark(batch, target, { mark, finalizers });
   if (!isLinked) {
     const message = 'the server stored other owners than those sent';
     batch.findings.push({

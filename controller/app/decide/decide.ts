@@ -5,7 +5,10 @@ import { pendingCalls } from './conversions.ts';
 import type { Decision } from './decision.ts';
 import { conclude, onFreshReads, record, REFRESH } from './decision.ts';
 import { tooLarge } from './extent.ts';
+import { readTrackers } from './manifests.ts';
+import { withOptOutsSet } from './opt-outs.ts';
 import { isPastReturn, stateOf } from './state.ts';
+import type { State } from './state.ts';
 import { aborted } from './states/aborted.ts';
 import { amending, resolving } from './states/amending.ts';
 import { closing } from './states/closing.ts';
@@ -21,11 +24,18 @@ import { afterSync } from './sync.ts';
 /** The next step for one app. */
 export function decide(snapshot: Snapshot): Decision {
   const state = stateOf(appOf(snapshot));
+  const decision = decideIn(state);
+  return { ...decision, actions: withOptOutsSet(state.app, decision.actions) };
+}
+
+function decideIn(state: State): Decision {
   switch (state.name) {
     case 'Converting':
       return { actions: pendingCalls(state.app) };
     case 'Unrecorded':
       return unrecorded(state.app);
+    case 'TrackersUnread':
+      return { actions: [readTrackers(state.app, false)] };
     case 'Stale':
       return REFRESH;
     case 'HandoverUnrecorded':

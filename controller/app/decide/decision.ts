@@ -25,6 +25,7 @@ const LASTING = new Set<FindingReason>([
   'RulesChanged',
   'TargetDeleted',
   'NotCovered',
+  'ManifestsNameCopy',
 ]);
 
 /** Stores the assessment in status, and then decides again. */

@@ -54,6 +54,7 @@ function forwardedMark(app: App, expected: Expected, target: Target | undefined)
     ...baseOf(app.setup, expected),
     forwardedAt,
     ownsFields: true,
+    followed: undefined,
   });
 }
 

@@ -60,9 +60,9 @@ export function ensureMarkOfOpen(
 }
 
 /** `content` in the place of `member`: a body for an update that is guarded by its resourceVersion. */
-export function inPlaceOf(member: Member, content: KubeObject, mark: Mark): KubeObject {
-  checkTransition(member.kind.side, member.key, member.mark?.state, mark.state);
+export function inPlaceOf(member: Member, content: KubeObject, mark: Mark | undefined): KubeObject {
+  checkTransition(member.kind.side, member.key, member.mark?.state, mark?.state);
   const { labels, annotations } = content.metadata;
   const metadata = { ...member.stored.metadata, labels, annotations, managedFields: undefined };
-  return withMark({ ...content, metadata }, mark, member.kind.operator);
+  return mark ? withMark({ ...content, metadata }, mark, member.kind.operator) : { ...content, metadata };
 }

@@ -5,12 +5,13 @@ import { activeTargets, isCompleted, isCutOver, isRecorded } from '../model/app.
 import { isInFlight, isPaused } from '../model/member.ts';
 import { pendingCalls } from './conversions.ts';
 import { isTooLarge, spansNamespaces } from './extent.ts';
+import { copiesInUse, hasUnreadTrackers } from './manifests.ts';
 
 /** What `spec.state` calls for between handovers. */
 export type Course = 'RollbackDue' | 'Resolving' | 'Completing' | 'CutoverDue' | 'CompletionDue' | 'AtRest';
 
 export type State =
-  | { name: 'Converting' | 'Unrecorded'; app: App }
+  | { name: 'Converting' | 'Unrecorded' | 'TrackersUnread'; app: App }
   | { name: Handover['step']; app: RecordedApp; handover: Handover }
   | {
       name:
@@ -72,6 +73,7 @@ export function courseOf(app: RecordedApp): Course {
 export function stateOf(app: App): State {
   if (pendingCalls(app).length > 0) return { name: 'Converting', app };
   if (!isRecorded(app)) return { name: 'Unrecorded', app };
+  if (hasUnreadTrackers(app)) return { name: 'TrackersUnread', app };
   const { status, metadata } = app.appMigration;
   const handover = status?.handover;
   if (handover !== undefined || hasMarksInFlight(app)) {
@@ -79,7 +81,10 @@ export function stateOf(app: App): State {
     return handover ? { name: handover.step, app, handover } : { name: 'HandoverUnrecorded', app };
   }
   if (isFrozen(app)) return { name: 'Frozen', app };
-  if ((app.byUid.size === 0 && !isCompleted(app)) || (app.mode === 'terminating' && !isCutOver(app)))
+  if (
+    (app.byUid.size === 0 && !isCompleted(app)) ||
+    (app.mode === 'terminating' && !isCutOver(app) && copiesInUse(app).length === 0)
+  )
     return { name: 'Withdrawing', app };
   if (metadata.namespace !== app.setup.controllerNamespace && spansNamespaces(app))
     return { name: 'Misplaced', app };

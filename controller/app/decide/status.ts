@@ -12,6 +12,7 @@ import { isPaused } from '../model/member.ts';
 import { rollbackWarning } from '../model/webhooks.ts';
 import { admissionOf } from './admission.ts';
 import { childrenOf } from './children.ts';
+import { deployedCondition, manifestsStatus } from './manifests.ts';
 import { union } from './marking.ts';
 
 const MAX_FINDINGS = 20;
@@ -198,6 +199,10 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
       : { type: 'Verified', holds: false, reason: findings[0].reason, message: describeAll(findings) },
     { type: 'CutOver', holds: active === 'Target', reason: `${active}Active`, message: '' },
     reversible(app, completing === true, assessment),
+    ...deployedCondition(app, findings, [
+      ...(assessment.irreversible ?? earlier.irreversible ?? []),
+      ...(assessment.declaredLosses ?? earlier.declaredLosses ?? []),
+    ]),
   ];
   const reasons: Record<string, number> = {};
   for (const { reason } of findings) reasons[reason] = (reasons[reason] ?? 0) + 1;
@@ -214,6 +219,7 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
       phase === 'Completed' ? (earlier.migrationGeneration ?? app.setup.generation) : app.setup.generation,
     phase,
     active,
+    ...manifestsStatus(app),
     conditions: nextConditions(earlier.conditions, updates, appMigration.metadata.generation, app.now),
     objects: isFinal
       ? earlier.objects?.filter(({ side }) => side === 'Target' || phase !== 'Completed')

@@ -7,12 +7,15 @@ import { inState, isActiveTarget, outputKeysOf } from '../model/member.ts';
 import { ownersOf } from '../model/owners.ts';
 import { admissionOf } from './admission.ts';
 import { Batch } from './batch.ts';
+import { carryCopyEdits, followTargets, handOverCopyFields, settleReceipts } from './carry-back.ts';
 import { childMoves, moveChildren } from './children.ts';
 import { obsoleteCopies, syncCopies } from './copies.ts';
 import type { Decision } from './decision.ts';
 import { onFreshReads, record } from './decision.ts';
 import { forwardEdits, missingTargets } from './forwarding.ts';
+import { abandonedOriginals, copiesInUse, objectionToCompletion } from './manifests.ts';
 import { ensureMark } from './marking.ts';
+import { keepOptOuts } from './opt-outs.ts';
 import { keepOriginal, settleMarks } from './originals.ts';
 import { remove } from './removal.ts';
 import { isPastReturn } from './state.ts';
@@ -49,7 +52,7 @@ function followActiveSide(app: App, batch: Batch): void {
   moveChildren(app, batch, [...originals, ...copies]);
 }
 
-/** Puts back the prune opt-outs that a deploy tool has overwritten. An owner's operator would only take them off again. */
+/** Brings a mark of version 0.1 up to date. An owner's operator might only take it off again. */
 function keepActiveTarget(batch: Batch, target: Target): void {
   const isTheOperators = ownersOf(target.stored).length > 0 || target.storedMark === undefined;
   if (
@@ -67,9 +70,16 @@ function serve(app: RecordedApp, batch: Batch): boolean {
   if (batch.hasActions) return false;
   // With a rollback requested, `resolve` is meant for that and must not write to the target.
   forwardEdits(app, batch, state === 'Mirrored' ? undefined : resolve);
-  const isEnding = isPastReturn(app) || (state === 'Completed' && app.mode !== 'stalled');
+  const isEnding =
+    isPastReturn(app) ||
+    (state === 'Completed' && app.mode !== 'stalled' && objectionToCompletion(app) === undefined);
   const closed = isEnding && batch.findings.length === 0;
-  if (!batch.hasActions) for (const source of app.originals) keepOriginal(app, batch, source, closed);
+  const abandoned = abandonedOriginals(app);
+  if (!batch.hasActions && abandoned.length > 0 && batch.add({ type: 'probeFence' }))
+    remove(app, batch, abandoned);
+  const kept = app.originals.filter((source) => !abandoned.includes(source));
+  if (!batch.hasActions) for (const source of kept) keepOriginal(app, batch, source, closed);
+  if (!batch.hasActions && !closed && state !== 'Mirrored') followTargets(app, batch);
   if (!batch.hasActions) for (const target of app.targets.values()) keepActiveTarget(batch, target);
   followActiveSide(app, batch);
   return closed;
@@ -97,12 +107,24 @@ function lookBack(
   };
 }
 
-/** Status goes first where an operator that cannot be told must be held off a copy before it exists, or where copying takes a while. */
+/** Status goes first where Argo CD, or an operator that cannot be told, must be held off a copy before it exists, or where copying takes a while. */
 function announcesCopies(app: RecordedApp, batch: Batch, copying: Assessment): boolean {
   const creates = batch.actions.filter(({ type }) => type === 'create').length;
   const { status } = app.appMigration;
-  const isUnguarded = creates > 0 && !equal(admissionOf(app, copying)?.inactive, status?.admission?.inactive);
+  const admission = creates > 0 ? admissionOf(app, copying) : status?.admission;
+  const isUnguarded = (['inactive', 'unprunable'] as const).some(
+    (list) => !equal(admission?.[list], status?.admission?.[list]),
+  );
   return isUnguarded || (creates > ANNOUNCE_COPIES_ABOVE && status === undefined);
+}
+
+/** Findings that hold up whatever the app was to do next. */
+function stuckOn(findings: Finding[]): Synced {
+  return {
+    assessment: { findings },
+    findings: { mirrored: findings, cutOver: findings },
+    conflicts: findings,
+  };
 }
 
 /**
@@ -114,11 +136,20 @@ export function afterSync(
   next: (synced: Synced) => Decision,
   { isEnding = false, isUrgent = isEnding }: { isEnding?: boolean; isUrgent?: boolean } = {},
 ): Decision {
+  const receipts = new Batch(app);
+  settleReceipts(app, receipts);
+  if (receipts.hasActions) return onFreshReads(app, receipts);
+  if (!receipts.isClean) return next(stuckOn(receipts.findings));
+
   const cutOver = new Batch(app);
   const closed = serve(app, cutOver);
   if (cutOver.hasActions) return onFreshReads(app, cutOver);
 
   const mirrored = new Batch(app);
+  keepOptOuts(app, mirrored);
+  if (mirrored.hasActions) return { actions: mirrored.actions };
+  carryCopyEdits(app, mirrored);
+  if (mirrored.hasActions) return onFreshReads(app, mirrored);
   const replaceable = mirror(app, mirrored);
   // Copies that stay are brought up to date first, as they may still name an obsolete owner.
   if (!mirrored.hasActions && !isUrgent) remove(app, mirrored, [...replaceable, ...obsoleteCopies(app)]);
@@ -131,7 +162,9 @@ export function afterSync(
       ? record(app, copying)
       : { actions: mirrored.actions };
   }
-  const findings = [...cutOver.findings, ...mirrored.findings];
+  handOverCopyFields(app, mirrored);
+  if (mirrored.hasActions) return onFreshReads(app, mirrored);
+  const findings = [...cutOver.findings, ...mirrored.findings, ...copiesInUse(app)];
   return next({
     assessment: { findings, ...atStake, inSync: cutOver.findings.length === 0 },
     findings: { mirrored: mirrored.findings, cutOver: cutOver.findings },

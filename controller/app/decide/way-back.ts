@@ -57,7 +57,13 @@ function trial(batch: Batch, source: Source, way: WayBack): void {
 }
 
 /** Queues on `batch` the webhook calls and dry runs that the answer depends on. */
-export function wayBack(app: App, batch: Batch, source: Source, resolve: Side | undefined): WayBack {
+export function wayBack(
+  app: App,
+  batch: Batch,
+  source: Source,
+  resolve: Side | undefined,
+  targets = activeTargetsOf(app, source),
+): WayBack {
   const way: WayBack = {
     restored: source.unmarked,
     edited: false,
@@ -68,7 +74,7 @@ export function wayBack(app: App, batch: Batch, source: Source, resolve: Side | 
   };
   const states: KubeObject[] = [];
   let anyEdited = false;
-  for (const target of activeTargetsOf(app, source)) {
+  for (const target of targets) {
     const expected = app.expected.get(target.key);
     const edited = isEdited(target, expected);
     if (expected?.sources.includes(source)) {

@@ -1,4 +1,5 @@
 import type { AppMigration, AppMigrationStatus, SpecPatch } from '../../api/app-migration.ts';
+import type { Tracker } from '../../api/deploy-tools.ts';
 import type { KubeObject, OwnerReference, StringMap } from '../../api/object.ts';
 import type { ConversionCall, Route } from '../../transform/types.ts';
 import type { Kind } from './setup.ts';
@@ -40,6 +41,8 @@ export type Question =
   | { type: 'convert'; call: ConversionCall }
   /** Asks for one of the places for apps that may be closed at once. */
   | { type: 'takeSlot'; first: boolean }
+  /** Asks what these deploy: a cache, or if `fresh` the API server. */
+  | { type: 'readTrackers'; trackers: Tracker[]; fresh: boolean }
   | { type: 'probeFence' }
   /** Whether the kind's schema is still the one that the setup was made with. */
   | { type: 'checkSchema'; kind: Kind }

@@ -44,6 +44,15 @@ export function baseOf(setup: Setup, expected: Expected): Partial<Mark> {
   };
 }
 
+/** What admission has added to a target that nobody has edited. The schema's defaults need no record. */
+export function defaultsOf(target: Target, { output }: Expected): Mark['defaults'] {
+  const defaults = differences(contentOf(output.object), contentOf(target.unmarked))
+    .filter(({ path, actual }) => !equal(schemaDefault(target.kind.resource.schema, path), actual))
+    .slice(0, MAX_RECORDED_DEFAULTS)
+    .map(({ path, actual }): [(string | number)[], string] => [[...path], leafDigest(actual)]);
+  return defaults.length > 0 ? defaults : undefined;
+}
+
 /** As `baseOf`, at the moment of activation, when all that the target has beyond its source is a default. */
 export function firstBaseOf(
   { appMigration, setup }: Snapshot,
@@ -56,11 +65,7 @@ export function firstBaseOf(
     const sameRules = appMigration?.status?.handover?.migrationGeneration === setup.generation;
     return { base: fingerprint(content), rules: sameRules ? setup.rules.hash : undefined };
   }
-  const defaults = differences(contentOf(expected.output.object), content)
-    .filter(({ path, actual }) => !equal(schemaDefault(target.kind.resource.schema, path), actual))
-    .slice(0, MAX_RECORDED_DEFAULTS)
-    .map(({ path, actual }): [(string | number)[], string] => [[...path], leafDigest(actual)]);
-  return { ...baseOf(setup, expected), defaults: defaults.length > 0 ? defaults : undefined };
+  return { ...baseOf(setup, expected), defaults: defaultsOf(target, expected) };
 }
 
 export function isEdited(target: Target, expected: Expected | undefined): boolean {

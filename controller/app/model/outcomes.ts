@@ -4,7 +4,8 @@ import type { Action } from './actions.ts';
 import { isWrite } from './actions.ts';
 
 export type Outcome =
-  | { type: 'done' }
+  /** `stored` is the resourceVersion that a write gave the object. */
+  | { type: 'done'; stored?: string }
   /** The answer was no. `replaceable`: the object cannot be updated so, but could be created so. */
   | { type: 'refused'; findings: Finding[]; replaceable?: boolean }
   /** No answer came. */
@@ -32,6 +33,7 @@ export function identityOf(action: Action): string {
   if (action.type === 'repoint')
     return `repoint ${action.child.metadata.uid} ${action.dryRun} ${action.owners.map(({ uid }) => uid).join()}`;
   if (action.type === 'checkSchema') return `checkSchema ${action.kind.side} ${action.kind.resource.plural}`;
+  if (action.type === 'readTrackers') return `readTrackers ${action.fresh}`;
   return action.type === 'convert' ? `convert ${action.call.id}` : action.type;
 }
 

@@ -1,5 +1,6 @@
 import type { AppMigration, Side } from '../../api/app-migration.ts';
 import type { KubeObject } from '../../api/object.ts';
+import type { Sighting } from '../../deployers/manifests.ts';
 import type { Conversions } from '../../transform/types.ts';
 import type { Outcomes } from './outcomes.ts';
 import type { Setup } from './setup.ts';
@@ -52,4 +53,10 @@ export type Surroundings = {
 };
 
 /** Everything that `decide` knows: the cluster's present state, and its answers to what was asked of it. */
-export type Snapshot = Observation & Surroundings & { conversions: Conversions; outcomes: Outcomes };
+export type Snapshot = Observation &
+  Surroundings & {
+    conversions: Conversions;
+    /** By tracker key. */
+    sightings: ReadonlyMap<string, Sighting>;
+    outcomes: Outcomes;
+  };

@@ -7,9 +7,11 @@ import { matchesSelector } from '../../api/selector.ts';
 import { AppIndex } from '../../apps/app-index.ts';
 import { sourceEntry } from '../../apps/entry.ts';
 import { MultiMap } from '../../data/multimap.ts';
+import { toolWrites } from '../../deployers/deployer.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Store } from '../../kube/store.ts';
 import { ChildIndexes } from './children.ts';
+import { TrackerWatch } from './trackers.ts';
 import { WebhookWatch } from './webhooks.ts';
 import { ownersOf } from '../model/owners.ts';
 import type { Kind, Setup } from '../model/setup.ts';
@@ -28,6 +30,7 @@ export type CacheOptions = {
 export class MigrationCache {
   readonly children: ChildIndexes;
   readonly webhooks: WebhookWatch;
+  readonly trackers: TrackerWatch;
   readonly #options: CacheOptions;
   readonly #stores = new Map<string, Store>();
   readonly #unsubscribe: (() => void)[] = [];
@@ -48,6 +51,7 @@ export class MigrationCache {
   constructor(setup: Setup, options: CacheOptions) {
     this.#setup = setup;
     this.#options = options;
+    this.trackers = new TrackerWatch(options.clients, setup, (app) => options.onChange(app, 'other'));
     this.webhooks = new WebhookWatch(options.clients);
     this.children = new ChildIndexes(
       options.clients,
@@ -67,7 +71,11 @@ export class MigrationCache {
       namespaces.subscribe(({ name, object }) => this.#onNamespace(name.name, object)),
     );
     for (const { side, resource } of this.#setup.kinds) {
-      const store = new Store(clients[side], resource, { onHealth, compress: true });
+      const store = new Store(clients[side], resource, {
+        onHealth,
+        compress: true,
+        managedFields: (object) => toolWrites(object).map(({ manager, time }) => ({ manager, time })),
+      });
       this.#stores.set(`${side} ${groupKind(resource)}`, store);
       store.subscribe(({ name, object }) =>
         this.#onObject(side, objectKey({ ...resource, metadata: name }), object),
@@ -86,6 +94,7 @@ export class MigrationCache {
     for (const store of this.#stores.values()) store.stop();
     this.children.stop();
     this.webhooks.stop();
+    this.trackers.stop();
   }
 
   /** Why the cache may be behind. */

@@ -1,9 +1,8 @@
 import type { Command } from 'commander';
 import { Option } from 'commander';
-import { messageOf, UserError } from '../../data/errors.ts';
+import { UserError } from '../../data/errors.ts';
 import { plural, summarize } from '../../data/text.ts';
-import type { HelmStanding } from '../../retire/originals.ts';
-import { exportOriginals, helmStandings, readOriginals } from '../../retire/originals.ts';
+import { exportOriginals, readOriginals } from '../../retire/originals.ts';
 import { confirm } from '../confirm.ts';
 import { say } from '../output.ts';
 import { completion } from '../requests/goals.ts';
@@ -17,21 +16,10 @@ type Flags = RequestFlags & {
   children?: 'orphan' | 'delete';
 };
 
-const REMEDY: Record<HelmStanding['type'], string> = {
-  old: 'its next upgrade would fail. Upgrade it to a chart on the new API first, or add --force',
-  unknown: 'its release may still name the old API. Make it readable, or add --force',
-};
-
 const FATES = { orphan: 'Orphan', delete: 'Delete' } as const;
 
-function cannotCheck(error: unknown): never {
-  throw new UserError(
-    `cannot tell whether Helm still deploys the originals: ${messageOf(error)}; --force skips this check`,
-  );
-}
-
 function prepare(flags: Flags): Request['prepare'] {
-  return async (client, asked, migration) => {
+  return async (client, records, migration) => {
     if (
       flags.children !== undefined &&
       migration !== undefined &&
@@ -41,18 +29,6 @@ function prepare(flags: Flags): Request['prepare'] {
         '--children is only for a Migration with spec.targetCluster; here the children move with the app',
       );
     }
-    const refused = new Map<string, string>();
-    if (!flags.force) {
-      // An app that is past the point of no return only has to finish.
-      const undecided = asked.filter(({ status }) => !status?.completing);
-      const originals = await readOriginals(client, undecided, migration, { metadataOnly: true }).catch(
-        cannotCheck,
-      );
-      for (const [app, { type, message }] of await helmStandings(client, originals))
-        refused.set(app, `${message}, so ${REMEDY[type]}`);
-    }
-    const records = asked.filter(({ spec }) => !refused.has(spec.app));
-    if (records.length === 0) return refused;
     const apps = `${plural(records.length, 'app')} (${summarize(records.map(({ spec }) => spec.app))})`;
     await confirm(
       `Delete the originals of ${apps}${flags.children === 'delete' ? ', and their children' : ''}? There is no rollback after this.`,
@@ -64,14 +40,13 @@ function prepare(flags: Flags): Request['prepare'] {
       await exportOriginals(originals, flags.export);
       say(`Saved ${plural(originals.length, 'original')} in ${flags.export}`, process.stderr);
     }
-    return refused;
   };
 }
 
 export function define(command: Command): void {
   withApps(command)
     .option('--export <folder>', 'save the originals there before they are deleted')
-    .option('--force', 'also complete apps whose Helm release still names the old API')
+    .option('--force', 'also complete apps whose manifests do not name the new API, or may not')
     .addOption(
       new Option(
         '--children <fate>',
@@ -85,7 +60,7 @@ export function define(command: Command): void {
         migration,
         apps,
         flags,
-        goal: completion(flags.children && FATES[flags.children]),
+        goal: completion(flags.children && FATES[flags.children], flags.force),
         prepare: prepare(flags),
       });
     });

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { UserError } from '../../data/errors.ts';
-import type { KubeClient } from '../../kube/client.ts';
 import { waitFor } from '../../kube/wait.ts';
 import { migrationView } from '../../progress/migration-view.ts';
 import { outcomeOf } from '../../progress/outcome.ts';
@@ -12,7 +11,6 @@ import { formatSeconds } from '../../progress/wording.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
 import { parseDuration } from '../duration.ts';
-import { withHelmDeployers } from '../helm-deployers.ts';
 import type { Stores } from '../caches.ts';
 import { startCaches } from '../caches.ts';
 import type { OutputFlags } from '../output.ts';
@@ -53,14 +51,6 @@ function print(groups: MigrationWithApps[], name: string | undefined, flags: Fla
   if (!flags.output) return say(textOf(groups, name, flags));
   const views = groups.map((group) => migrationView(group, { values: true, now: Date.now() }));
   printData(flags.output, name === undefined ? views : (views[0] ?? null));
-}
-
-/** Reading Helm's releases costs too much to repeat, so only this form does it. */
-async function printOnce(client: KubeClient, group: MigrationWithApps, flags: Flags): Promise<void> {
-  const now = Date.now();
-  const view = await withHelmDeployers(client, group, migrationView(group, { values: true, now }));
-  if (flags.output) printData(flags.output, view);
-  else say(statusText(view, flags.all ? Infinity : SHOWN_APPS, now));
 }
 
 async function watch(stores: Stores, name: string | undefined, flags: Flags): Promise<never> {
@@ -113,8 +103,7 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
     const stores = await startCaches(client, name, { withSecondLeg: true });
     if (flags.watch) await watch(stores, name, flags);
     else if (flags.wait && name !== undefined) await wait(stores, name, timeoutMs, flags);
-    else if (name === undefined) print(read(stores, name), name, flags);
-    else await printOnce(client, readOne(stores, name), flags);
+    else print(read(stores, name), name, flags);
   });
 }
 

@@ -51,7 +51,7 @@ export function rollback(discardEdits: boolean): Goal {
   };
 }
 
-export function completion(children: AppMigrationSpec['children']): Goal {
+export function completion(children: AppMigrationSpec['children'], force = false): Goal {
   return {
     done: 'completed',
     refusal: (appMigration) =>
@@ -60,6 +60,7 @@ export function completion(children: AppMigrationSpec['children']): Goal {
         : 'it is not cut over; run shadowshift cutover first',
     request: ({ status }) => ({
       state: 'Completed',
+      force: force || null,
       children,
       includeLate: status?.findingReasons?.['NotCovered'] ? true : undefined,
     }),

@@ -33,12 +33,12 @@ export type Request = {
   apps: string[];
   flags: RequestFlags;
   goal: Goal;
-  /** Runs before anything is changed, for the apps that will be asked. It may refuse some, by app name. */
+  /** Runs before anything is changed, for the apps that will be asked. */
   prepare?(
     client: KubeClient,
     appMigrations: AppMigration[],
     migration: Migration | undefined,
-  ): Promise<Map<string, string>>;
+  ): Promise<void>;
 };
 
 type Asked = { before: AppMigration; asked: AppMigration; patch: SpecPatch; at: number; goneAt?: number };
@@ -96,7 +96,12 @@ async function revoke(
   const stands =
     appMigration.spec.state === asked.spec.state && before.metadata.generation !== asked.metadata.generation;
   if (!stands || !goal.revocable(appMigration)) return true;
-  const spec = { state: before.spec.state, resolve: patch.resolve && null, children: patch.children && null };
+  const spec = {
+    state: before.spec.state,
+    resolve: patch.resolve && null,
+    children: patch.children && null,
+    force: patch.force ? null : undefined,
+  };
   return patchSpec(client, appMigration, spec).then(
     () => true,
     (error: unknown) => (isConflict(error) || isNotFound(error) ? false : Promise.reject(error)),
@@ -184,8 +189,7 @@ async function askAndWait(client: KubeClient, request: Request, timeoutMs: numbe
   const eligible = appMigrations.filter(
     (appMigration) => goal.refusal?.(appMigration) === undefined && !goal.reached(appMigration),
   );
-  const refused =
-    eligible.length > 0 ? await request.prepare?.(client, eligible, followed.migration()) : undefined;
+  if (eligible.length > 0) await request.prepare?.(client, eligible, followed.migration());
   const arrivals = new Map<string, Arrival>(
     appMigrations.map(({ spec }) => [spec.app, { type: 'waiting', why: '' }]),
   );
@@ -193,9 +197,7 @@ async function askAndWait(client: KubeClient, request: Request, timeoutMs: numbe
   warnOfLosses(goal, eligible);
   const stopWarning = warnOnInterrupt(migration);
   await inParallel(appMigrations, async (appMigration) => {
-    const why = refused?.get(appMigration.spec.app);
-    const result: Asked | Arrival =
-      why === undefined ? await ask(client, goal, appMigration) : { type: 'failed', why };
+    const result = await ask(client, goal, appMigration);
     if ('type' in result) arrivals.set(appMigration.spec.app, result);
     else pending.set(appMigration.spec.app, result);
   });

@@ -22,6 +22,7 @@ function row(app: AppRow): HTMLElement {
       link(`app ${app.name}`, { app: app.name }, { 'aria-current': selected }, app.name),
     ),
     el('td', {}, badge(app.phase)),
+    el('td', 'muted wide', app.deployedBy.length > 0 && app.manifests),
     el('td', 'count wide', number(app.objects)),
     el('td', 'muted note', app.note),
     el('td', 'muted count wide', app.since !== undefined && ago(app.since)),
@@ -53,7 +54,14 @@ export function appTable(table: PageData['table'], total: number): HTMLElement[]
         : el('p', 'empty', 'This Migration has no apps yet.'),
     ];
   }
-  const columns = { App: '', Phase: '', Objects: 'count wide', Note: '', Changed: 'count wide' };
+  const columns = {
+    App: '',
+    Phase: '',
+    Manifests: 'wide',
+    Objects: 'count wide',
+    Note: '',
+    Changed: 'count wide',
+  };
   const head = Object.entries(columns).map(([title, style]) =>
     el('th', { scope: 'col', class: style }, title),
   );
@@ -126,6 +134,10 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
     ),
     el('p', 'muted', [size, app.note].filter(Boolean).join(' · ')),
     findingCount === 0 && app.summary && el('p', {}, app.summary),
+    section('Manifests', [
+      ...app.deployedBy.map((tracker) => el('p', 'muted', tracker)),
+      ...(app.deployProblem ? [el('p', 'warning tinted', app.deployProblem)] : []),
+    ]),
     section(
       `Findings${listed}`,
       findings.map((entry) => finding(entry, 'bad')),

@@ -1,8 +1,10 @@
 import type { RecordedApp } from '../../model/app.ts';
 import { activeTargets } from '../../model/app.ts';
+import { trackedObjects } from '../../model/tracking.ts';
 import { Batch } from '../batch.ts';
 import type { Decision } from '../decision.ts';
-import { conclude, onFreshReads, record } from '../decision.ts';
+import { conclude, onFreshReads, record, REFRESH } from '../decision.ts';
+import { objectionToCompletion, readTrackers } from '../manifests.ts';
 import { ensureMarkOfOpen } from '../marking.ts';
 import { ownNothing, remove } from '../removal.ts';
 import type { Assessment } from '../status.ts';
@@ -19,13 +21,27 @@ function isFenced(batch: Batch): boolean {
   return batch.add({ type: 'probeFence' });
 }
 
+/** Neither the go-ahead nor the refusal rests on a cache. */
+function knowsManifests(app: RecordedApp, batch: Batch): boolean {
+  return trackedObjects(app).length === 0 || batch.add(readTrackers(app, true));
+}
+
 /** The whole app is cut over and should be completed. The point of no return is stored only if nothing would be lost. */
 export function completionDue(app: RecordedApp): Decision {
   return afterSync(app, ({ assessment, findings }) => {
     if (app.mode === 'stalled') return conclude(app, { ...assessment, waiting: MIGRATION_STALLED });
     if (findings.cutOver.length > 0) return conclude(app, assessment);
     const batch = new Batch(app);
-    const isSafe = app.originals.length === 0 || (isFenced(batch) && ownNothing(app, batch, app.originals));
+    const waiting = objectionToCompletion(app);
+    if (waiting !== undefined) {
+      if (app.freshness === 'cached') return REFRESH;
+      return knowsManifests(app, batch)
+        ? conclude(app, { ...assessment, waiting })
+        : { actions: batch.actions };
+    }
+    const isSafe =
+      app.originals.length === 0 ||
+      (isFenced(batch) && ownNothing(app, batch, app.originals) && knowsManifests(app, batch));
     return isSafe
       ? onFreshReads(app, record(app, { ...assessment, completing: true }))
       : carryOut(app, batch, assessment);

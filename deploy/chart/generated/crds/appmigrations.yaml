@@ -36,6 +36,9 @@ spec:
         - name: Phase
           type: string
           jsonPath: .status.phase
+        - name: Manifests
+          type: string
+          jsonPath: .status.manifests
         - name: Findings
           type: integer
           jsonPath: .status.findingCount
@@ -102,6 +105,9 @@ spec:
                   enum:
                     - Orphan
                     - Delete
+                force:
+                  description: Lets the app be completed, or its Migration deleted, whatever its manifests name.
+                  type: boolean
                 resolve:
                   description: The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.
                   type: string
@@ -143,8 +149,44 @@ spec:
                   enum:
                     - Source
                     - Target
+                manifests:
+                  description: The side that Helm, Argo CD or Flux deploys. Unknown if none of them tracks the app.
+                  type: string
+                  enum:
+                    - Source
+                    - Target
+                    - Both
+                    - Neither
+                    - Unknown
+                trackers:
+                  description: What deploys the app.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - tool
+                      - namespaces
+                    properties:
+                      tool:
+                        type: string
+                        enum:
+                          - Helm
+                          - ArgoCD
+                          - Flux
+                        description: The deploy tool.
+                      name:
+                        description: The Helm release, Application or Kustomization, where it is known.
+                        type: string
+                      namespaces:
+                        type: array
+                        description: "Where it is looked for. Empty: anywhere."
+                        items:
+                          type: string
+                      seen:
+                        description: It has been read in this cluster, so its absence means a removal.
+                        type: boolean
                 conditions:
-                  description: Ready, Verified, CutOver and Reversible.
+                  description: Ready, Verified, CutOver, Reversible and, if a tool tracks the app, Deployed.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -504,6 +546,11 @@ spec:
                         type: string
                     inactive:
                       description: Objects that an Unaware operator may not act for.
+                      type: array
+                      items:
+                        type: string
+                    unprunable:
+                      description: Objects that Argo CD may not delete, though they have no opt-out.
                       type: array
                       items:
                         type: string

@@ -1,0 +1,74 @@
+import type { Tool, Tracker } from '../api/deploy-tools.ts';
+import type { Resource } from '../api/object.ts';
+import { groupOf } from '../api/object.ts';
+import { messageOf } from '../data/errors.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasCode, isNotFound } from '../kube/errors.ts';
+import { CONFIG_MAPS, SECRETS } from '../kube/resources.ts';
+import { applicationInventory, APPLICATIONS, isInOwnNamespace } from './argo-cd.ts';
+import type { Inventory } from './deployer.ts';
+import { kustomizationInventory, KUSTOMIZATIONS } from './flux.ts';
+import { currentRevisions, readRevision } from './helm-releases.ts';
+import { RELEASE_SELECTOR, releaseInventory } from './helm.ts';
+
+type Reader = (
+  client: KubeClient,
+  tracker: Tracker & { name: string },
+  kinds: readonly Resource[],
+) => Promise<Inventory>;
+
+/** Names come from users' annotations, and go into paths and selectors. */
+const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
+
+const READERS: Record<Tool, Reader> = {
+  async Helm(client, { name, namespaces }, kinds) {
+    const groups = [...new Set(kinds.map(({ apiVersion }) => groupOf(apiVersion)))];
+    for (const resource of [SECRETS, CONFIG_MAPS]) {
+      for (const namespace of namespaces) {
+        const options = { namespace, labelSelector: `${RELEASE_SELECTOR},name=${name}`, metadataOnly: true };
+        const { items } = await client.list(resource, options).catch((error: unknown) => {
+          // Few store their Helm releases in ConfigMaps, so that right is optional.
+          if (resource === CONFIG_MAPS && hasCode(error, 403)) return { items: [] };
+          throw error;
+        });
+        if (items.length === 0) continue;
+        const revisions = currentRevisions(items).map((stored) =>
+          readRevision(client, resource, stored, groups),
+        );
+        return { ...releaseInventory(await Promise.all(revisions), kinds), unwatched: resource !== SECRETS };
+      }
+    }
+    return { type: 'absent' };
+  },
+
+  async ArgoCD(client, { name, namespaces: [namespace] }, kinds) {
+    const { items } = await client.list(APPLICATIONS, { namespace, fieldSelector: `metadata.name=${name}` });
+    const [found, ...others] = items.filter((each) => namespace !== undefined || isInOwnNamespace(each));
+    if (others.length > 0)
+      return { type: 'outOfSight', why: 'several Argo CD instances have one of that name' };
+    return found === undefined ? { type: 'absent' } : applicationInventory(found, kinds);
+  },
+
+  async Flux(client, { name, namespaces: [namespace] }, kinds) {
+    const found = await client.get(KUSTOMIZATIONS, { name, namespace });
+    return found === undefined ? { type: 'absent' } : kustomizationInventory(found, kinds);
+  },
+};
+
+/** What the tracker names of `kinds`. It never throws: a read that fails is an inventory that says so. */
+export async function readInventory(
+  client: KubeClient,
+  { name, ...tracker }: Tracker,
+  kinds: readonly Resource[],
+): Promise<Inventory> {
+  if (name === undefined || ![name, ...tracker.namespaces].every((each) => NAME.test(each)))
+    return { type: 'outOfSight', why: 'no label or annotation gives its name' };
+  try {
+    return await READERS[tracker.tool](client, { ...tracker, name }, kinds);
+  } catch (error) {
+    if (isNotFound(error)) return { type: 'absent' };
+    if (!hasCode(error, 403)) return { type: 'unknown', why: messageOf(error) };
+    const remedy = `shadowshift rbac --deploy-tool ${tracker.tool.toLowerCase()}`;
+    return { type: 'outOfSight', why: `the controller may not read it (see ${remedy})` };
+  }
+}
