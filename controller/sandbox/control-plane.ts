@@ -21,6 +21,8 @@ export type ControlPlaneOptions = {
   users?: { name: string; groups?: string[] }[];
   /** PEM of a CA whose client certificates the API server accepts. */
   clientCa?: string;
+  /** An etcd that runs already, in place of one of its own. */
+  etcdUrl?: string;
 };
 
 export type KubeconfigOptions = {
@@ -32,6 +34,8 @@ export type KubeconfigOptions = {
   server?: string;
 };
 
+const addressOf = (port: number): string => `https://127.0.0.1:${port}`;
+
 /** A real etcd and kube-apiserver on loopback. Everything vanishes on `stop()`, or with this process. */
 export class ControlPlane {
   /** Holds the data and each server's log. */
@@ -42,7 +46,7 @@ export class ControlPlane {
   private readonly options: ControlPlaneOptions;
   readonly reaper = new Reaper(this.folder);
   private readonly tokens = new Map<string, string>();
-  private etcdUrl = '';
+  etcdUrl: string;
   private port = 0;
   private apiServer: ChildProcess | undefined;
   private controllerManager: Promise<ChildProcess> | undefined;
@@ -50,10 +54,11 @@ export class ControlPlane {
   constructor(binaries: Binaries, options: ControlPlaneOptions) {
     this.binaries = binaries;
     this.options = options;
+    this.etcdUrl = options.etcdUrl ?? '';
   }
 
   get server(): string {
-    return `https://127.0.0.1:${this.port}`;
+    return addressOf(this.port);
   }
 
   /** The path of the PEM that verifies the API server. */
@@ -69,7 +74,7 @@ export class ControlPlane {
 
   async start(): Promise<void> {
     this.writeCredentials();
-    await retryOnPortClash(() => this.startEtcd());
+    if (this.etcdUrl === '') await retryOnPortClash(() => this.startEtcd());
     await retryOnPortClash(async () => {
       this.port = await freePort();
       await this.startApiServer();
@@ -130,12 +135,27 @@ export class ControlPlane {
 
   /** Serves on the same port, with the same certificate, each time. */
   async startApiServer(): Promise<void> {
-    this.apiServer = await this.run({
+    this.apiServer = await this.runApiServer(this.port);
+  }
+
+  /** One more API server on the same etcd, as in a highly available cluster. Returns its address. */
+  addApiServer(): Promise<string> {
+    return retryOnPortClash(async () => {
+      const port = await freePort();
+      await this.runApiServer(port, `kube-apiserver-${port}`);
+      return addressOf(port);
+    });
+  }
+
+  private runApiServer(port: number, name?: string): Promise<ChildProcess> {
+    const answers = (path: string): Promise<boolean> => this.answers(addressOf(port) + path);
+    return this.run({
+      name,
       binary: this.binaries.apiServer,
       args: [
         `--etcd-servers=${this.etcdUrl}`,
         `--cert-dir=${this.folder}`,
-        `--secure-port=${this.port}`,
+        `--secure-port=${port}`,
         '--bind-address=127.0.0.1',
         '--advertise-address=127.0.0.1',
         '--endpoint-reconciler-type=none',
@@ -152,7 +172,7 @@ export class ControlPlane {
         ...(this.options.clientCa === undefined ? [] : ['--client-ca-file=client-ca.crt']),
         ...(this.options.apiServerFlags ?? []),
       ],
-      isReady: async () => (await this.answers('/readyz')) && this.answers('/api/v1/namespaces/default'),
+      isReady: async () => (await answers('/readyz')) && answers('/api/v1/namespaces/default'),
     });
   }
 
@@ -209,12 +229,12 @@ export class ControlPlane {
     return path;
   }
 
-  private async answers(path: string): Promise<boolean> {
+  private async answers(url: string): Promise<boolean> {
     if (!existsSync(this.caFile)) return false;
     const headers = { authorization: `Bearer ${this.tokenOf()}` };
     const options = { ca: readFileSync(this.caFile), headers, signal: AbortSignal.timeout(10_000) };
     return new Promise((resolve) => {
-      const request = get(this.server + path, options, (reply) => resolve(reply.resume().statusCode === 200));
+      const request = get(url, options, (reply) => resolve(reply.resume().statusCode === 200));
       request.on('error', () => resolve(false));
     });
   }

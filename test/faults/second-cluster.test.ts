@@ -17,9 +17,9 @@ let clean: Recording;
 async function prepare(rig: Rig) {
   const { plane } = rig.cluster;
   target = new ControlPlane(plane.binaries, {
+    etcdUrl: plane.etcdUrl,
     apiServerFlags: ['--etcd-prefix=/target', '--watch-cache=false'],
   });
-  target['startEtcd'] = async () => void (target['etcdUrl'] = plane['etcdUrl']);
   await target.start();
   rig.targetApi = rig.connect(target);
   const { proxy, kubeconfig } = await rig.addProxy(target);

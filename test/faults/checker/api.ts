@@ -39,9 +39,11 @@ export function pathOf({ apiVersion, plural }: Kind, namespace?: string, name?: 
 /** The checker's own way to the API server, so that a bug in the controller's client cannot hide itself. */
 export class Api {
   private readonly agent: Agent;
+  private turn = 0;
 
   constructor(
-    private readonly server: string,
+    /** Asked in turn. */
+    private readonly servers: string[],
     ca: Buffer,
     private readonly token: string,
   ) {
@@ -55,7 +57,11 @@ export class Api {
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
     };
     return new Promise((resolve, reject) => {
-      request(this.server + path, { method, headers, agent: this.agent }, resolve)
+      request(
+        this.servers[this.turn++ % this.servers.length] + path,
+        { method, headers, agent: this.agent },
+        resolve,
+      )
         .on('error', reject)
         .end(body && JSON.stringify(body));
     });

@@ -20,9 +20,19 @@ export class Ledger {
   childrenStay = false;
 }
 
-/** As an operator sees it: it watches with the selector `!shadowshift.dev/standby`. */
+/** The pause switch of the operators in the API groups `custom.*`. */
+export const PAUSED = { 'example.com/paused': 'yes' };
+
+/**
+ * As its operator sees it. Most watch with the selector `!shadowshift.dev/standby`. Those of `unaware.*` see
+ * everything, and admission holds them off what is marked.
+ */
 export function isActive(object: Stored | undefined): boolean {
-  return object !== undefined && object.metadata.labels?.['shadowshift.dev/standby'] === undefined;
+  if (object === undefined) return false;
+  const { labels, annotations } = object.metadata;
+  if (object.apiVersion.startsWith('custom.')) return annotations?.['example.com/paused'] !== 'yes';
+  if (object.apiVersion.startsWith('unaware.')) return (markOf(object) ?? 'active') === 'active';
+  return labels?.['shadowshift.dev/standby'] === undefined;
 }
 
 export function markOf(object: Stored | undefined): string | undefined {

@@ -44,10 +44,12 @@ export class Proxy {
   /** Requests that found no API server. */
   unreachable = 0;
   private readonly agent: Agent;
+  private turn = 0;
   private readonly http: Server;
 
   constructor(
-    private readonly server: string,
+    /** Asked in turn, as behind a load balancer. */
+    private readonly servers: string[],
     tls: { cert: Buffer; key: Buffer },
   ) {
     this.http = createServer(tls, (incoming, reply) => {
@@ -76,7 +78,11 @@ export class Proxy {
 
   private open(method: string, url: string, { headers }: IncomingMessage, body?: Buffer) {
     return new Promise<IncomingMessage>((resolve, reject) => {
-      request(this.server + url, { method, headers, agent: this.agent }, resolve)
+      request(
+        this.servers[this.turn++ % this.servers.length] + url,
+        { method, headers, agent: this.agent },
+        resolve,
+      )
         .on('error', reject)
         .on('error', () => this.unreachable++)
         .end(body);

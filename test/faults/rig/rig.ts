@@ -31,6 +31,10 @@ export class Rig {
   /** Leads through `proxy`. */
   kubeconfig = '';
   controller: Running | undefined;
+  /** The build that is run. */
+  program = CLI;
+  /** Of the first cluster, besides its own. */
+  readonly moreApiServers: string[] = [];
   private readonly apps = new Map<string, App>();
   private readonly closers: (() => unknown)[] = [];
   private ids = 0;
@@ -46,7 +50,7 @@ export class Rig {
     this.targetApi ??= this.api;
     this.collector = this.connect(cluster.plane, COLLECTOR);
     ({ proxy: this.proxy, kubeconfig: this.kubeconfig } = await this.addProxy());
-    expect(await cluster.cli(['install'])).toMatchObject({ code: 0 });
+    expect(await this.run(['install']).exited).toMatchObject({ code: 0 });
     await cluster.apply(crdOf(VOLUMES));
     for (const role of ['volume', 'config', 'record'] as const)
       await eventually(() => this.history.watch(this.kindsOf(this.family)[role]));
@@ -62,13 +66,13 @@ export class Rig {
   }
 
   connect(plane: ControlPlane, user?: string): Api {
-    const api = new Api(plane.server, readFileSync(plane.caFile), plane.tokenOf(user));
+    const api = new Api(this.serversOf(plane), readFileSync(plane.caFile), plane.tokenOf(user));
     this.closers.push(() => api.close());
     return api;
   }
 
   async addProxy(plane = this.cluster.plane) {
-    const proxy = new Proxy(plane.server, servingCertificate(plane));
+    const proxy = new Proxy(this.serversOf(plane), servingCertificate(plane));
     this.closers.push(() => proxy.close());
     return { proxy, kubeconfig: plane.writeKubeconfig({ server: await proxy.listen() }) };
   }
@@ -122,7 +126,10 @@ export class Rig {
   }
 
   /** The built program, in a process of its own. */
-  run(args: string[], { kubeconfig = this.kubeconfig, program = CLI }: ControllerOptions = {}): Running {
+  run(
+    args: string[],
+    { kubeconfig = this.kubeconfig, program = this.program }: ControllerOptions = {},
+  ): Running {
     const running = start(process.execPath, [program, ...args], { env: { KUBECONFIG: kubeconfig } });
     this.closers.push(() => running.stop('SIGKILL'));
     return running;
@@ -140,6 +147,10 @@ export class Rig {
     await this.kill();
     this.controller = this.spawnController(options);
     await this.controller.waitFor(/controller started/);
+  }
+
+  private serversOf(plane: ControlPlane): string[] {
+    return [plane.server, ...(plane === this.cluster.plane ? this.moreApiServers : [])];
   }
 
   private kindsOf(family: Family): Record<Role, Watched> {
@@ -169,17 +180,25 @@ export class Rig {
 
 type RigOptions = ControlPlaneOptions & {
   family?: Family;
+  twoApiServers?: boolean;
   /** Runs before anything is installed. */
   prepare?: (rig: Rig) => Promise<void>;
 };
 
 /** A rig for one test file, with a controller running the family's Migration. */
-export function useRig({ family = new Family('shared'), prepare, ...options }: RigOptions = {}): Rig {
+export function useRig({
+  family = new Family('shared'),
+  prepare,
+  twoApiServers,
+  users = [],
+  ...options
+}: RigOptions = {}): Rig {
   const rig = new Rig(
-    useCluster({ users: [{ name: COLLECTOR, groups: ['system:masters'] }], ...options }),
+    useCluster({ users: [{ name: COLLECTOR, groups: ['system:masters'] }, ...users], ...options }),
     family,
   );
   beforeAll(async () => {
+    if (twoApiServers) rig.moreApiServers.push(await rig.cluster.plane.addApiServer());
     await prepare?.(rig);
     await rig.open();
     await rig.restart();
