@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { clone } from '../data/json.ts';
+import { asCrd, resourceAt } from './custom-resource-definition.ts';
 import type { CustomResource, KubeObject, StringMap } from './object.ts';
 import { GROUP } from './object.ts';
 import { parseSpec } from './validate.ts';
@@ -51,19 +52,9 @@ export function byNewest(a: { name: string }, b: { name: string }): number {
 
 /** The kind at each version that a CRD serves, newest first. */
 export function resourcesOfCrd(crd: KubeObject): CustomResource[] {
-  const { group, scope, names, versions } = specOf(crd);
-  return versions
-    .filter(({ served }) => served)
-    .sort(byNewest)
-    .map(({ name, subresources, schema }) => ({
-      apiVersion: `${group}/${name}`,
-      kind: names.kind,
-      plural: names.plural,
-      namespaced: scope === 'Namespaced',
-      hasStatus: Boolean(subresources?.status),
-      hasScale: Boolean(subresources?.scale),
-      schema: schema.openAPIV3Schema as JsonObject,
-    }));
+  specOf(crd);
+ const served = asCrd(crd).spec.versions.filter((version) => version.served);
+ return served.sort(byNewest).map((version) => resourceAt(asCrd(crd), version));
 }
 
 /** It sorts after the original group, so that a bare `kubectl get widgets` goes on showing the originals. */

@@ -1,10 +1,10 @@
 import { APP_MIGRATIONS } from '../api/app-migration.ts';
+import type { Crd } from '../api/custom-resource-definition.ts';
 import { GROUP, qualifiedName } from '../api/object.ts';
 import { returnNameOf } from '../api/retirement.ts';
 import { equal, stringifyJson } from '../data/json.ts';
 import { findResource } from '../kube/discovery.ts';
 import { ADMISSION_POLICIES, CRDS } from '../kube/resources.ts';
-import type { Crd } from '../retire/crd-stages.ts';
 import { checkChildrenUntouched, NEW_CRD_FILE } from './first-leg.ts';
 import { startNewOperator } from './operator.ts';
 import { MIGRATION, NEW_WIDGETS, OLD_WIDGETS, SHADOW_WIDGETS } from './script.ts';

@@ -1,7 +1,7 @@
-import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import type { ConditionUpdate } from '../api/conditions.ts';
 import { nextConditions } from '../api/conditions.ts';
+import { groupInName } from '../api/custom-resource-definition.ts';
 import type { Finding } from '../api/finding.ts';
 import type { KubeObject } from '../api/object.ts';
 import { groupKind, groupOf, objectKey } from '../api/object.ts';
@@ -13,6 +13,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { customResources } from '../kube/discovery.ts';
 import { isConflict } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
+import { inParallel } from '../kube/parallel.ts';
 import type { Result } from '../kube/queue.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { CRDS } from '../kube/resources.ts';
@@ -39,13 +40,13 @@ function seniority({ metadata }: Registration): string {
   return `${metadata.creationTimestamp} ${metadata.name}`;
 }
 
-/** Keeps one runner per registered kind. Its queue is keyed by KIND.GROUP. */
+/** Keeps one controller per registered kind. Its queue is keyed by KIND.GROUP. */
 class Registrations implements Functions {
   readonly #options: FunctionOptions & { tokens: Tokens };
   readonly #store: Store<Registration>;
   readonly #selected: Store<Registration> | undefined;
   readonly #queue: WorkQueue;
-  readonly #runners = new Map<string, { runner: KindController; settings: string }>();
+  readonly #controllers = new Map<string, { controller: KindController; settings: string }>();
   #crds: Informer | undefined;
 
   constructor({ client, log, labelSelector }: FunctionOptions) {
@@ -72,13 +73,13 @@ class Registrations implements Functions {
       const message = `cannot tell whether a function must verify it: ${error.message}`;
       return targets.slice(0, 1).map((target) => ({ object: objectKey(target), reason: 'Unknown', message }));
     }
-    const checks = targets.flatMap((target) => {
-      const [registration] = this.#claimants(groupKind(target));
-      return registration?.spec.verify
-        ? [() => verifyTarget(registration, this.#options.tokens, target)]
-        : [];
-    });
-    return (await new PQueue({ concurrency: 8 }).addAll(checks)).flat();
+const findings = new Map<KubeObject, Finding[]>();
+ const verify = async (target: KubeObject): Promise<void> => {
+ const [registration] = this.#claimants(groupKind(target));
+ if (registration?.spec.verify) findings.set(target, await verifyTarget(registration, this.#options.tokens, target));
+};
+ await inParallel(targets, verify, 8);
+ return targets.flatMap((target) => findings.get(target) ?? []);
   };
 
   async stop(): Promise<void> {
@@ -86,7 +87,7 @@ class Registrations implements Functions {
     this.#selected?.stop();
     await this.#queue.stop();
     this.#crds?.stop();
-    await Promise.all([...this.#runners.values()].map(({ runner }) => runner.stop()));
+    await Promise.all([...this.#controllers.values()].map(({ controller }) => controller.stop()));
   }
 
   /** Oldest first: that one is the kind's operator. */
@@ -98,14 +99,13 @@ class Registrations implements Functions {
 
   #revisit(wanted: (kind: string) => boolean): void {
     const registered = [...this.#store.values()].map(({ spec }) => groupKind(spec.typeRef));
-    for (const kind of [...this.#runners.keys(), ...registered]) if (wanted(kind)) this.#queue.add(kind);
+    for (const kind of [...this.#controllers.keys(), ...registered]) if (wanted(kind)) this.#queue.add(kind);
   }
 
   /** A CRD may arrive after its Registration, and its schema says which conditions fit. */
   #watchCrds(): void {
     if (this.#crds) return;
-    const groupIn = (name: string): string => name.slice(name.indexOf('.') + 1);
-    const changed = (crd: string): void => this.#revisit((kind) => groupIn(kind) === groupIn(crd));
+    const changed = (crd: string): void => this.#revisit((kind) => groupInName(kind) === groupInName(crd));
     this.#crds = new Informer(this.#options.client, CRDS, {
       metadataOnly: true,
       onUpsert: ({ metadata }) => changed(metadata.name),
@@ -135,21 +135,21 @@ class Registrations implements Functions {
     const served = await customResources(this.#options.client, apiVersion);
     const resource = served.find((each) => each.kind === spec.typeRef.kind);
     const settings = digest([spec, resource ?? null]);
-    if (this.#runners.get(kind)?.settings !== settings) await this.#stopRunner(kind);
+    if (this.#controllers.get(kind)?.settings !== settings) await this.#stopRunner(kind);
     if (resource === undefined) {
       const message = `no CRD serves ${spec.typeRef.kind} in ${apiVersion}; apply it, or correct spec.typeRef`;
       return { holds: false, reason: 'NotServed', message };
     }
-    const runner =
-      this.#runners.get(kind)?.runner ??
+    const controller =
+      this.#controllers.get(kind)?.controller ??
       new KindController({ ...this.#options, spec, resource, onHealth: () => this.#queue.add(kind) });
-    this.#runners.set(kind, { runner, settings });
-    return runner.readiness();
+    this.#controllers.set(kind, { controller, settings });
+    return controller.readiness();
   }
 
   async #stopRunner(kind: string): Promise<void> {
-    await this.#runners.get(kind)?.runner.stop();
-    this.#runners.delete(kind);
+    await this.#controllers.get(kind)?.controller.stop();
+    this.#controllers.delete(kind);
   }
 
   async #report({ metadata, status: before }: Registration, readiness: Readiness): Promise<void> {

@@ -1,9 +1,9 @@
-import type { KubeObject, TypeRef } from '../api/object.ts';
+import { asCrd, resourceAt } from '../api/custom-resource-definition.ts';
+import type { CustomResource, KubeObject, TypeRef } from '../api/object.ts';
 import { groupOf, LAST_APPLIED, versionOf } from '../api/object.ts';
 import type { RuleSpec } from '../api/rules.ts';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
-import { valueAt } from '../data/path.ts';
 import { Session } from '../transform/cel.ts';
 import { documentOf, objectFrom } from '../transform/content.ts';
 import { renderSteps } from '../transform/forward.ts';
@@ -55,32 +55,14 @@ function take(program: Program, hop: Hop, given: KubeObject, onSkip: OnSkip): Ku
   return converted;
 }
 
-type CrdVersion = {
-  apiVersion: string;
-  kind: string;
-  namespaced: boolean;
-  isStorage: boolean;
-  schema?: JsonObject;
-};
+type KindVersion = CustomResource & { isStorage: boolean };
 
 /** Unserved versions too: objects may still be stored in one. */
-export function versionsOf(crd: KubeObject): CrdVersion[] {
-  const { group, scope, names, versions } = crd.spec as {
-    group: string;
-    scope: string;
-    names: { kind: string };
-    versions: JsonObject[];
-  };
-  return versions.map((version) => ({
-    apiVersion: `${group}/${version.name as string}`,
-    kind: names.kind,
-    namespaced: scope === 'Namespaced',
-    isStorage: version.storage === true,
-    schema: valueAt(version, ['schema', 'openAPIV3Schema']) as JsonObject | undefined,
-  }));
+export function versionsOf(crd: KubeObject): KindVersion[] {
+  return asCrd(crd).spec.versions.map((version) => ({ ...resourceAt(asCrd(crd), version), isStorage: version.storage }));
 }
 
-function checkCoverage(program: Program, versions: CrdVersion[]): void {
+function checkCoverage(program: Program, versions: KindVersion[]): void {
   for (const { field, from, spec } of program.routes) {
     const sources = versions.filter(
       ({ apiVersion, kind }) => apiVersion === from.apiVersion && (from.kind ?? kind) === kind,
@@ -106,7 +88,7 @@ function checkCoverage(program: Program, versions: CrdVersion[]): void {
  */
 export function createConverter(spec: RuleSpec, crds: readonly KubeObject[]): Converter {
   const versions = crds.flatMap(versionsOf);
-  const kinds = (type: TypeRef): CrdVersion | undefined =>
+  const kinds = (type: TypeRef): KindVersion | undefined =>
     versions.find(({ apiVersion, kind }) => apiVersion === type.apiVersion && kind === type.kind);
   const program = compileInPlace(spec, kinds);
   checkCoverage(program, versions);

@@ -8,13 +8,14 @@ import type { PathPattern } from '../data/path.ts';
 import { valueAt } from '../data/path.ts';
 import { plural } from '../data/text.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { nameKey } from '../kube/paths.ts';
 import { CRDS } from '../kube/resources.ts';
 import { waitFor } from '../kube/wait.ts';
 import { lossCheck } from './losses.ts';
 import type { Translation } from './managed-fields.ts';
 import { hasOldEntries, translatedEntries } from './managed-fields.ts';
 import { updateOwnerReferences } from './owner-references.ts';
-import { pagesOf, positionOf, updateEach } from './sweep.ts';
+import { pagesOf, updateEach } from './sweep.ts';
 import { compileInPlace } from './versions.ts';
 
 /** On the CRD: `UID GENERATION POSITION`, up to which all objects are rewritten. */
@@ -112,7 +113,7 @@ async function rewriteAll(
   for await (const page of pagesOf(client, storage)) total += page.length;
   for await (const page of pagesOf(client, storage)) {
     const due = page.filter(
-      (object) => positionOf(object) > doneUpTo || hasOldEntries(object, storage.apiVersion),
+      (object) => nameKey(object.metadata) > doneUpTo || hasOldEntries(object, storage.apiVersion),
     );
     const failures = await updateEach(client, storage, due, async (object) => {
       await refuseLosses(object);
@@ -122,9 +123,9 @@ async function rewriteAll(
     result.objects += page.length;
     result.resumed += page.length - due.length;
     const last = due.at(-1);
-    if (last && positionOf(last) > doneUpTo && result.failures.length === 0) {
+    if (last && nameKey(last.metadata) > doneUpTo && result.failures.length === 0) {
       await client.patch(CRDS, crd.metadata, {
-        metadata: { annotations: { [CHECKPOINT]: prefix + positionOf(last) } },
+        metadata: { annotations: { [CHECKPOINT]: prefix + nameKey(last.metadata) } },
       });
     }
     options.onProgress('objects', result.objects, Math.max(total, result.objects));

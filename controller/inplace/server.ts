@@ -3,6 +3,7 @@ import type { Server } from 'node:https';
 import { createServer } from 'node:https';
 import { messageOf } from '../data/errors.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
+import { readUpTo } from '../data/read-up-to.ts';
 import type { Converter } from './converter.ts';
 import type { Credentials, CredentialSource } from './credentials.ts';
 import { answerReview } from './review.ts';
@@ -52,14 +53,7 @@ export function followCredentials(
 
 async function readBody(request: IncomingMessage): Promise<string | undefined> {
   if (Number(request.headers['content-length']) > MAX_REVIEW_BYTES) return undefined;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > MAX_REVIEW_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  return (await readUpTo(request.iterator({ destroyOnReturn: false }), MAX_REVIEW_BYTES))?.toString();
 }
 
 async function handle(

@@ -5,15 +5,11 @@ import type { KubeClient } from '../kube/client.ts';
 import { retryOnConflict } from '../kube/conflict.ts';
 import { hasCode, isNotFound } from '../kube/errors.ts';
 import { inParallel } from '../kube/parallel.ts';
+import { nameKey } from '../kube/paths.ts';
 
 const PAGE_SIZE = 200;
 
-/** Objects are listed in the order of this text. */
-export function positionOf({ metadata: { name, namespace } }: KubeObject): string {
-  return namespace ? `${namespace}/${name}` : name;
-}
-
-/** The metadata of all objects, in pages. If the list expires, it goes on after the last one seen. */
+/** The metadata of all objects, in pages. They come in the order of `nameKey`. If the list expires, it goes on after the last one seen. */
 export async function* pagesOf(
   client: KubeClient,
   resource: Resource,
@@ -23,10 +19,10 @@ export async function* pagesOf(
   for (let skipTo = ''; ; skipTo = reached) {
     try {
       for await (const page of client.pages(resource, { metadataOnly: true, pageSize })) {
-        const items = page.items.filter((object) => positionOf(object) > skipTo);
+        const items = page.items.filter((object) => nameKey(object.metadata) > skipTo);
         const last = items.at(-1);
         if (!last) continue;
-        reached = positionOf(last);
+        reached = nameKey(last.metadata);
         yield items;
       }
       return;

@@ -1,8 +1,11 @@
-import type { V1APIResource, V1CustomResourceDefinitionNames } from '@kubernetes/client-node';
+import type { V1APIResource } from '@kubernetes/client-node';
+import { findCondition } from '../api/conditions.ts';
+import type { Crd } from '../api/custom-resource-definition.ts';
+import { asCrd, groupInName, resourceAt } from '../api/custom-resource-definition.ts';
 import type { CustomResource, KubeObject, Resource, TypeRef } from '../api/object.ts';
 import { groupKind, groupOf, versionOf } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
-import type { Json, JsonObject } from '../data/json.ts';
+import type { Json } from '../data/json.ts';
 import type { KubeClient } from './client.ts';
 import { isNotFound } from './errors.ts';
 import { apiPath } from './paths.ts';
@@ -14,17 +17,6 @@ type DiscoveredGroup = {
     version: string;
     freshness?: string;
     resources?: { resource: string; responseKind?: { kind: string }; scope: string; verbs?: string[] }[];
-  }[];
-};
-type CrdSpec = {
-  group: string;
-  scope: string;
-  names: Pick<V1CustomResourceDefinitionNames, 'kind' | 'plural'>;
-  versions: {
-    name: string;
-    served: boolean;
-    subresources?: JsonObject;
-    schema?: { openAPIV3Schema?: JsonObject };
   }[];
 };
 
@@ -87,33 +79,22 @@ export async function findResource(client: KubeClient, type: TypeRef): Promise<R
   return (await resourcesAt(client, type.apiVersion)).find((resource) => resource.kind === type.kind);
 }
 
-/** What a CRD says about one of its versions, if it serves that version. */
-export function customResourceOf(crd: KubeObject, apiVersion: string): CustomResource | undefined {
-  const { group, scope, names, versions } = crd['spec'] as CrdSpec;
-  const version = versions.find(({ name, served }) => served && name === versionOf(apiVersion));
-  if (!version || group !== groupOf(apiVersion)) return undefined;
-  return {
-    apiVersion,
-    kind: names.kind,
-    plural: names.plural,
-    namespaced: scope === 'Namespaced',
-    hasStatus: version.subresources?.['status'] !== undefined,
-    hasScale: version.subresources?.['scale'] !== undefined,
-    schema: version.schema?.openAPIV3Schema,
-  };
+/** The CRDs of these groups, served or not. No other is read in full: some are huge. */
+export async function crdsOfGroups(client: KubeClient, groups: readonly string[]): Promise<Crd[]> {
+  const { items } = await client.list(CRDS, { metadataOnly: true });
+  const wanted = items.filter(({ metadata }) => groups.includes(groupInName(metadata.name)));
+  const crds = await Promise.all(wanted.map(({ metadata }) => client.get<Crd>(CRDS, metadata)));
+  return crds.filter((crd) => crd !== undefined);
 }
 
 export function isEstablished(crd: KubeObject): boolean {
-  const status = crd['status'] as { conditions?: { type: string; status: string }[] | null } | undefined;
-  return status?.conditions?.some((each) => each.type === 'Established' && each.status === 'True') ?? false;
+  return findCondition(asCrd(crd).status?.conditions ?? [], 'Established')?.status === 'True';
 }
 
-/** The established kinds served at `apiVersion`. Only that group's CRDs are read in full: others may be huge. */
+/** The established kinds served at `apiVersion`. */
 export async function customResources(client: KubeClient, apiVersion: string): Promise<CustomResource[]> {
-  const { items } = await client.list(CRDS, { metadataOnly: true });
-  const names = items
-    .map((crd) => crd.metadata.name)
-    .filter((name) => name.slice(name.indexOf('.') + 1) === groupOf(apiVersion));
-  const crds = await Promise.all(names.map((name) => client.get(CRDS, { name })));
-  return crds.flatMap((crd) => (crd && isEstablished(crd) && customResourceOf(crd, apiVersion)) || []);
+  const crds = (await crdsOfGroups(client, [groupOf(apiVersion)])).filter(isEstablished);
+  return crds.flatMap((crd) =>
+    crd.spec.versions.filter(({ name, served }) => served && name === versionOf(apiVersion)).map((version) => resourceAt(crd, version)),
+  );
 }

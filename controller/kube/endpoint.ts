@@ -5,6 +5,7 @@ import { hasCutOffValue, isTooDeep, TOO_DEEP } from '../data/depth.ts';
 import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
 import { parseJson, stringifyJson } from '../data/json.ts';
+import { readUpTo } from '../data/read-up-to.ts';
 import { truncate } from '../data/text.ts';
 import { http1Pool } from './dial.ts';
 import { describeNetworkFailure, TransportError } from './errors.ts';
@@ -86,14 +87,8 @@ async function fetchText(url: URL, where: string, call: EndpointCall, signal: Ab
     body: body.text,
     signal,
   });
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of reply.body as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > call.maxReplyBytes) throw new UserError(`${where} sent more than ${call.maxReplyBytes} bytes`);
-    chunks.push(chunk);
-  }
-  const text = Buffer.concat(chunks).toString();
+  const text = (await readUpTo(reply.body, call.maxReplyBytes))?.toString();
+ if (text === undefined) throw new UserError(`${where} sent more than ${call.maxReplyBytes} bytes`);
   if (reply.statusCode >= 300) throw new EndpointError(where, reply.statusCode, text);
   return text;
 }

@@ -1,26 +1,24 @@
-import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
 import { crdFor } from '../api/crd.ts';
+import type { Crd } from '../api/custom-resource-definition.ts';
 import { ALL_KINDS } from '../api/kinds.ts';
 import type { KubeObject } from '../api/object.ts';
 import { resourcesOfCrd } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
 import type { KubeClient } from './client.ts';
-import { findResource } from './discovery.ts';
+import { findResource, isEstablished } from './discovery.ts';
 import { CRDS, NAMESPACES } from './resources.ts';
 import { waitOrFail } from './wait.ts';
 
 const SERVED_WITHIN_MS = 60_000;
 
 async function isServed(client: KubeClient, crd: KubeObject): Promise<boolean> {
-  const status = (await client.get(CRDS, crd.metadata))?.['status'] as
-    | { conditions?: Condition[] }
-    | undefined;
-  const names = findCondition(status?.conditions, 'NamesAccepted');
+  const stored = await client.get<Crd>(CRDS, crd.metadata);
+  const names = findCondition(stored?.status?.conditions ?? [], 'NamesAccepted');
   if (names?.status === 'False') {
     throw new UserError(`CRD ${crd.metadata.name} cannot be served: ${names.message}`);
   }
-  if (findCondition(status?.conditions, 'Established')?.status !== 'True') return false;
+  if (stored === undefined || !isEstablished(stored)) return false;
   const found = await Promise.all(resourcesOfCrd(crd).map((type) => findResource(client, type)));
   return !found.includes(undefined);
 }

@@ -23,7 +23,7 @@ export function isNewer(version: string, than: string): boolean {
   return version.length === than.length ? version > than : version.length > than.length;
 }
 
-/** A live cache of one kind. Objects are kept as flat JSON, under half their parsed size, so each read is a copy. */
+/** A watched cache of one kind. Objects are kept as flat JSON, under half their parsed size, so each read is a copy. */
 export class Store<T extends KubeObject = KubeObject> {
   readonly #informer: Informer;
   readonly #options: StoreOptions;
@@ -91,12 +91,12 @@ export class Store<T extends KubeObject = KubeObject> {
   /** Drops an object that is known to be gone. With a `uid`, a successor of the same name is spared. */
   forget(name: Deleted): void {
     const key = nameKey(name);
-    const held = this.get(name)?.metadata;
-    const uid = name.uid ?? held?.uid;
-    const isHeld = held !== undefined && held.uid === uid;
-    const version = name.resourceVersion ?? (isHeld ? held.resourceVersion : undefined) ?? '';
+    const cached = this.get(name)?.metadata;
+    const uid = name.uid ?? cached?.uid;
+    const isCached = cached !== undefined && cached.uid === uid;
+    const version = name.resourceVersion ?? (isCached ? cached.resourceVersion : undefined) ?? '';
     this.#tombstones.set(key, { uid, version });
-    if (isHeld || (held && isNewer(version, held.resourceVersion ?? ''))) this.#drop(key, true);
+    if (isCached || (cached && isNewer(version, cached.resourceVersion ?? ''))) this.#drop(key, true);
   }
 
   #put(object: T, own: boolean): void {
@@ -104,10 +104,10 @@ export class Store<T extends KubeObject = KubeObject> {
     const key = nameKey(object.metadata);
     const tombstone = this.#tombstones.get(key);
     if (tombstone && (tombstone.uid === uid || !isNewer(version, tombstone.version))) return;
-    const held = this.#entries.get(key);
-    if (held && isNewer(held.version, version)) return;
+    const cached = this.#entries.get(key);
+    if (cached && isNewer(cached.version, version)) return;
     if (!own) this.#unconfirmed.delete(key);
-    if (held?.version === version) return;
+    if (cached?.version === version) return;
     if (own) this.#unconfirmed.add(key);
     const { managedFields: _, ...metadata } = object.metadata;
     const kept = this.#options.managedFields?.(object);
@@ -120,10 +120,10 @@ export class Store<T extends KubeObject = KubeObject> {
     const key = nameKey(name);
     const version = name.resourceVersion ?? '';
     if (name.uid !== undefined && this.#tombstones.get(key)?.uid === name.uid) this.#tombstones.delete(key);
-    const held = this.#entries.get(key);
-    if (!held) return;
+    const cached = this.#entries.get(key);
+    if (!cached) return;
     // A newer entry is a successor, unless it is the same object, written after it left the selection.
-    if (!isNewer(held.version, version) || this.get(name)?.metadata.uid === name.uid) this.#drop(key, false);
+    if (!isNewer(cached.version, version) || this.get(name)?.metadata.uid === name.uid) this.#drop(key, false);
   }
 
   /** Settles what the watch will never report: objects that came and went while it was down. */

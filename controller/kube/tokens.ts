@@ -8,7 +8,8 @@ import { SECRETS } from './resources.ts';
 
 const FRESH_MS = 10_000;
 
-function valueOf(data: Json | undefined, key: string): string | undefined {
+/** One key of a Secret's `data`, decoded. */
+export function secretValue(data: Json | undefined, key: string): string | undefined {
   const encoded = isObject(data) ? getOwn(data, key) : undefined;
   return typeof encoded === 'string' ? Buffer.from(encoded, 'base64').toString() : undefined;
 }
@@ -26,7 +27,7 @@ export class Tokens {
     if (ref === undefined) return undefined;
     const where = `tokenSecretRef: key ${ref.key} of the Secret ${ref.namespace}/${ref.name}`;
     return this.#derive(ref, where, (data) => {
-      const token = valueOf(data, ref.key)?.trim() ?? '';
+      const token = secretValue(data, ref.key)?.trim() ?? '';
       if (!/^[!-~]+$/.test(token)) throw new UserError(`${where} is missing or is not a one-line token`);
       return token;
     });
@@ -38,7 +39,7 @@ export class Tokens {
     return this.#derive(ref, where, (data) => {
       // `kubectl create secret --from-file` keeps the file's last line break.
       const [username, password] = ['username', 'password'].map((key) =>
-        valueOf(data, key)?.replace(/\r?\n$/, ''),
+        secretValue(data, key)?.replace(/\r?\n$/, ''),
       );
       if (username === undefined || password === undefined) {
         throw new UserError(`${where} is missing, or lacks the key username or password`);

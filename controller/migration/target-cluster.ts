@@ -1,13 +1,13 @@
 import type { Side } from '../api/app-migration.ts';
 import type { Migration, MigrationSpec } from '../api/migration.ts';
 import { messageOf } from '../data/errors.ts';
-import { getOwn, isObject } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ConnectOptions } from '../kube/config.ts';
 import { connectFromText } from '../kube/config.ts';
 import { isTransient } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { NAMESPACES, SECRETS } from '../kube/resources.ts';
+import { secretValue } from '../kube/tokens.ts';
 import type { ClusterListener } from './cluster-watch.ts';
 import { watchCluster } from './cluster-watch.ts';
 import { Stall } from './stall.ts';
@@ -20,9 +20,8 @@ type SecretRef = NonNullable<MigrationSpec['targetCluster']>['kubeconfigSecretRe
 const FIELD = 'spec.targetCluster.kubeconfigSecretRef';
 
 async function readKubeconfig(client: KubeClient, { namespace, name, key }: SecretRef): Promise<string> {
-  const data = (await client.get(SECRETS, { namespace, name }))?.['data'];
-  const encoded = isObject(data) ? getOwn(data, key) : undefined;
-  if (typeof encoded === 'string') return Buffer.from(encoded, 'base64').toString();
+  const text = secretValue((await client.get(SECRETS, { namespace, name }))?.['data'], key);
+ if (text !== undefined) return text;
   const remedy = `kubectl -n ${namespace} create secret generic ${name} --from-file=${key}=FILE`;
   throw new Stall(
     'TargetClusterInvalid',

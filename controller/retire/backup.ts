@@ -1,8 +1,8 @@
+import type { Crd } from '../api/custom-resource-definition.ts';
 import { UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { equal } from '../data/json.ts';
 import { parseManifests, toYamlStream } from '../data/yaml.ts';
-import type { Crd } from './crd-stages.ts';
 import { restorable } from './crd-stages.ts';
 import { readSaved, saveDurably } from './save.ts';
 

@@ -1,24 +1,10 @@
+import type { Crd, CrdVersion } from '../api/custom-resource-definition.ts';
+
 // The shapes that an old CRD passes through. Each is one write, and can be told from the CRD alone:
 //   serving → sealed → unserved, deleted, or replacing → replaced
-import type { KubeObject, ObjectMeta, Resource } from '../api/object.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
 import { GROUP, LAST_APPLIED } from '../api/object.ts';
-import type { JsonObject } from '../data/json.ts';
 import { asManifest } from './save.ts';
-
-type Version = { name: string; served: boolean; storage: boolean; schema?: JsonObject };
-export type CrdNames = { kind: string; plural: string; singular?: string; shortNames?: string[] };
-type ClientConfig = { url?: string; service?: { namespace: string; name: string }; caBundle?: string };
-export type Conversion = {
-  strategy: string;
-  webhook?: { conversionReviewVersions: string[]; clientConfig: ClientConfig };
-};
-export type Crd = {
-  apiVersion: string;
-  kind: string;
-  metadata: ObjectMeta;
-  spec: { group: string; scope: string; names: CrdNames; versions: Version[]; conversion?: Conversion };
-  status?: { storedVersions?: string[] };
-};
 
 /** The only version that a sealed CRD serves. No client knows it, and a list through it shows what is stored. */
 const INSPECTION = 'retiring';
@@ -26,16 +12,12 @@ const SERVED_BEFORE = `${GROUP}/served-before-retirement`;
 const REPLACING = `${GROUP}/replacing`;
 const HELM_POLICY = 'helm.sh/resource-policy';
 
-export function asCrd(object: KubeObject): Crd {
-  return object as Crd;
-}
-
-function bareVersion(name: string, served: boolean): Version {
+function bareVersion(name: string, served: boolean): CrdVersion {
   const openAPIV3Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   return { name, served, storage: false, schema: { openAPIV3Schema } };
 }
 
-function ownVersions({ spec }: Crd): Version[] {
+function ownVersions({ spec }: Crd): CrdVersion[] {
   return spec.versions.filter(({ name }) => name !== INSPECTION);
 }
 
@@ -70,7 +52,7 @@ function servedBefore(crd: Crd): string[] {
   return crd.metadata.annotations?.[SERVED_BEFORE]?.split(',') ?? [storageVersion(crd)];
 }
 
-function withVersions(crd: Crd, versions: Version[], before: string[] | undefined): Crd {
+function withVersions(crd: Crd, versions: CrdVersion[], before: string[] | undefined): Crd {
   const { [SERVED_BEFORE]: _earlier, ...annotations } = crd.metadata.annotations ?? {};
   if (before !== undefined) annotations[SERVED_BEFORE] = before.join();
   return { ...crd, metadata: { ...crd.metadata, annotations }, spec: { ...crd.spec, versions } };

@@ -1,3 +1,4 @@
+import type { Crd } from '../api/custom-resource-definition.ts';
 import { isTerminating } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import { equal } from '../data/json.ts';
@@ -6,7 +7,6 @@ import { retryOnConflict, retryOnError } from '../kube/conflict.ts';
 import { hasCode, isConflict } from '../kube/errors.ts';
 import { CRDS } from '../kube/resources.ts';
 import { waitOrFail } from '../kube/wait.ts';
-import type { Crd } from './crd-stages.ts';
 import { isSealed, replaced, storageVersion } from './crd-stages.ts';
 
 async function reread(client: KubeClient, { metadata }: Crd): Promise<Crd> {

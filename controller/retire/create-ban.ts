@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Crd } from '../api/custom-resource-definition.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
 import { GROUP } from '../api/object.ts';
@@ -9,7 +10,6 @@ import type { KubeClient } from '../kube/client.ts';
 import { hasCode } from '../kube/errors.ts';
 import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../kube/resources.ts';
 import { waitOrFail } from '../kube/wait.ts';
-import type { Crd } from './crd-stages.ts';
 
 const PART = 'retirement';
 const PROBE = `${GROUP}/retirement-probe`;

@@ -1,8 +1,8 @@
+import type { Crd } from '../api/custom-resource-definition.ts';
 import type { TypeRef } from '../api/object.ts';
 import { groupKind, groupOf, isTerminating, versionOf } from '../api/object.ts';
 import { homeOfShadowGroup, ORIGINAL_GROUP_ANNOTATION } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
-import type { Crd } from './crd-stages.ts';
 import { isReplacing, servedVersions, serving } from './crd-stages.ts';
 import { defines, kindOfCrd } from './old-api.ts';
 

@@ -1,3 +1,4 @@
+import type { Crd } from '../api/custom-resource-definition.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { TypeRef } from '../api/object.ts';
@@ -6,8 +7,7 @@ import { vacatedCrds } from '../api/retirement.ts';
 import { UserError } from '../data/errors.ts';
 import { summarize } from '../data/text.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { CRDS } from '../kube/resources.ts';
-import type { Crd } from './crd-stages.ts';
+import { crdsOfGroups } from '../kube/discovery.ts';
 import { isReplacing } from './crd-stages.ts';
 
 /** A Migration, and those of its source CRDs that still hold the old API. */
@@ -22,13 +22,8 @@ export function hasTargetCluster({ spec }: Migration): boolean {
 }
 
 /** Every CRD in the groups of `types`, served or not. */
-export async function crdsBeside(client: KubeClient, types: readonly TypeRef[]): Promise<Crd[]> {
-  const groups = new Set(types.map(({ apiVersion }) => groupOf(apiVersion)));
-  const { items } = await client.list(CRDS, { metadataOnly: true });
-  const wanted = items.filter(({ metadata: { name } }) => groups.has(name.slice(name.indexOf('.') + 1)));
-  return (await Promise.all(wanted.map(({ metadata }) => client.get<Crd>(CRDS, metadata)))).flatMap(
-    (crd) => crd ?? [],
-  );
+export function crdsBeside(client: KubeClient, types: readonly TypeRef[]): Promise<Crd[]> {
+  return crdsOfGroups(client, types.map(({ apiVersion }) => groupOf(apiVersion)));
 }
 
 export function defines({ spec }: Crd, { apiVersion, kind }: TypeRef): boolean {

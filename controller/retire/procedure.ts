@@ -1,3 +1,4 @@
+import type { Crd } from '../api/custom-resource-definition.ts';
 import { isRetired } from '../api/migration.ts';
 import { VACATED_ANNOTATION, vacatedCrds } from '../api/retirement.ts';
 import { messageOf, UserError } from '../data/errors.ts';
@@ -5,7 +6,6 @@ import { liftFence } from '../fence/fence.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { CRDS } from '../kube/resources.ts';
 import { backUp, isBackedUp } from './backup.ts';
-import type { Crd } from './crd-stages.ts';
 import { isSealed, replacing, sealed, servedVersions, serving, unserved } from './crd-stages.ts';
 import { changeCrd, deleteSealed, whileSealed } from './crd-writes.ts';
 import { banCreates, liftBan } from './create-ban.ts';

@@ -1,3 +1,5 @@
+import type { Crd } from '../api/custom-resource-definition.ts';
+import { asCrd } from '../api/custom-resource-definition.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
@@ -13,8 +15,7 @@ import { findResource } from '../kube/discovery.ts';
 import { ApiError, isConflict, isTransient } from '../kube/errors.ts';
 import { awaitCrds } from '../kube/install.ts';
 import { CRDS } from '../kube/resources.ts';
-import type { Crd } from './crd-stages.ts';
-import { asCrd, isReplacing, replacing, servedVersions } from './crd-stages.ts';
+import { isReplacing, replacing, servedVersions } from './crd-stages.ts';
 import { awaitDeletion, changeCrd, finishReplacing } from './crd-writes.ts';
 import type { Home, Journey } from './homes.ts';
 import { homeOf, journeysOf } from './homes.ts';

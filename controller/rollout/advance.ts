@@ -4,38 +4,38 @@ import type { WaitingFor, WaveStatus } from '../api/rollout-status.ts';
 import { APPROVE_ANNOTATION } from '../api/rollout-status.ts';
 import { digest } from '../data/json.ts';
 import { summarize } from '../data/text.ts';
-import type { Entry } from './standing.ts';
-import { having, SKIPPED } from './standing.ts';
+import type { StagedApp } from './stage.ts';
+import { having, SKIPPED } from './stage.ts';
 import type { Check } from './watch.ts';
 import { timestamp } from './watch.ts';
 import { isOpenEnded, membersOf, poolOf, sizeOf } from './waves.ts';
 
-export type Scene = {
+export type WaveContext = {
   migration: Migration;
   waves: readonly Wave[];
-  entries: readonly Entry[];
+  entries: readonly StagedApp[];
   checks: ReadonlyMap<string, Check>;
   now: number;
-  /** The engine may not have made every AppMigration yet. */
+  /** The app controller may not have made every AppMigration yet. */
   discovering: boolean;
   /** Some app still owes a check or a write for this soak. */
   unsettled: boolean;
 };
 
 /** One of: the wave changes and the pass goes on; or it stays, perhaps with apps to start. */
-export type Move =
+export type WaveStep =
   | { become: WaveStatus }
-  | { stay: WaveStatus; waitingFor?: WaitingFor; candidates?: Entry[]; dueAt?: number };
+  | { stay: WaveStatus; waitingFor?: WaitingFor; candidates?: StagedApp[]; dueAt?: number };
 
-export function namesOf(entries: readonly Entry[]): string {
+export function namesOf(entries: readonly StagedApp[]): string {
   return summarize(entries.map(({ app }) => app.app));
 }
 
-export function waitForCopies(copying: readonly Entry[]): WaitingFor {
+export function waitForCopies(copying: readonly StagedApp[]): WaitingFor {
   return { reason: 'Apps', message: `waiting for ${namesOf(copying)} to be copied and verified` };
 }
 
-function waitForMembers(members: readonly Entry[], { checks }: Scene): WaitingFor | undefined {
+function waitForMembers(members: readonly StagedApp[], { checks }: WaveContext): WaitingFor | undefined {
   const gating = having(members, 'Gating');
   const failing = gating.map(({ app }) => checks.get(app.app)).find((check) => check?.pass === false);
   if (gating.length > 0) {
@@ -50,26 +50,26 @@ function waitForMembers(members: readonly Entry[], { checks }: Scene): WaitingFo
   return cutting.length > 0 ? waitForCutover(cutting) : undefined;
 }
 
-function waitForCutover(entries: readonly Entry[]): WaitingFor {
+function waitForCutover(entries: readonly StagedApp[]): WaitingFor {
   return { reason: 'Cutover', message: `waiting for ${namesOf(entries)} to cut over` };
 }
 
-export function open(wave: Wave, number: number, status: WaveStatus, scene: Scene): WaveStatus {
-  const members = membersOf(scene.entries, number, number).length;
-  const size = sizeOf(wave, poolOf(scene.waves, number, scene.entries), members);
+export function open(wave: Wave, number: number, status: WaveStatus, context: WaveContext): WaveStatus {
+  const members = membersOf(context.entries, number, number).length;
+  const size = sizeOf(wave, poolOf(context.waves, number, context.entries), members);
   const fresh = status.state === 'Pending' || status.state === 'Done';
-  const startedAt = fresh ? timestamp(scene.now) : status.startedAt;
+  const startedAt = fresh ? timestamp(context.now) : status.startedAt;
   return { ...status, state: 'Moving', size, startedAt, movedAt: undefined, finishedAt: undefined };
 }
 
-function move(wave: Wave, number: number, status: WaveStatus, scene: Scene): Move {
-  const pool = poolOf(scene.waves, number, scene.entries);
-  const members = membersOf(scene.entries, number, number);
+function move(wave: Wave, number: number, status: WaveStatus, context: WaveContext): WaveStep {
+  const pool = poolOf(context.waves, number, context.entries);
+  const members = membersOf(context.entries, number, number);
   const resize = isOpenEnded(wave) || status.size === 0;
   const size = resize ? sizeOf(wave, pool, members.length) : Math.max(status.size, members.length);
   const stay = { ...status, size };
   const candidates = having(pool, 'Ready').slice(0, size - members.length);
-  const busy = waitForMembers(members, scene);
+  const busy = waitForMembers(members, context);
   if (busy || candidates.length > 0)
     return { stay, candidates, waitingFor: busy ?? waitForCutover(candidates) };
   const copying = having(pool, 'Copying');
@@ -77,36 +77,36 @@ function move(wave: Wave, number: number, status: WaveStatus, scene: Scene): Mov
 
   // A canary that moved nothing has shown nothing, so the waves behind it must not start.
   const skipped = having(pool, ...SKIPPED, 'Failed');
-  const witnesses = having(number === scene.waves.length ? scene.entries : pool, 'Passed');
+  const witnesses = having(number === context.waves.length ? context.entries : pool, 'Passed');
   if (skipped.length > 0 && witnesses.length === 0) {
     const message = `wave ${number} has no app that can move: ${namesOf(skipped)} blocked, held or not ready`;
     return { stay, waitingFor: { reason: 'Apps', message } };
   }
-  return { become: { ...stay, state: 'Soaking', movedAt: timestamp(scene.now) } };
+  return { become: { ...stay, state: 'Soaking', movedAt: timestamp(context.now) } };
 }
 
 export function soakEnd(status: WaveStatus): number {
   return status.movedAt === undefined ? Infinity : Date.parse(status.movedAt) + status.soakSeconds * 1000;
 }
 
-function soak(wave: Wave, number: number, status: WaveStatus, scene: Scene): Move {
-  const members = membersOf(scene.entries, number, number);
+function soak(wave: Wave, number: number, status: WaveStatus, context: WaveContext): WaveStep {
+  const members = membersOf(context.entries, number, number);
   if (members.length === 0 && status.moving + status.passed > 0) {
-    return { become: { ...open(wave, number, status, scene), moving: 0, passed: 0 } };
+    return { become: { ...open(wave, number, status, context), moving: 0, passed: 0 } };
   }
-  const waitingFor = waitForMembers(members, scene);
+  const waitingFor = waitForMembers(members, context);
   if (waitingFor) return { stay: status, waitingFor };
   const end = soakEnd(status);
-  if (members.length > 0 && (scene.now < end || scene.unsettled)) {
+  if (members.length > 0 && (context.now < end || context.unsettled)) {
     const until = timestamp(end);
     const message = `wave ${number} soaks until ${until.slice(0, 19)}Z`;
-    const dueAt = scene.now < end ? end : undefined;
+    const dueAt = context.now < end ? end : undefined;
     return { stay: status, dueAt, waitingFor: { reason: 'Soak', message, until } };
   }
   return { become: { ...status, state: 'AwaitingApproval' } };
 }
 
-function approve(number: number, status: WaveStatus, { migration, now }: Scene): Move {
+function approve(number: number, status: WaveStatus, { migration, now }: WaveContext): WaveStep {
   const { name, uid, annotations } = migration.metadata;
   const token = digest([uid ?? '', number, status.movedAt ?? ''], 8);
   if (!status.approval || annotations?.[APPROVE_ANNOTATION] === token) {
@@ -117,20 +117,20 @@ function approve(number: number, status: WaveStatus, { migration, now }: Scene):
 }
 
 /** One step in the life of the current wave. Only the last wave is ever current and Done. */
-export function advance(wave: Wave, number: number, status: WaveStatus, scene: Scene): Move {
+export function advance(wave: Wave, number: number, status: WaveStatus, context: WaveContext): WaveStep {
   switch (status.state) {
     case 'Pending':
-      return { become: open(wave, number, status, scene) };
+      return { become: open(wave, number, status, context) };
     case 'Moving':
-      return move(wave, number, status, scene);
+      return move(wave, number, status, context);
     case 'Soaking':
-      return soak(wave, number, status, scene);
+      return soak(wave, number, status, context);
     case 'AwaitingApproval':
-      return approve(number, status, scene);
+      return approve(number, status, context);
     case 'Done': {
       const late =
-        isOpenEnded(wave) && having(poolOf(scene.waves, number, scene.entries), 'Ready').length > 0;
-      return late ? { become: open(wave, number, status, scene) } : { stay: status };
+        isOpenEnded(wave) && having(poolOf(context.waves, number, context.entries), 'Ready').length > 0;
+      return late ? { become: open(wave, number, status, context) } : { stay: status };
     }
   }
 }

@@ -20,8 +20,8 @@ import { stalledStatus } from './decide.ts';
 import { PolicyCache } from './policy-cache.ts';
 import type { Services } from './rollout.ts';
 import { Rollout } from './rollout.ts';
-import type { RolloutApp } from './standing.ts';
-import { toRolloutApp } from './standing.ts';
+import type { RolloutApp } from './stage.ts';
+import { toRolloutApp } from './stage.ts';
 import { changesCourse, eventFor } from './status.ts';
 
 export type RolloutOptions = Services & { migrations: Store<Migration>; namespaces: Store };

@@ -7,12 +7,12 @@ import type { RolloutStatus, SkippedApp, WaitingFor, WaveStatus } from '../api/r
 import { RESUME_ANNOTATION } from '../api/rollout-status.ts';
 import { digest } from '../data/json.ts';
 import { whyAppsUnknown } from '../progress/migration.ts';
-import type { Scene } from './advance.ts';
+import type { WaveContext } from './advance.ts';
 import { advance, namesOf, open, soakEnd, waitForCopies } from './advance.ts';
 import { failuresOf, haltFor } from './failures.ts';
-import type { Entry, RolloutApp } from './standing.ts';
-import { having, SKIPPED, standingOf } from './standing.ts';
-import type { Action, Check, Step, Watch } from './watch.ts';
+import type { StagedApp, RolloutApp } from './stage.ts';
+import { having, SKIPPED, stageOf } from './stage.ts';
+import type { RolloutAction, Check, Step, Watch } from './watch.ts';
 import { timestamp, watchApp } from './watch.ts';
 import { countWaves, membersOf } from './waves.ts';
 
@@ -33,7 +33,7 @@ export type Observation = {
 };
 
 /** The actions rest on the status: a change of wave or halt must be stored before they are taken. */
-export type Decision = { status: RolloutStatus; actions: Action[]; dueAt: number };
+export type Decision = { status: RolloutStatus; actions: RolloutAction[]; dueAt: number };
 
 function statusSoFar({ spec, status, metadata }: Migration): RolloutStatus {
   const earlier = status?.rollout;
@@ -62,40 +62,40 @@ export function stalledStatus(migration: Migration, waitingFor: WaitingFor): Rol
 }
 
 /** Apps that are being copied are waited for as long as any app makes progress. */
-function classify(seen: Observation): { entries: Entry[]; patientUntil: number } {
+function classify(seen: Observation): { entries: StagedApp[]; patientUntil: number } {
   const { migration, policy, apps, namespaces, watchingSince, now } = seen;
   const progressAt = apps.reduce(
     (latest, app) => (app.state === 'Mirrored' ? Math.max(latest, app.phaseSince) : latest),
     watchingSince,
   );
   const patientUntil = progressAt + policy.spec.gateTimeoutSeconds * 1000;
-  const entries = apps.map((app): Entry => {
+  const entries = apps.map((app): StagedApp => {
     const stamp = app.stamp?.migrationUid === migration.metadata.uid ? app.stamp : undefined;
     const around = namespaces?.get(app.namespace);
-    let standing = standingOf(app, stamp);
+    let stage = stageOf(app, stamp);
     // Labels that are not known yet would satisfy "not production".
-    if (standing === 'Ready' && namespaces !== undefined && around === undefined) standing = 'Copying';
-    if (standing === 'Copying' && now >= patientUntil) standing = 'NotReady';
-    return { app, stamp, standing, labels: around ? { ...around, ...app.labels } : {} };
+    if (stage === 'Ready' && namespaces !== undefined && around === undefined) stage = 'Copying';
+    if (stage === 'Copying' && now >= patientUntil) stage = 'NotReady';
+    return { app, stamp, stage, labels: around ? { ...around, ...app.labels } : {} };
   });
   return { entries, patientUntil };
 }
 
 /** Brings the stored progress in line with the policy, a resume and the end of a suspension. */
-function carryOver(seen: Observation, scene: Scene): RolloutStatus {
+function carryOver(seen: Observation, context: WaveContext): RolloutStatus {
   const { migration, policy, now } = seen;
   const status = statusSoFar(migration);
-  status.wave = Math.min(status.wave, scene.waves.length);
-  status.waves = scene.waves.map(({ name, soakSeconds, approval }, index): WaveStatus => {
+  status.wave = Math.min(status.wave, context.waves.length);
+  status.waves = context.waves.map(({ name, soakSeconds, approval }, index): WaveStatus => {
     const earlier = index < status.wave ? status.waves[index] : undefined;
     const blank = { state: 'Pending', size: 0, moving: 0, passed: 0, failed: 0 } as const;
     return { ...(earlier ?? blank), name, soakSeconds, approval };
   });
   const index = status.wave - 1;
-  const [wave, current] = [scene.waves[index], status.waves[index]];
+  const [wave, current] = [context.waves[index], status.waves[index]];
   if (wave && current && status.policyGeneration !== policy.metadata.generation) {
-    const resized = open(wave, status.wave, current, scene);
-    const grown = resized.size > membersOf(scene.entries, status.wave, status.wave).length;
+    const resized = open(wave, status.wave, current, context);
+    const grown = resized.size > membersOf(context.entries, status.wave, status.wave).length;
     if (grown || current.state === 'Moving') status.waves[index] = resized;
   }
   status.policyGeneration = policy.metadata.generation;
@@ -113,7 +113,7 @@ function carryOver(seen: Observation, scene: Scene): RolloutStatus {
   return status;
 }
 
-function watchApps(seen: Observation, status: RolloutStatus, entries: readonly Entry[]): Step[] {
+function watchApps(seen: Observation, status: RolloutStatus, entries: readonly StagedApp[]): Step[] {
   const { migration, policy, checks, now } = seen;
   const current = status.waves[status.wave - 1];
   const watched = current?.state === 'Soaking' || (current?.state === 'Moving' && !status.halt);
@@ -134,28 +134,28 @@ function watchApps(seen: Observation, status: RolloutStatus, entries: readonly E
 }
 
 /** Takes the waves as far as they can go, in `status`, and returns the cutovers to request. */
-function runWaves(seen: Observation, status: RolloutStatus, scene: Scene): Step[] {
+function runWaves(seen: Observation, status: RolloutStatus, context: WaveContext): Step[] {
   const { migration, policy, now } = seen;
   if (status.wave === 0) {
-    const copying = having(scene.entries, 'Copying');
-    const known = scene.entries.length > 0 && !scene.discovering;
+    const copying = having(context.entries, 'Copying');
+    const known = context.entries.length > 0 && !context.discovering;
     if (!known) status.waitingFor = { reason: 'Apps', message: 'waiting for the apps to be found' };
     else if (copying.length > 0) status.waitingFor = waitForCopies(copying);
     if (status.waitingFor) return [];
     status.wave = 1;
   }
   for (;;) {
-    const [wave, current] = [scene.waves[status.wave - 1], status.waves[status.wave - 1]];
+    const [wave, current] = [context.waves[status.wave - 1], status.waves[status.wave - 1]];
     if (wave === undefined || current === undefined) return [];
-    if (current.state === 'Done' && status.wave < scene.waves.length) {
+    if (current.state === 'Done' && status.wave < context.waves.length) {
       status.wave += 1;
       continue;
     }
-    const move = advance(wave, status.wave, current, scene);
+    const move = advance(wave, status.wave, current, context);
     status.waves[status.wave - 1] = 'become' in move ? move.become : move.stay;
     if ('become' in move) continue;
     status.waitingFor = move.waitingFor;
-    const room = policy.spec.maxConcurrent - having(scene.entries, 'CuttingOver', 'Gating').length;
+    const room = policy.spec.maxConcurrent - having(context.entries, 'CuttingOver', 'Gating').length;
     const stamp: AppRollout = {
       migrationUid: migration.metadata.uid ?? '',
       wave: status.wave,
@@ -177,7 +177,7 @@ function phaseOf(status: RolloutStatus, suspended: boolean): RolloutStatus['phas
   return status.waitingFor.reason === 'Approval' ? 'AwaitingApproval' : 'Progressing';
 }
 
-function report(status: RolloutStatus, { waves, entries, migration }: Scene): RolloutStatus {
+function report(status: RolloutStatus, { waves, entries, migration }: WaveContext): RolloutStatus {
   const counted = countWaves(waves, status.waves, status.wave, entries);
   const skipped = having(entries, ...SKIPPED);
   const failures = failuresOf(entries);
@@ -187,7 +187,7 @@ function report(status: RolloutStatus, { waves, entries, migration }: Scene): Ro
     waves: counted.waves,
     skipped: skipped
       .slice(0, LISTED)
-      .map(({ app, standing }) => ({ app: app.app, reason: standing as SkippedApp['reason'] })),
+      .map(({ app, stage }) => ({ app: app.app, reason: stage as SkippedApp['reason'] })),
     skippedCount: skipped.length,
     failures: failures.slice(-LISTED),
     failureCount: failures.length,
@@ -204,8 +204,8 @@ export function decide(seen: Observation): Decision {
   // A wave that has no apps because they cannot be listed is not done.
   const discovering = whyAppsUnknown(migration)?.reason === 'Unreadable' || (!ready && now < patientUntil);
   const { waves } = policy.spec;
-  const scene: Scene = { migration, waves, entries, checks, now, discovering, unsettled: false };
-  const status = carryOver(seen, scene);
+  const context: WaveContext = { migration, waves, entries, checks, now, discovering, unsettled: false };
+  const status = carryOver(seen, context);
 
   const recent = failuresOf(entries, status.resumes);
   const halt = haltFor(recent, policy.spec, name);
@@ -224,12 +224,12 @@ export function decide(seen: Observation): Decision {
     const apps = namesOf(entries.filter(({ app }) => returning.has(app.app)));
     status.waitingFor = { reason: 'Rollback', message: `waiting for ${apps} to roll back` };
   } else {
-    steps.push(...runWaves(seen, status, { ...scene, unsettled: steps.length > 0 }));
+    steps.push(...runWaves(seen, status, { ...context, unsettled: steps.length > 0 }));
   }
   if ((discovering && now < patientUntil) || having(entries, 'Copying').length > 0)
     steps.push({ dueAt: patientUntil });
   return {
-    status: report(status, scene),
+    status: report(status, context),
     actions: steps.flatMap(({ action }) => action ?? []),
     dueAt: steps.reduce((first, { dueAt }) => Math.min(first, dueAt ?? Infinity), Infinity),
   };

@@ -1,17 +1,17 @@
 import type { PolicySpec } from '../api/policy.ts';
 import type { RolloutFailure, RolloutStatus } from '../api/rollout-status.ts';
 import { plural, summarize } from '../data/text.ts';
-import type { Entry } from './standing.ts';
+import type { StagedApp } from './stage.ts';
 
-function outcomeOf({ app, standing }: Entry): RolloutFailure['outcome'] {
+function outcomeOf({ app, stage }: StagedApp): RolloutFailure['outcome'] {
   if (app.state !== 'Mirrored') return 'Kept';
-  if (standing !== 'RollingBack') return 'RolledBack';
+  if (stage !== 'RollingBack') return 'RolledBack';
   if (!app.observed || app.inHandover || app.phase !== 'Blocked') return 'RollingBack';
   return app.irreversible ? 'Irreversible' : 'RollbackBlocked';
 }
 
 /** Oldest first. With `resumes`, only those since that resume. */
-export function failuresOf(entries: readonly Entry[], resumes?: number): RolloutFailure[] {
+export function failuresOf(entries: readonly StagedApp[], resumes?: number): RolloutFailure[] {
   const failures = entries.flatMap((entry): RolloutFailure[] => {
     const { stamp } = entry;
     if (stamp?.result !== 'Failed' || (resumes !== undefined && stamp.resumes !== resumes)) return [];

@@ -14,7 +14,7 @@ import type { GateSecrets } from './gate-endpoint.ts';
 import { gateCaller } from './gate-endpoint.ts';
 import type { AppNames } from './promql.ts';
 import { fillQuery, judgeSamples } from './promql.ts';
-import type { Verdict } from './watch.ts';
+import type { GateResult } from './watch.ts';
 
 const VARIABLES = ['target', 'observed', 'targets', 'sources', 'children', 'lostChildren', 'app'];
 
@@ -148,11 +148,11 @@ export function compileGates({ gates = [] }: Pick<PolicySpec, 'gates'>): Gates {
 export async function checkGates(
   gates: Gates,
   subject: Subject,
-  onVerdict: (gate: string, verdict: Verdict) => void,
-): Promise<Verdict> {
-  let overall: Verdict = { pass: true };
+  onVerdict: (gate: string, verdict: GateResult) => void,
+): Promise<GateResult> {
+  let overall: GateResult = { pass: true };
   for (const { name, judge } of gates.list) {
-    const verdict = await judge(subject).catch((error: unknown): Verdict => ({
+    const verdict = await judge(subject).catch((error: unknown): GateResult => ({
       pass: false,
       reason: 'Error',
       value: messageOf(error),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { PrometheusGate } from '../api/policy.ts';
 import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
-import type { Verdict } from './watch.ts';
+import type { GateResult } from './watch.ts';
 
 export type AppNames = { migration: string; app: string; namespace: string; name: string };
 
@@ -44,7 +44,7 @@ const reply = z.object({
   ]),
 });
 
-export function judgeSamples(body: Json, { min, max }: Pick<PrometheusGate, 'min' | 'max'>): Verdict {
+export function judgeSamples(body: Json, { min, max }: Pick<PrometheusGate, 'min' | 'max'>): GateResult {
   const { data, warnings } = reply.safeParse(body).data ?? {};
   if (data === undefined) {
     return { pass: false, reason: 'Error', value: 'the reply is neither an instant vector nor a scalar' };

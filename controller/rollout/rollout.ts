@@ -20,8 +20,8 @@ import type { Decision } from './decide.ts';
 import { decide } from './decide.ts';
 import type { AppObjects, Gates } from './gates.ts';
 import { checkGates, childMark, compileGates } from './gates.ts';
-import type { RolloutApp } from './standing.ts';
-import type { Action, Check } from './watch.ts';
+import type { RolloutApp } from './stage.ts';
+import type { RolloutAction, Check } from './watch.ts';
 
 const CHECKS_AT_ONCE = 8;
 const REFUSAL_PAUSE_MS = 5000;
@@ -35,7 +35,7 @@ export type Services = {
   onGate?: (migration: string, gate: string, result: 'Passed' | FailureReason) => void;
 };
 
-type Write = Exclude<Action, { type: 'check' }>;
+type Write = Exclude<RolloutAction, { type: 'check' }>;
 
 // Clearing `resolve` keeps a leftover "Source" from letting an automatic rollback discard edits.
 const SPEC_PATCHES = {
@@ -94,7 +94,7 @@ export class Rollout {
   }
 
   /** Resolves when the writes are through. Checks go on behind it, and each wakes the reconciler. */
-  async act(actions: readonly Action[]): Promise<void> {
+  async act(actions: readonly RolloutAction[]): Promise<void> {
     for (const action of actions) if (action.type === 'check') this.#check(action.app, action.first);
     await Promise.all(actions.flatMap((action) => (action.type === 'check' ? [] : this.#tryWrite(action))));
   }
@@ -165,7 +165,7 @@ export class Rollout {
     const record = await client.patch<AppMigration>(APP_MIGRATIONS, app, patch, {
       urgent: type === 'rollback',
     });
-    // Not through the shared store, which would pass this off to the engine as a write of its own.
+    // Not through the shared store, which would pass this off to the app controller as a write of its own.
     index.update(record);
     if (type !== 'rollback') return;
     const { gate, reason = 'Failed' } = stamp;

@@ -2,13 +2,13 @@ import type { AppRollout } from '../api/app-rollout.ts';
 import type { PolicySpec } from '../api/policy.ts';
 import type { FailureReason } from '../api/rollout-status.ts';
 import { truncate } from '../data/text.ts';
-import type { Entry, RolloutApp } from './standing.ts';
+import type { StagedApp, RolloutApp } from './stage.ts';
 
-export type Verdict = { pass: true } | { pass: false; gate?: string; reason: FailureReason; value: string };
+export type GateResult = { pass: true } | { pass: false; gate?: string; reason: FailureReason; value: string };
 /** `at` is when the check began. */
-export type Check = Verdict & { at: number };
+export type Check = GateResult & { at: number };
 
-export type Action =
+export type RolloutAction =
   | { type: 'cutover' | 'record' | 'rollback'; app: RolloutApp; stamp: AppRollout }
   | { type: 'check'; app: RolloutApp; first: boolean };
 
@@ -24,7 +24,7 @@ export type Watch = {
 };
 
 /** With neither, the app needs nothing until its record changes. */
-export type Step = { action?: Action; dueAt?: number };
+export type Step = { action?: RolloutAction; dueAt?: number };
 
 export function timestamp(time: number): string {
   return new Date(time).toISOString();
@@ -33,7 +33,7 @@ export function timestamp(time: number): string {
 function rollback(
   app: RolloutApp,
   stamp: AppRollout,
-  verdict: Verdict & { pass: false },
+  verdict: GateResult & { pass: false },
   watch: Watch,
 ): Step {
   const { migrationUid, wave } = stamp;
@@ -60,28 +60,28 @@ function checkAgain(app: RolloutApp, last: Check | undefined, latest: number, wa
 }
 
 /** What one app that the policy has moved needs next. */
-export function watchApp({ app, stamp, standing }: Entry, check: Check | undefined, watch: Watch): Step {
+export function watchApp({ app, stamp, stage }: StagedApp, check: Check | undefined, watch: Watch): Step {
   if (stamp === undefined) return {};
   const { now, policy, soak } = watch;
   const stampedAt = Date.parse(stamp.since);
   const from = Math.max(stampedAt, watch.since);
   const last = check !== undefined && check.at >= from ? check : undefined;
 
-  if (standing === 'CuttingOver') {
+  if (stage === 'CuttingOver') {
     const dueAt = from + (watch.cutoverSeconds + policy.gateTimeoutSeconds) * 1000;
     if (now < dueAt) return { dueAt };
     if (app.inHandover) return {};
     const value = app.abortMessage ?? `the app is ${app.phase ?? 'not observed'}`;
     return rollback(app, stamp, { pass: false, reason: 'NotCutOver', value }, watch);
   }
-  if (standing === 'Gating') {
+  if (stage === 'Gating') {
     if (last?.pass) return record(app, stamp, 'Passed', last.at);
     const deadline = Math.max(from, app.handedOverAt) + policy.gateTimeoutSeconds * 1000;
     if (last !== undefined && last.at >= deadline) return rollback(app, stamp, last, watch);
     return checkAgain(app, last, deadline, watch);
   }
   const soaking = soak !== undefined && stampedAt >= soak.from && (policy.gates?.length ?? 0) > 0;
-  if (standing !== 'Passed' || !soaking || app.hold || app.state !== 'CutOver') return {};
+  if (stage !== 'Passed' || !soaking || app.hold || app.state !== 'CutOver') return {};
   if (last === undefined || last.pass) {
     return last !== undefined && last.at >= soak.until ? {} : checkAgain(app, last, soak.until, watch);
   }

@@ -1,8 +1,8 @@
 import type { Wave } from '../api/policy.ts';
 import type { WaveStatus } from '../api/rollout-status.ts';
 import { matchesSelector } from '../api/selector.ts';
-import type { Entry } from './standing.ts';
-import { having, MEMBERS } from './standing.ts';
+import type { StagedApp } from './stage.ts';
+import { having, MEMBERS } from './stage.ts';
 
 /** Such a wave takes every app that it matches, whenever that app turns up. */
 export function isOpenEnded(wave: Wave): boolean {
@@ -10,13 +10,13 @@ export function isOpenEnded(wave: Wave): boolean {
 }
 
 /** The apps that a wave draws from. An open-ended one also sweeps up what earlier ones had to skip. */
-export function poolOf(waves: readonly Wave[], number: number, entries: readonly Entry[]): Entry[] {
+export function poolOf(waves: readonly Wave[], number: number, entries: readonly StagedApp[]): StagedApp[] {
   const wave = waves[number - 1];
   if (wave === undefined) return [];
   const sources = isOpenEnded(wave) ? waves.slice(0, number).filter(isOpenEnded) : [wave];
   return entries.filter(
-    ({ standing, labels }) =>
-      standing !== 'Manual' &&
+    ({ stage, labels }) =>
+      stage !== 'Manual' &&
       sources.some(({ selector }) => selector === undefined || matchesSelector(selector, labels)),
   );
 }
@@ -27,16 +27,16 @@ function goalOf(wave: Wave, poolSize: number): number {
 }
 
 /** Apps of waves that an edit of the policy has removed count as the current wave's. */
-export function waveOf(entry: Entry, current: number): number | undefined {
+export function waveOf(entry: StagedApp, current: number): number | undefined {
   return entry.stamp && Math.min(entry.stamp.wave, current);
 }
 
-export function membersOf(entries: readonly Entry[], number: number, current: number): Entry[] {
+export function membersOf(entries: readonly StagedApp[], number: number, current: number): StagedApp[] {
   return having(entries, ...MEMBERS).filter((entry) => waveOf(entry, current) === number);
 }
 
 /** How many apps a wave that opened now would hold in all. */
-export function sizeOf(wave: Wave, pool: readonly Entry[], members: number): number {
+export function sizeOf(wave: Wave, pool: readonly StagedApp[], members: number): number {
   const moved = having(pool, ...MEMBERS).length;
   const available = having(pool, 'Ready', 'Copying').length;
   return members + Math.max(0, Math.min(available, goalOf(wave, pool.length) - moved));
@@ -47,7 +47,7 @@ export function countWaves(
   waves: readonly Wave[],
   progress: readonly WaveStatus[],
   current: number,
-  entries: readonly Entry[],
+  entries: readonly StagedApp[],
 ): { waves: WaveStatus[]; unselected: number } {
   const taken = new Set(having(entries, ...MEMBERS));
   const stamped = entries.filter((entry) => entry.stamp !== undefined);

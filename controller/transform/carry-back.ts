@@ -26,7 +26,7 @@ export type Reading = Pick<UndoOptions, 'keepsSetFields' | 'reconsiders'> & {
   isLiteral?: boolean;
 };
 
-export type Journey = {
+export type Reversal = {
   program: Program;
   base: KubeObject;
   calls: Calls;
@@ -53,12 +53,12 @@ export function dropsSourceField(route: CompiledRoute, step: Step): boolean {
 }
 
 function invert(
-  journey: Journey,
+  reversal: Reversal,
   rendering: Rendering,
   target: KubeObject,
   reading: Reading,
 ): JsonObject | undefined {
-  const { program, base, calls } = journey;
+  const { program, base, calls } = reversal;
   const { route, bindings, oldKeys, effects } = rendering;
   const document = clone(documentOf(target));
   renameKeys(document, (key, section) => {
@@ -77,7 +77,7 @@ function invert(
 }
 
 function withReverseSteps(
-  journey: Journey,
+  reversal: Reversal,
   rendering: Rendering,
   target: KubeObject,
   document: JsonObject,
@@ -85,12 +85,12 @@ function withReverseSteps(
 ): JsonObject {
   if (steps.length === 0) return document;
   const result = clone(document);
-  const session = new Session({ self: visible(journey.base), target: visible(target) });
+  const session = new Session({ self: visible(reversal.base), target: visible(target) });
   try {
-    traceEffects(journey.program, applySteps(steps, result, { session, bindings: rendering.bindings }));
+    traceEffects(reversal.program, applySteps(steps, result, { session, bindings: rendering.bindings }));
     return result;
   } catch (error) {
-    journey.failures.push(error);
+    reversal.failures.push(error);
     return document;
   }
 }
@@ -100,16 +100,16 @@ function withReverseSteps(
  * the difference between the two is applied, so whatever that way loses stays in the base.
  */
 export function carryBack(
-  journey: Journey,
+  reversal: Reversal,
   rendering: Rendering,
   target: KubeObject,
   reading: Reading,
 ): JsonObject {
-  const base = documentOf(journey.base);
+  const base = documentOf(reversal.base);
   const unedited = objectFrom(rendering.document, target);
   if (equal(documentOf(unedited), documentOf(target))) return base;
-  const before = invert(journey, rendering, unedited, { ...reading, self: journey.base });
-  const after = invert(journey, rendering, target, reading);
+  const before = invert(reversal, rendering, unedited, { ...reading, self: reversal.base });
+  const after = invert(reversal, rendering, target, reading);
   if (!before || !after) return base;
   const steps = effectiveReverse(rendering.route);
   // A step that only the edited target goes through shows as a difference, and so reaches the base.
@@ -119,9 +119,9 @@ export function carryBack(
       : !reading.isLiteral,
   );
   return merge(
-    withReverseSteps({ ...journey, failures: [] }, rendering, unedited, before, onBothWays),
+    withReverseSteps({ ...reversal, failures: [] }, rendering, unedited, before, onBothWays),
     base,
-    withReverseSteps(journey, rendering, target, after, steps),
+    withReverseSteps(reversal, rendering, target, after, steps),
     reading.isLiteral ? 'whole' : 'byElement',
   ) as JsonObject;
 }

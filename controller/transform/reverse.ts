@@ -4,7 +4,7 @@ import { LAST_APPLIED, objectKey } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { clone, equal } from '../data/json.ts';
-import type { Journey, Reading } from './carry-back.ts';
+import type { Reversal, Reading } from './carry-back.ts';
 import { carryBack, dropsSourceField } from './carry-back.ts';
 import { documentOf, objectFrom } from './content.ts';
 import { render, renderLastApplied } from './forward.ts';
@@ -23,12 +23,12 @@ type Attempt = Omit<Reverse, 'pending'> & { reading: Reading };
 const MEND_RULES = 'undo the edit, mend the rules, or roll back with --discard-edits';
 
 /** Where the targets contradict each other the first wins, and the check then names the others. */
-function combine(journey: Journey, pairs: Pair[], reading: Reading): JsonObject {
-  const { program, base } = journey;
+function combine(reversal: Reversal, pairs: Pair[], reading: Reading): JsonObject {
+  const { program, base } = reversal;
   const original = documentOf(base);
   let document: JsonObject = original;
   for (const pair of pairs) {
-    const carried = carryBack(journey, pair.rendering, asWritten(program, pair), reading);
+    const carried = carryBack(reversal, pair.rendering, asWritten(program, pair), reading);
     document = merge(original, carried, document) as JsonObject;
   }
   document = clone(document);
@@ -44,7 +44,7 @@ function withStatus({ rendering, target }: Pair): Pair {
   };
 }
 
-function check({ program, calls }: Journey, pairs: Pair[], source: KubeObject): Finding[] {
+function check({ program, calls }: Reversal, pairs: Pair[], source: KubeObject): Finding[] {
   try {
     const renderings = new Map(
       render(program, source, calls).map((again) => [objectKey(again.identity), again]),
@@ -60,14 +60,14 @@ function check({ program, calls }: Journey, pairs: Pair[], source: KubeObject): 
 
 const isRefusal = ({ reason }: Finding): boolean => reason === 'Irreversible';
 
-function attempt(journey: Journey, pairs: Pair[], reading: Reading): Attempt {
-  const { base, calls } = journey;
+function attempt(reversal: Reversal, pairs: Pair[], reading: Reading): Attempt {
+  const { base, calls } = reversal;
   const failures: unknown[] = [];
-  const source = objectFrom(combine({ ...journey, failures }, pairs, reading), base);
-  let lost = calls.pending.length > 0 ? [] : check(journey, pairs, source);
+  const source = objectFrom(combine({ ...reversal, failures }, pairs, reading), base);
+  let lost = calls.pending.length > 0 ? [] : check(reversal, pairs, source);
   // Content may be computed from status, and a change of status must not stand in the way.
   if (lost.some(isRefusal) && !equal(source.status, base.status)) {
-    const withOldStatus = check(journey, pairs, { ...source, status: base.status });
+    const withOldStatus = check(reversal, pairs, { ...source, status: base.status });
     if (!withOldStatus.some(isRefusal)) lost = withOldStatus;
   }
   const cause = failures.length > 0 ? ` (${messageOf(failures[0])})` : '';
@@ -112,17 +112,17 @@ function improves(other: Attempt, best: Attempt): boolean {
 }
 
 /** The plain inverse comes first, with the drops of `reverse` if the targets can do without what they remove. */
-function bestAttempt(journey: Journey, pairs: Pair[]): Attempt {
-  const self = journey.base;
-  let best = attempt(journey, pairs, { self });
+function bestAttempt(reversal: Reversal, pairs: Pair[]): Attempt {
+  const self = reversal.base;
+  let best = attempt(reversal, pairs, { self });
   const readings = otherReadings(pairs, best.source);
   if (pairs.some(({ rendering: { route } }) => route.reverse.some((step) => dropsSourceField(route, step)))) {
-    const dropping = attempt(journey, pairs, { self, dropsSourceFields: true });
+    const dropping = attempt(reversal, pairs, { self, dropsSourceFields: true });
     if (dropping.findings.length === 0 || improves(dropping, best)) best = dropping;
   }
   for (const reading of readings) {
     if (best.findings.length === 0) break;
-    const other = attempt(journey, pairs, reading);
+    const other = attempt(reversal, pairs, reading);
     if (improves(other, best)) best = other;
   }
   return best;
@@ -130,7 +130,7 @@ function bestAttempt(journey: Journey, pairs: Pair[]): Attempt {
 
 /** Carries back what `kubectl apply` recorded on the targets, so that the old manifest applies cleanly. */
 function lastAppliedFor(
-  { program, base, calls }: Journey,
+  { program, base, calls }: Reversal,
   pairs: Pair[],
   reading: Reading,
 ): string | undefined {
@@ -144,14 +144,14 @@ function lastAppliedFor(
   });
   if (applied.length === 0) return recorded;
   try {
-    const journey = {
+    const reversal = {
       program,
       base: { ...manifest, apiVersion: base.apiVersion, kind: base.kind },
       calls,
       failures: [],
     };
     return lastAppliedText(
-      { ...combine(journey, applied, { ...reading, self: manifest }), status: undefined },
+      { ...combine(reversal, applied, { ...reading, self: manifest }), status: undefined },
       base,
     );
   } catch {
@@ -159,19 +159,19 @@ function lastAppliedFor(
   }
 }
 
-function carryAll(journey: Journey, pairs: Pair[]): Omit<Reverse, 'pending'> {
-  const { program, base } = journey;
+function carryAll(reversal: Reversal, pairs: Pair[]): Omit<Reverse, 'pending'> {
+  const { program, base } = reversal;
   const isEdited = pairs.some((pair) => editsOf(program, pair).length > 0);
   const plain = { self: base };
   const { source, findings, losses, reading } = isEdited
-    ? bestAttempt(journey, pairs)
+    ? bestAttempt(reversal, pairs)
     : {
-        source: { ...base, status: combine(journey, pairs, plain).status },
+        source: { ...base, status: combine(reversal, pairs, plain).status },
         findings: [],
         losses: [],
         reading: plain,
       };
-  const lastApplied = lastAppliedFor(journey, pairs, reading);
+  const lastApplied = lastAppliedFor(reversal, pairs, reading);
   const isAsBefore = !isEdited && lastApplied === base.metadata.annotations?.[LAST_APPLIED];
   return {
     source: isAsBefore ? source : objectFrom(documentOf(source), base, lastApplied),

@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import type { Crd } from '../../controller/api/custom-resource-definition.ts';
 import { MIGRATIONS, RETIRED_ANNOTATION } from '../../controller/api/migration.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import { toYaml } from '../../controller/data/yaml.ts';
 import { ADMISSION_BINDINGS, CRDS, SECRETS } from '../../controller/kube/resources.ts';
-import type { Crd } from '../../controller/retire/crd-stages.ts';
 import type { Report } from '../../controller/retire/report.ts';
 import { retire } from '../../controller/retire/retire.ts';
 import { returnHome } from '../../controller/retire/return.ts';

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { APP_MIGRATIONS, MIGRATION_LABEL } from '../../controller/api/app-migration.ts';
+import type { Crd } from '../../controller/api/custom-resource-definition.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import { clone } from '../../controller/data/json.ts';
 import { FENCE_RESOURCES } from '../../controller/fence/fence.ts';
 import { CRDS } from '../../controller/kube/resources.ts';
-import type { Crd } from '../../controller/retire/crd-stages.ts';
 import type { Cluster } from './cluster.ts';
 import { scratchFolder } from './scratch.ts';
 import { Widgets } from './widgets.ts';

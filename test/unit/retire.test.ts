@@ -1,14 +1,9 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { type Crd } from '../../controller/api/custom-resource-definition.ts';
 import { type Migration, migrationSpec } from '../../controller/api/migration.ts';
 import { shadowCrd } from '../../controller/api/shadow-crd.ts';
-import {
-  type Crd,
-  restorable,
-  sealed,
-  servedVersions,
-  unserved,
-} from '../../controller/retire/crd-stages.ts';
+import { restorable, sealed, servedVersions, unserved } from '../../controller/retire/crd-stages.ts';
 import { decodeRelease } from '../../controller/deployers/helm-releases.ts';
 import { homeOf, journeysOf } from '../../controller/retire/homes.ts';
 import { returnMigration } from '../../controller/retire/return-migration.ts';

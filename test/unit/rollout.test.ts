@@ -8,7 +8,7 @@ import {
   rolloutStatus,
 } from '../../controller/api/rollout-status.ts';
 import { decide } from '../../controller/rollout/decide.ts';
-import type { RolloutApp } from '../../controller/rollout/standing.ts';
+import type { RolloutApp } from '../../controller/rollout/stage.ts';
 
 const GATES = [{ name: 'ready', expression: 'true' }];
 const FAILS = { pass: false, gate: 'ready', reason: 'Failed', value: 'secret-value' };

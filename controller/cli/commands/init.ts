@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
+import { groupInName } from '../../api/custom-resource-definition.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { groupOf } from '../../api/object.ts';
 import { resourcesOfCrd } from '../../api/shadow-crd.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { crdsOfGroups } from '../../kube/discovery.ts';
 import { CRDS } from '../../kube/resources.ts';
 import { pairKinds } from '../../plan/pairing.ts';
 import { starterMigration } from '../../plan/starter.ts';
@@ -20,14 +22,12 @@ async function relatedCrds(
 ): Promise<KubeObject[]> {
   const news = newCrds.flatMap(resourcesOfCrd);
   const names = (await client.list(CRDS, { metadataOnly: true })).items.map(({ metadata }) => metadata.name);
-  const groupIn = (name: string): string => name.slice(name.indexOf('.') + 1);
   const groups = new Set([
     ...from.map(groupOf),
     ...news.map(({ apiVersion }) => groupOf(apiVersion)),
-    ...names.filter((name) => news.some(({ plural }) => name.startsWith(`${plural}.`))).map(groupIn),
+    ...names.filter((name) => news.some(({ plural }) => name.startsWith(`${plural}.`))).map(groupInName),
   ]);
-  const wanted = names.filter((name) => groups.has(groupIn(name)));
-  return (await Promise.all(wanted.map((name) => client.get(CRDS, { name })))).flatMap((crd) => crd ?? []);
+  return crdsOfGroups(client, [...groups]);
 }
 
 async function fromCluster(client: KubeClient, newCrds: KubeObject[], from: string[] = []): Promise<string> {

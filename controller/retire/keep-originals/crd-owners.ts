@@ -1,7 +1,7 @@
+import type { Crd } from '../../api/custom-resource-definition.ts';
 import { isWithin } from '../../data/path.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { carryOwnership } from '../../transform/ownership.ts';
-import type { Crd } from '../crd-stages.ts';
 import { changeCrd } from '../crd-writes.ts';
 
 /**

@@ -1,13 +1,13 @@
 // The shapes that the originals' CRD passes through. Each is one write:
 //   old → on trial (both versions, the old one stored) → new, or bridged until retire → new
 import { CONVERSION_RULES_ANNOTATION } from '../../api/conversion.ts';
+import type { Conversion, Crd } from '../../api/custom-resource-definition.ts';
 import type { MigrationSpec } from '../../api/migration.ts';
 import type { StringMap } from '../../api/object.ts';
 import { GROUP, groupOf, versionOf } from '../../api/object.ts';
 import type { RuleSpec } from '../../api/rules.ts';
 import type { JsonObject } from '../../data/json.ts';
 import { canonicalJson, parseJson } from '../../data/json.ts';
-import type { Conversion, Crd } from '../crd-stages.ts';
 import type { HomeKind } from './kinds.ts';
 
 /** What a trial has added to the CRD, so that any later run can take it back. */

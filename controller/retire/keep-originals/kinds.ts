@@ -1,3 +1,4 @@
+import type { Crd } from '../../api/custom-resource-definition.ts';
 import type { Migration, MigrationSpec } from '../../api/migration.ts';
 import type { CustomResource, TypeRef } from '../../api/object.ts';
 import { groupKind, groupOf, versionOf } from '../../api/object.ts';
@@ -9,7 +10,6 @@ import { summarize } from '../../data/text.ts';
 import { fieldsWithoutPlace } from '../../inplace/losses.ts';
 import type { OldManifests } from '../../transform/way-home.ts';
 import { obstaclesToSameObjects, oldManifestsUnder } from '../../transform/way-home.ts';
-import type { Crd } from '../crd-stages.ts';
 import { servedVersions } from '../crd-stages.ts';
 import { homeGroupOf } from '../homes.ts';
 import { defines, kindOfCrd } from '../old-api.ts';

@@ -1,3 +1,4 @@
+import type { Crd } from '../../api/custom-resource-definition.ts';
 import type { Migration, MigrationSpec } from '../../api/migration.ts';
 import { DEFAULT_NAMESPACE } from '../../api/object.ts';
 import { RETURNING_ANNOTATION } from '../../api/retirement.ts';
@@ -6,7 +7,6 @@ import type { Setup } from '../../app/model/setup.ts';
 import { createSetup } from '../../app/model/setup.ts';
 import type { Converter } from '../../inplace/converter.ts';
 import type { Rules } from '../../transform/types.ts';
-import type { Crd } from '../crd-stages.ts';
 import type { Overrides } from '../return-migration.ts';
 import { commonOperator, returnMigration } from '../return-migration.ts';
 import type { HomeKind } from './kinds.ts';

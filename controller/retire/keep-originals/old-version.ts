@@ -1,5 +1,6 @@
 // What `retire` does about a version that only shadowshift's conversion webhook still serves.
 import { KEPT_PREFIX } from '../../api/conversion.ts';
+import type { Crd } from '../../api/custom-resource-definition.ts';
 import type { Migration } from '../../api/migration.ts';
 import type { KubeObject, Resource } from '../../api/object.ts';
 import { groupKind, objectKey, versionOf } from '../../api/object.ts';
@@ -10,7 +11,6 @@ import { rulesOn } from '../../inplace/live-crds.ts';
 import { migrateStorage } from '../../inplace/migrate-storage.ts';
 import { pagesOf, updateEach } from '../../inplace/sweep.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { Crd } from '../crd-stages.ts';
 import { listableAs, storageVersion } from '../crd-stages.ts';
 import { changeCrd } from '../crd-writes.ts';
 import { crdsBeside, defines, kindOfCrd } from '../old-api.ts';

@@ -1,3 +1,4 @@
+import type { Crd } from '../../api/custom-resource-definition.ts';
 import type { Migration } from '../../api/migration.ts';
 import { isRetired, MIGRATIONS } from '../../api/migration.ts';
 import type { KubeObject } from '../../api/object.ts';
@@ -5,7 +6,6 @@ import { firstLegOf, isReturning, returnNameOf, vacatedCrds } from '../../api/re
 import { messageOf, UserError } from '../../data/errors.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { backUp, isBackedUp } from '../backup.ts';
-import type { Crd } from '../crd-stages.ts';
 import { crdsBeside, readOldApi } from '../old-api.ts';
 import type { Blocker, Plan, Report } from '../report.ts';
 import type { ReturnOptions } from '../return.ts';

@@ -1,5 +1,6 @@
 // The writes of `return --keep-originals`. Each leaves a state from which running it again carries on.
 import { findCondition } from '../../api/conditions.ts';
+import type { Crd } from '../../api/custom-resource-definition.ts';
 import type { Migration } from '../../api/migration.ts';
 import { MIGRATIONS } from '../../api/migration.ts';
 import { RETURNING_ANNOTATION, RETURNING_REASON, VACATED_ANNOTATION } from '../../api/retirement.ts';
@@ -11,7 +12,6 @@ import type { KubeClient } from '../../kube/client.ts';
 import { awaitCrds } from '../../kube/install.ts';
 import { waitFor, waitOrFail } from '../../kube/wait.ts';
 import { raiseFences } from '../../migration/fences.ts';
-import type { Crd } from '../crd-stages.ts';
 import { changeCrd } from '../crd-writes.ts';
 import type { Blocker, RetireOptions } from '../report.ts';
 import { annotate, removeRecords, standDown } from '../stand-down.ts';

@@ -51,7 +51,7 @@ export function toRolloutApp(appMigration: AppMigration): RolloutApp {
   };
 }
 
-export type Standing =
+export type Stage =
   | 'Ready'
   | 'Copying'
   | 'NotReady'
@@ -65,9 +65,9 @@ export type Standing =
   | 'Manual';
 
 /** An app as one pass sees it. `stamp` is absent if it came from an earlier Migration of the same name. */
-export type Entry = { app: RolloutApp; stamp: AppRollout | undefined; standing: Standing; labels: StringMap };
+export type StagedApp = { app: RolloutApp; stamp: AppRollout | undefined; stage: Stage; labels: StringMap };
 
-export function standingOf(app: RolloutApp, stamp: AppRollout | undefined): Standing {
+export function stageOf(app: RolloutApp, stamp: AppRollout | undefined): Stage {
   if (app.state !== 'Mirrored') {
     if (stamp === undefined || stamp.result === 'Failed') return 'Manual';
     if (app.state === 'Completed' || (app.onTarget && stamp.result !== 'Pending')) return 'Passed';
@@ -76,15 +76,15 @@ export function standingOf(app: RolloutApp, stamp: AppRollout | undefined): Stan
   }
   const away = app.onTarget || app.inHandover;
   if (stamp?.result === 'Failed' && (away || app.hold)) return away ? 'RollingBack' : 'Failed';
-  // A rollback by hand gets its hold from the engine a moment later.
+  // A rollback by hand gets its hold from the app controller a moment later.
   if (app.hold || away) return 'Held';
   if (app.phase === 'Blocked') return 'Blocked';
   return app.arrived ? 'Ready' : 'Copying';
 }
 
-export function having(entries: readonly Entry[], ...standings: Standing[]): Entry[] {
-  return entries.filter((entry) => standings.includes(entry.standing));
+export function having(entries: readonly StagedApp[], ...stages: Stage[]): StagedApp[] {
+  return entries.filter((entry) => stages.includes(entry.stage));
 }
 
-export const MEMBERS: Standing[] = ['CuttingOver', 'Gating', 'Passed'];
-export const SKIPPED: Standing[] = ['Blocked', 'Held', 'NotReady'];
+export const MEMBERS: Stage[] = ['CuttingOver', 'Gating', 'Passed'];
+export const SKIPPED: Stage[] = ['Blocked', 'Held', 'NotReady'];
