@@ -3,7 +3,7 @@ import { findCondition } from '../api/conditions.ts';
 import type { Crd } from '../api/custom-resource-definition.ts';
 import { asCrd, groupInName, resourceAt } from '../api/custom-resource-definition.ts';
 import type { CustomResource, KubeObject, Resource, TypeRef } from '../api/object.ts';
-import { groupKind, groupOf, versionOf } from '../api/object.ts';
+import { groupKind, groupOf } from '../api/object.ts';
 import { UserError } from '../data/errors.ts';
 import type { Json } from '../data/json.ts';
 import type { KubeClient } from './client.ts';
@@ -87,6 +87,13 @@ export async function crdsOfGroups(client: KubeClient, groups: readonly string[]
   return crds.filter((crd) => crd !== undefined);
 }
 
+/** What a CRD says about one of its versions, if it serves that version. */
+export function customResourceOf(crd: KubeObject, apiVersion: string): CustomResource | undefined {
+  const { group, versions } = asCrd(crd).spec;
+  const version = versions.find(({ name, served }) => served && `${group}/${name}` === apiVersion);
+  return version && resourceAt(asCrd(crd), version);
+}
+
 export function isEstablished(crd: KubeObject): boolean {
   return findCondition(asCrd(crd).status?.conditions ?? [], 'Established')?.status === 'True';
 }
@@ -94,7 +101,5 @@ export function isEstablished(crd: KubeObject): boolean {
 /** The established kinds served at `apiVersion`. */
 export async function customResources(client: KubeClient, apiVersion: string): Promise<CustomResource[]> {
   const crds = (await crdsOfGroups(client, [groupOf(apiVersion)])).filter(isEstablished);
-  return crds.flatMap((crd) =>
-    crd.spec.versions.filter(({ name, served }) => served && name === versionOf(apiVersion)).map((version) => resourceAt(crd, version)),
-  );
+  return crds.flatMap((crd) => customResourceOf(crd, apiVersion) ?? []);
 }

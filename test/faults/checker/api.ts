@@ -56,9 +56,11 @@ export class Api {
       'user-agent': 'user',
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
     };
+    // Each server's watch cache begins at a version of its own, so a history stays with the first.
+    const turn = path.includes('resourceVersion=') ? 0 : this.turn++;
     return new Promise((resolve, reject) => {
       request(
-        this.servers[this.turn++ % this.servers.length] + path,
+        this.servers[turn % this.servers.length] + path,
         { method, headers, agent: this.agent },
         resolve,
       )
