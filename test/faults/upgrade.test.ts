@@ -8,7 +8,10 @@ import { useRig } from './rig/rig.ts';
 import { tally } from './rig/tally.ts';
 
 let released: string;
-const rig = useRig({ prepare: async (each) => void (each.program = released = await buildReleased()) });
+const rig = useRig({
+// New CRDs empty the watch cache, and the checker would miss what happened meanwhile.
+apiServerFlags: ['--watch-cache=false'],
+ prepare: async (each) => void (each.program = released = await buildReleased()) });
 
 /** Where the released controller leaves an app. */
 type Stop = {
