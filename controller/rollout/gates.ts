@@ -30,7 +30,7 @@ export type Subject = {
   tokens: GateSecrets;
 };
 
-type Judge = (subject: Subject) => Promise<Verdict>;
+type Judge = (subject: Subject) => Promise<GateResult>;
 export type Gates = {
   list: { name: string; judge: Judge }[];
   countsChildren: boolean;
