@@ -53,8 +53,8 @@ export function byNewest(a: { name: string }, b: { name: string }): number {
 /** The kind at each version that a CRD serves, newest first. */
 export function resourcesOfCrd(crd: KubeObject): CustomResource[] {
   specOf(crd);
- const served = asCrd(crd).spec.versions.filter((version) => version.served);
- return served.sort(byNewest).map((version) => resourceAt(asCrd(crd), version));
+  const served = asCrd(crd).spec.versions.filter((version) => version.served);
+  return served.sort(byNewest).map((version) => resourceAt(asCrd(crd), version));
 }
 
 /** It sorts after the original group, so that a bare `kubectl get widgets` goes on showing the originals. */

@@ -73,13 +73,14 @@ class Registrations implements Functions {
       const message = `cannot tell whether a function must verify it: ${error.message}`;
       return targets.slice(0, 1).map((target) => ({ object: objectKey(target), reason: 'Unknown', message }));
     }
-const findings = new Map<KubeObject, Finding[]>();
- const verify = async (target: KubeObject): Promise<void> => {
- const [registration] = this.#claimants(groupKind(target));
- if (registration?.spec.verify) findings.set(target, await verifyTarget(registration, this.#options.tokens, target));
-};
- await inParallel(targets, verify, 8);
- return targets.flatMap((target) => findings.get(target) ?? []);
+    const findings = new Map<KubeObject, Finding[]>();
+    const verify = async (target: KubeObject): Promise<void> => {
+      const [registration] = this.#claimants(groupKind(target));
+      if (registration?.spec.verify)
+        findings.set(target, await verifyTarget(registration, this.#options.tokens, target));
+    };
+    await inParallel(targets, verify, 8);
+    return targets.flatMap((target) => findings.get(target) ?? []);
   };
 
   async stop(): Promise<void> {

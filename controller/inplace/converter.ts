@@ -59,7 +59,10 @@ type KindVersion = CustomResource & { isStorage: boolean };
 
 /** Unserved versions too: objects may still be stored in one. */
 export function versionsOf(crd: KubeObject): KindVersion[] {
-  return asCrd(crd).spec.versions.map((version) => ({ ...resourceAt(asCrd(crd), version), isStorage: version.storage }));
+  return asCrd(crd).spec.versions.map((version) => ({
+    ...resourceAt(asCrd(crd), version),
+    isStorage: version.storage,
+  }));
 }
 
 function checkCoverage(program: Program, versions: KindVersion[]): void {

@@ -88,7 +88,7 @@ async function fetchText(url: URL, where: string, call: EndpointCall, signal: Ab
     signal,
   });
   const text = (await readUpTo(reply.body, call.maxReplyBytes))?.toString();
- if (text === undefined) throw new UserError(`${where} sent more than ${call.maxReplyBytes} bytes`);
+  if (text === undefined) throw new UserError(`${where} sent more than ${call.maxReplyBytes} bytes`);
   if (reply.statusCode >= 300) throw new EndpointError(where, reply.statusCode, text);
   return text;
 }

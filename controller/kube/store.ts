@@ -123,7 +123,8 @@ export class Store<T extends KubeObject = KubeObject> {
     const cached = this.#entries.get(key);
     if (!cached) return;
     // A newer entry is a successor, unless it is the same object, written after it left the selection.
-    if (!isNewer(cached.version, version) || this.get(name)?.metadata.uid === name.uid) this.#drop(key, false);
+    if (!isNewer(cached.version, version) || this.get(name)?.metadata.uid === name.uid)
+      this.#drop(key, false);
   }
 
   /** Settles what the watch will never report: objects that came and went while it was down. */

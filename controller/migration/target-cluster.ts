@@ -21,7 +21,7 @@ const FIELD = 'spec.targetCluster.kubeconfigSecretRef';
 
 async function readKubeconfig(client: KubeClient, { namespace, name, key }: SecretRef): Promise<string> {
   const text = secretValue((await client.get(SECRETS, { namespace, name }))?.['data'], key);
- if (text !== undefined) return text;
+  if (text !== undefined) return text;
   const remedy = `kubectl -n ${namespace} create secret generic ${name} --from-file=${key}=FILE`;
   throw new Stall(
     'TargetClusterInvalid',

@@ -23,7 +23,10 @@ export function hasTargetCluster({ spec }: Migration): boolean {
 
 /** Every CRD in the groups of `types`, served or not. */
 export function crdsBeside(client: KubeClient, types: readonly TypeRef[]): Promise<Crd[]> {
-  return crdsOfGroups(client, types.map(({ apiVersion }) => groupOf(apiVersion)));
+  return crdsOfGroups(
+    client,
+    types.map(({ apiVersion }) => groupOf(apiVersion)),
+  );
 }
 
 export function defines({ spec }: Crd, { apiVersion, kind }: TypeRef): boolean {

@@ -4,7 +4,9 @@ import type { FailureReason } from '../api/rollout-status.ts';
 import { truncate } from '../data/text.ts';
 import type { StagedApp, RolloutApp } from './stage.ts';
 
-export type GateResult = { pass: true } | { pass: false; gate?: string; reason: FailureReason; value: string };
+export type GateResult =
+  | { pass: true }
+  | { pass: false; gate?: string; reason: FailureReason; value: string };
 /** `at` is when the check began. */
 export type Check = GateResult & { at: number };
 

@@ -9,9 +9,10 @@ import { tally } from './rig/tally.ts';
 
 let released: string;
 const rig = useRig({
-// New CRDs empty the watch cache, and the checker would miss what happened meanwhile.
-apiServerFlags: ['--watch-cache=false'],
- prepare: async (each) => void (each.program = released = await buildReleased()) });
+  // New CRDs empty the watch cache, and the checker would miss what happened meanwhile.
+  apiServerFlags: ['--watch-cache=false'],
+  prepare: async (each) => void (each.program = released = await buildReleased()),
+});
 
 /** Where the released controller leaves an app. */
 type Stop = {
@@ -136,8 +137,11 @@ async function upgrade() {
 }
 
 function whereIs({ record }: App) {
-  const step = (record?.status?.['handover'] as { step: string } | undefined)?.step;
-  return [record?.status?.['phase'] ?? 'Copying', step].filter(Boolean).join(' ');
+  const { phase = 'Copying', handover } = (record?.status ?? {}) as {
+    phase?: string;
+    handover?: { step: string };
+  };
+  return handover ? `${phase} ${handover.step}` : phase;
 }
 
 test('apps that the last release left in any phase, or in mid-handover, are rolled back and completed', async () => {
@@ -145,7 +149,12 @@ test('apps that the last release left in any phase, or in mid-handover, are roll
   await eventually(() =>
     expect(new Set(left.map(({ app }) => whereIs(app)))).toEqual(
       new Set([
-        ...['Copying', 'Verified', 'Blocked', 'CutOver', 'Completing', 'Completed'],
+        'Copying',
+        'Verified',
+        'Blocked',
+        'CutOver',
+        'Completing',
+        'Completed',
         ...['CuttingOver', 'RollingBack'].flatMap((phase) =>
           ['Closing', 'Committed', 'Aborted'].map((step) => `${phase} ${step}`),
         ),

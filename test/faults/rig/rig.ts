@@ -91,7 +91,9 @@ export class Rig {
     for (const role of ['old', 'new', 'route'] as const)
       stops.push(await eventually(() => this.history.watch(this.kindsOf(family)[role])));
     // Each API server learns of a CRD on its own, and requests go to them in turn.
-    await eventually(() => Promise.all(this.serversOf(this.cluster.plane).map(() => this.api.send('GET', pathOf(family.old)))));
+    await eventually(() =>
+      Promise.all(this.serversOf(this.cluster.plane).map(() => this.api.send('GET', pathOf(family.old)))),
+    );
     return () => stops.forEach((stop) => stop());
   }
 
