@@ -829,6 +829,38 @@ spec:
                       minimum: 0
                       description: With findings, on either API.
                       format: int32
+                proxies:
+                  description: "For each side with standby: Proxy. Absent while the Leases cannot be read."
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - side
+                      - live
+                      - watching
+                      - refusedWrites
+                    properties:
+                      side:
+                        type: string
+                        enum:
+                          - Source
+                          - Target
+                        description: Whose operator is behind it.
+                      live:
+                        type: integer
+                        minimum: 0
+                        description: "Proxies with a live Lease: one for each Pod."
+                        format: int32
+                      watching:
+                        type: array
+                        description: The kinds that their operators watch, as KIND.GROUP.
+                        items:
+                          type: string
+                      refusedWrites:
+                        type: integer
+                        minimum: 0
+                        description: Writes and deletes that they have refused since they started.
+                        format: int32
                 controllerNamespace:
                   description: Where apps without a namespace of their own live.
                   type: string

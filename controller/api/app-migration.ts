@@ -10,6 +10,9 @@ import { GROUP } from './object.ts';
 
 export const MIGRATION_LABEL = `${GROUP}/migration`;
 
+/** The reason in Ready of an app whose shared objects wait for apps that nobody has asked to complete. */
+export const SHARED_IN_USE = 'SharedObjectsInUse';
+
 export const PHASES = [
   'Copying',
   'Verified',
@@ -70,6 +73,7 @@ const handover = z.object({
   step: z
     .enum(['Closing', 'Committed', 'Aborted'])
     .describe('After Committed it goes forward, unless it is stuck and the request is taken back.'),
+  overlapUntil: z.string().optional().describe('Until when the outgoing operator still sees the app.'),
   drainUntil: z
     .string()
     .optional()
@@ -141,6 +145,11 @@ const status = z.object({
     })
     .optional()
     .describe('What the request to complete covers.'),
+  refusedDeletes: z.array(z.object({
+    object: z.string().describe('What it tried to delete, as RESOURCE NAMESPACE/NAME.'),
+    side: side.describe('Whose operator tried.'),
+    at: z.string().describe('When.'),
+  })).optional().describe("Deletes that a proxy refused while this app was hidden from its operator: the first 20."),
   completing: z.boolean().optional().describe('True from the point of no return on.'),
   rulesHash: z.string().optional().describe('The rules under which the active targets last matched.'),
   lastForwardedAt: z.string().optional().describe('When an edit to an old manifest was last forwarded.'),

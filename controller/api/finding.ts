@@ -34,6 +34,7 @@ export const FINDING_REASONS = {
   EditDropped: 'A rollback loses an edit to the target, as a drop in reverse declares.',
   WebhookDown: 'An admission webhook that a write has to pass does not answer.',
   NotVerified: 'The function of the new side would change something.',
+  OperatorAbsent: 'No operator watches the new API through a live proxy.',
   Unknown: 'A read or a call failed, so the state is unknown. It is retried.',
 } as const;
 export type FindingReason = keyof typeof FINDING_REASONS;

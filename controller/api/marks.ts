@@ -80,6 +80,8 @@ export type Mark = {
    * had all of the source's edits then, and otherwise its fingerprint.
    */
   restored?: Record<string, Json>;
+  /** Draining or outgoing: its operator is to go on seeing it, for `overlapSeconds`. */
+  overlap?: boolean;
   /** Finalizers to give back when this side is active again. */
   finalizers?: string[];
   earlier?: Earlier;
@@ -114,6 +116,11 @@ export function readMark({ metadata: { annotations } }: Marked): Mark | undefine
 /** Whether the object's operator must keep off it. */
 export function isInactive({ metadata }: Marked): boolean {
   return (metadata.annotations?.[STATE_MARK] ?? 'active') !== 'active';
+}
+
+/** Whether an inactive object is to stay in its operator's sight until the other side has taken over. */
+export function isOverlapping(object: Marked): boolean {
+  return ['draining', 'outgoing'].includes(object.metadata.annotations?.[STATE_MARK] ?? '') && readMark(object)?.overlap === true;
 }
 
 function usersOwn(map: StringMap | undefined, earlier: Earlier['labels']): StringMap {
@@ -158,7 +165,7 @@ function pauseSwitch(operator: OperatorSpec, state: MarkState): Pick<OperatorSpe
 export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: OperatorSpec): T {
   const maps = { labels: { ...object.metadata.labels }, annotations: { ...object.metadata.annotations } };
   const earlier: Earlier = {};
-  const pause = pauseSwitch(operator, mark.state);
+  const pause = pauseSwitch(operator, mark.overlap ? 'active' : mark.state);
   for (const part of ['labels', 'annotations'] as const) {
     for (const [key, value] of Object.entries(pause[part] ?? {})) {
       if (key !== STANDBY_LABEL) setOwn((earlier[part] ??= {}), key, getOwn(maps[part], key) ?? null);

@@ -130,6 +130,12 @@ const migrationStatus = z.object({
     })
     .optional()
     .describe('Apps by phase. Those that are copying or in a handover count only in the total.'),
+  proxies: z.array(z.object({
+    side: z.enum(['Source', 'Target']).describe('Whose operator is behind it.'),
+    live: count.describe('Proxies with a live Lease: one for each Pod.'),
+    watching: z.array(z.string()).describe('The kinds that their operators watch, as KIND.GROUP.'),
+    refusedWrites: count.describe('Writes and deletes that they have refused since they started.'),
+  })).optional().describe('For each side with standby: Proxy. Absent while the Leases cannot be read.'),
   controllerNamespace: z.string().optional().describe('Where apps without a namespace of their own live.'),
   targetClusterId: z.string().optional().describe("The UID of the target cluster's kube-system namespace."),
   sourceKinds: typeRefs.optional().describe('Every old kind that this Migration has taken on.'),
@@ -144,6 +150,11 @@ const migrationStatus = z.object({
   requests: requestsStatus.optional().describe('What became of spec.requests.'),
   rollout: rolloutStatus.optional().describe("The policy's progress."),
 });
+
+/** How long a handover may take before it is overdue. */
+export function longestHandoverSeconds({ handover }: MigrationSpec): number {
+  return handover.drainSeconds + handover.timeoutSeconds + (handover.overlapSeconds ?? 0);
+}
 
 export type MigrationSpec = z.output<typeof migrationSpec>;
 export type MigrationStatus = z.output<typeof migrationStatus>;

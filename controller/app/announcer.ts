@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { AppMigration, AppMigrationStatus, Direction } from '../api/app-migration.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { recordEvent } from '../kube/events.ts';
-import { eventFor } from './apply/events.ts';
+import { eventFor, eventForRefusedDeletes } from './apply/events.ts';
 import type { Write } from './model/actions.ts';
 
 export type AppMetrics = {
@@ -38,14 +38,15 @@ export class Announcer {
   onStatus(appMigration: AppMigration, before: AppMigrationStatus | undefined): void {
     const { app } = appMigration.spec;
     const { status = {} } = appMigration;
-    const event = eventFor(before, status);
-    if (event !== undefined) {
+    const events = [eventFor(before, status), eventForRefusedDeletes(before, status)].filter((each) => each !== undefined);
+    for (const event of events) {
       this.#log[event.type === 'Warning' ? 'warn' : 'info'](
         { app, phase: status.phase, reason: event.reason },
         event.message,
       );
       void recordEvent(this.#client, appMigration, event);
-    } else if (status.phase !== before?.phase) this.#log.debug({ app, phase: status.phase }, 'phase changed');
+    }
+ if (events.length === 0 && status.phase !== before?.phase) this.#log.debug({ app, phase: status.phase }, 'phase changed');
     if (before?.handover === undefined || status.handover !== undefined || status.lastHandover === undefined)
       return;
     this.#metrics?.handover(this.#migration, status.lastHandover.direction, status.lastHandover.result);

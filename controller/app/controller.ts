@@ -22,6 +22,7 @@ import { decide, reportFailure } from './decide/decide.ts';
 import { NOTHING } from './decide/decision.ts';
 import type { Outcome } from './model/outcomes.ts';
 import { DONE, refusedIf, unknown } from './model/outcomes.ts';
+import type { Proxies } from './model/proxies.ts';
 import type { Setup } from './model/setup.ts';
 import type { Mode } from './model/snapshot.ts';
 import type { Trigger } from './observe/cache.ts';
@@ -29,6 +30,7 @@ import { MigrationCache } from './observe/cache.ts';
 import type { Inspection } from './observe/inspect.ts';
 import { inspect } from './observe/inspect.ts';
 import { observeCached } from './observe/observe.ts';
+import { ProxyWatch } from './observe/proxies.ts';
 import { checkSchema } from './observe/schema.ts';
 import type { Slots } from './slots.ts';
 
@@ -49,6 +51,8 @@ export type AppControllerOptions = {
   clients: Record<Side, KubeClient>;
   setup: Setup;
   mode: Mode;
+  /** For a way home: the Migration that it returns from. */
+  firstLeg?: string;
   probeFence(): Promise<boolean>;
   /** Something that the Migration's status reports may have changed. */
   onChange(): void;
@@ -63,6 +67,7 @@ const DRAIN_GRACE_MS = 5000;
 export class AppController {
   readonly clients: Record<Side, KubeClient>;
   readonly cache: MigrationCache;
+  readonly proxyWatch: ProxyWatch;
   setup: Setup;
   mode: Mode;
   fenceLive = true;
@@ -95,11 +100,21 @@ export class AppController {
       onChange: (app, trigger) => this.#enqueue(app, trigger),
       onHealth: () => options.onChange(),
     });
+    this.proxyWatch = new ProxyWatch(options.setup, {
+      ...options,
+      onWatching: () => this.retryTroubled(),
+      onRefusedDelete: (app) => this.#enqueue(app, 'other'),
+      onSummary: () => options.onChange(),
+    });
+  }
+
+  get proxies(): Proxies {
+    return this.proxyWatch.current;
   }
 
   /** No app is looked at before every kind has been listed: a missing source must mean a deleted one. */
   async start(): Promise<void> {
-    await this.cache.start();
+    await Promise.all([this.cache.start(), this.proxyWatch.start()]);
     if (this.#stopping) return;
     const queue = new WorkQueue({
       concurrency: this.#shared.concurrency,
@@ -122,6 +137,7 @@ export class AppController {
     this.#shared.slots.withdraw(this.#slotOf(''));
     this.#unwatchQueue?.();
     this.cache.stop();
+    this.proxyWatch.stop();
   }
 
   /** For new rules, schemas or a new mode over the same kinds. */
@@ -212,7 +228,7 @@ export class AppController {
         const isTaken = slots.take(this.#slotOf(app), question.first, () => this.#enqueue(app, 'handover'));
         return isTaken ? DONE : { type: 'noSlot', stuck: slots.stuck };
       },
-      sleep: (ms) => sleep(ms, this.#interrupt.signal),
+      sleep: (ms) => sleep(ms, AbortSignal.any([this.#interrupt.signal, this.proxyWatch.nextReceipt])),
       onWrite: (write, began) => {
         if (write.type !== 'mark') onCopied();
         this.#announcer.onWrite(app, write, began);
@@ -289,7 +305,9 @@ export class AppController {
       throw error;
     } finally {
       this.#running -= 1;
-      this.#shared.slots[this.#isInHandover(app) ? 'keep' : 'giveBack'](this.#slotOf(app));
+      const handover = this.cache.appMigrationsOf(app)[0]?.status?.handover;
+      if (handover === undefined) this.#shared.slots.giveBack(this.#slotOf(app));
+      else this.#shared.slots.keep(this.#slotOf(app), !(Date.parse(handover.overlapUntil ?? '') > Date.now()));
       isVisited &&= setup === this.setup && mode === this.mode;
       if ((isVisited && this.#unvisited.delete(app) && this.#unvisited.size === 0) || mode !== 'running')
         this.#options.onChange();

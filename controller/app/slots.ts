@@ -29,9 +29,9 @@ export class Slots {
   }
 
   /** For an app that is in a handover and not being worked on. It counts even if no slot is free. */
-  keep(id: string): void {
+  keep(id: string, isStuck = true): void {
     const wasStuck = this.stuck.length > 0;
-    this.#holders.set(id, true);
+    this.#holders.set(id, isStuck);
     // Those that wait can now say what for.
     if (!wasStuck && this.stuck.length > 0) for (const wake of this.#waiting.values()) wake();
   }

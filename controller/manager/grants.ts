@@ -6,7 +6,7 @@ import { UserError } from '../data/errors.ts';
 import { valueAt } from '../data/path.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { policyRules, RBAC_GROUP, READ } from '../kube/rbac.ts';
-import { CONFIG_MAPS, CRDS, NAMESPACES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
+import { CONFIG_MAPS, CRDS, LEASES, NAMESPACES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import type { Resources } from '../migration/kinds.ts';
 import { discoverKinds } from '../migration/kinds.ts';
 import {
@@ -50,6 +50,11 @@ async function childResources({ childKinds = [] }: MigrationSpec, catalog: Catal
   return children;
 }
 
+function usesProxy({ operators, resources }: MigrationSpec): boolean {
+  const own = resources.flatMap(({ to }) => to.map(({ operator }) => operator));
+  return [operators.source, operators.target, ...own].some((operator) => operator?.standby === 'Proxy');
+}
+
 async function objectPermissions(
   { Source, Target }: Resources,
   spec: MigrationSpec,
@@ -63,6 +68,7 @@ async function objectPermissions(
     ...Source.map((resource) => ({ resource, verbs: ['create'] })),
     ...Target.flatMap((resource) => kindPermissions('Target', resource)),
     ...childPermissions(children),
+    ...(usesProxy(spec) ? [{ resource: LEASES, verbs: ['list', 'watch'] }] : []),
     ...(ownershipEnforced ? ownershipPermissions([...Source, ...Target], children) : []),
   ];
 }

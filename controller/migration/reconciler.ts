@@ -2,7 +2,7 @@ import type { Migration, MigrationStatus } from '../api/migration.ts';
 import { isRetired, MIGRATION_FINALIZER } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { isTerminating } from '../api/object.ts';
-import { isReturning, RETURNING_REASON } from '../api/retirement.ts';
+import { firstLegOf, isReturning, RETURNING_REASON } from '../api/retirement.ts';
 import { messageOf } from '../data/errors.ts';
 import { liftFence } from '../fence/fence.ts';
 import type { SharedContext } from '../app/controller.ts';
@@ -242,10 +242,12 @@ export class MigrationReconciler {
   #start(setup: Setup, mode: Mode): void {
     const onChange = (): void => this.#context.requeue(setup.name);
     const probeFence = async (): Promise<boolean> => (await this.#fences?.isLive()) ?? false;
+    const migration = this.#context.migrations.get({ name: setup.name });
     const appController = new AppController(this.#context.shared, {
       clients: this.#cluster.clients,
       setup,
       mode,
+      firstLeg: migration && firstLegOf(migration),
       probeFence,
       onChange,
     });
@@ -281,6 +283,7 @@ export class MigrationReconciler {
     return {
       apps: this.apps.inOrder(),
       fenceLive: this.#fenceLive,
+      proxies: appController?.proxyWatch.summary,
       ...causes,
     };
   }

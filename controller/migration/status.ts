@@ -18,6 +18,7 @@ export type MigrationState = {
   /** Why not every app has been found and looked at. */
   pending?: Cause;
   fenceLive: boolean;
+  proxies?: MigrationStatus['proxies'];
 };
 
 type Health = {
@@ -127,6 +128,7 @@ export function progress(migration: Migration, state: MigrationState, now: numbe
     conditions: conditionsOf(migration, { ...state, pending }, state.pending, settled, now),
     // No count is better than a zero that nobody has counted.
     apps: state.pending !== undefined && counts.total === 0 ? undefined : counts,
+    proxies: state.proxies,
   };
 }
 

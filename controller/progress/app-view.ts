@@ -41,6 +41,7 @@ function noteOf(migration: Migration, app: AppMigration): string {
     status?.lastHandover?.lost && 'its rollback lost edits',
     deploysOldManifests(app) && 'deploys old manifests',
     problem && (problem === 'Removed' ? 'removed from its manifests' : 'differs from its manifests'),
+    status?.refusedDeletes && `${plural(status.refusedDeletes.length, 'delete')} refused`,
     spec.hold && phaseOf(app) !== 'Completed' && 'held',
   ];
   return notes.filter(Boolean).join('; ');

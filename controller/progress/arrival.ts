@@ -1,5 +1,6 @@
 // Whether an app has got where it was asked to go. Commands, rollouts and rehearsals all ask here.
 import type { AppMigration, AppState, Phase } from '../api/app-migration.ts';
+import { SHARED_IN_USE } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
 import { isObserved, phaseOf } from './app.ts';
@@ -46,6 +47,7 @@ function failureOf({ status }: AppMigration, expectation: Expectation): string |
   const stall = migration && stallOf(migration);
   if (stall && ready?.reason === 'MigrationStalled') return `the Migration is stalled: ${stall.message}`;
   if (ready?.reason === 'ManifestsNotSwitched') return ready.message;
+  if (ready?.reason === SHARED_IN_USE && waitedMs > PATIENCE_MS) return ready.message;
   const mayPass = Object.keys(status.findingReasons ?? {}).every((reason) => reason === 'Unknown');
   const isBlocked = (status.findingCount ?? 0) > 0 && (!mayPass || waitedMs > PATIENCE_MS);
   return isBlocked ? (ready?.message ?? '') : undefined;

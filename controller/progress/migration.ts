@@ -5,6 +5,7 @@ import { belongsTo } from '../api/app-migration.ts';
 import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
+import { longestHandoverSeconds } from '../api/migration.ts';
 import { handoverSeconds, isIrreversible, mainReason, phaseOf } from './app.ts';
 
 /** The part of a Store that is read here. */
@@ -72,13 +73,12 @@ export type Attention = { app: string; reason: string };
 
 /** What a person should look at, most urgent first. The reason of a blocked app is its commonest finding's. */
 export function needingAttention({ migration, apps }: MigrationWithApps, now: number): Attention[] {
-  const { drainSeconds, timeoutSeconds } = migration.spec.handover;
   const flag = (reason: string, test: (app: AppMigration) => boolean): Attention[] =>
     apps.filter(test).map((app) => ({ app: app.spec.app, reason }));
   const failed = new Set(migration.status?.rollout?.failures.map((failure) => failure.app));
   const blocked = apps.filter((app) => phaseOf(app) === 'Blocked');
   return [
-    ...flag('ClosedTooLong', (app) => handoverSeconds(app, now) > drainSeconds + timeoutSeconds),
+    ...flag('ClosedTooLong', (app) => handoverSeconds(app, now) > longestHandoverSeconds(migration.spec)),
     ...flag('RollbackLosesEdits', isIrreversible),
     ...flag('FailedInRollout', (app) => failed.has(app.spec.app) && app.spec.state === 'Mirrored'),
     ...blocked.map((app) => ({ app: app.spec.app, reason: mainReason(app) ?? 'Blocked' })),

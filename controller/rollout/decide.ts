@@ -1,6 +1,7 @@
 import type { AppRollout } from '../api/app-rollout.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Migration } from '../api/migration.ts';
+import { longestHandoverSeconds } from '../api/migration.ts';
 import type { StringMap } from '../api/object.ts';
 import type { MigrationPolicy } from '../api/policy.ts';
 import type { RolloutStatus, SkippedApp, WaitingFor, WaveStatus } from '../api/rollout-status.ts';
@@ -121,7 +122,7 @@ function watchApps(seen: Observation, status: RolloutStatus, entries: readonly S
     policy: policy.spec,
     now,
     since: Math.max(seen.watchingSince, Date.parse(status.resumedAt ?? '') || 0),
-    cutoverSeconds: migration.spec.handover.drainSeconds + migration.spec.handover.timeoutSeconds,
+    cutoverSeconds: longestHandoverSeconds(migration.spec),
     resumes: status.resumes,
     soak:
       watched && current.soakSeconds > 0

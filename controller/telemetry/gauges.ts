@@ -2,6 +2,7 @@ import { PHASES } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { MANIFESTS } from '../api/deploy-tools.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
+import type { MigrationStatus } from '../api/migration.ts';
 import type { RolloutStatus } from '../api/rollout-status.ts';
 import { estimateSecondsLeft, ROLLOUT_PHASES } from '../api/rollout-status.ts';
 import {
@@ -36,6 +37,10 @@ function condition(type: string): GaugeDefinition['read'] {
 
 function ofRollout(read: (rollout: RolloutStatus, now: number) => Sample[]): GaugeDefinition['read'] {
   return ({ migration }, now) => (migration.status?.rollout ? read(migration.status.rollout, now) : []);
+}
+
+function ofProxies(read: (proxies: NonNullable<MigrationStatus['proxies']>[number]) => number): GaugeDefinition['read'] {
+  return ({ migration }) => (migration.status?.proxies ?? []).map((each) => [each.side.toLowerCase(), read(each)]);
 }
 
 export const GAUGES: GaugeDefinition[] = [
@@ -121,6 +126,18 @@ export const GAUGES: GaugeDefinition[] = [
     name: 'fence_live',
     help: '1 while the admission policies are proved live.',
     read: condition('FenceLive'),
+  },
+  {
+    name: 'proxy_up',
+    help: '1 while an operator watches its kinds through a live proxy.',
+    labels: ['side'],
+    read: ofProxies(({ watching }) => Number(watching.length > 0)),
+  },
+  {
+    name: 'proxy_refused_writes',
+    help: 'Writes and deletes that the live proxies have refused since they started.',
+    labels: ['side'],
+    read: ofProxies(({ refusedWrites }) => refusedWrites),
   },
   { name: 'migration_stalled', help: '1 while the Migration is Stalled.', read: condition('Stalled') },
   {

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { AppMigration, AppMigrationStatus } from '../../api/app-migration.ts';
 import { namespaceOfApp } from '../../api/app-migration.ts';
 import type { KubeObject } from '../../api/object.ts';
+import { groupKind } from '../../api/object.ts';
 import type { AppMigrationWrite, Repoint, Write } from '../model/actions.ts';
 import type { Observation, Surroundings } from '../model/snapshot.ts';
 import type { Observer } from '../observe/observe.ts';
@@ -13,7 +14,7 @@ import { repoint } from './repoint.ts';
 import { send } from './writes.ts';
 
 /** What the controller of a Migration lends to the reconcile of one app. Its values may change meanwhile. */
-export type Host = Pick<Observer, 'setup' | 'cache' | 'clients'> & Pick<Surroundings, 'mode' | 'fenceLive'>;
+export type Host = Pick<Observer, 'setup' | 'cache' | 'clients'> & Pick<Surroundings, 'mode' | 'fenceLive' | 'proxies'>;
 
 export type Services = Pick<Backend, 'convert' | 'ask' | 'sleep'> & {
   onWrite(write: Write, began: number): void;
@@ -32,6 +33,11 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
     return [...stored.Source.values(), ...stored.Target.values()].some(
       ({ metadata }) => metadata.namespace === namespace,
     );
+  }
+
+  function completesShared({ appMigration, stored }: Observation): boolean {
+    const isShared = (source: KubeObject): boolean => host.setup.kindOf('Source', groupKind(source))?.shared === true;
+    return appMigration?.spec.state === 'Completed' && [...stored.Source.values()].some(isShared);
   }
 
   async function write(action: Write, urgent: boolean): Promise<KubeObject | undefined> {
@@ -88,6 +94,8 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
       nextHandoverId,
       namespaceTerminating: isInDyingNamespace(seen),
       webhooks: cache.webhooks.all,
+      proxies: host.proxies,
+      dependents: completesShared(seen) ? cache.dependentsOf(name) : undefined,
     }),
     read: (seen, freshness) =>
       observeFresh({ app: name, reader: name, setup: host.setup, cache, clients }, seen, freshness),

@@ -1,6 +1,7 @@
 import type { AppMigrationStatus } from '../../api/app-migration.ts';
 import { findCondition } from '../../api/conditions.ts';
 import { placesOf } from '../../api/finding.ts';
+import { summarize } from '../../data/text.ts';
 import type { Occurrence } from '../../kube/events.ts';
 
 /** The Event for a change of status. An app that simply gets verified, or starts a handover, is no news. */
@@ -35,4 +36,11 @@ export function eventFor(
   if (is?.reason === 'Irreversible' && was?.reason !== is.reason)
     return { type: 'Warning', reason: is.reason, message: is.message };
   return undefined;
+}
+
+/** It has an Event of its own, as it often comes with the end of a handover. */
+export function eventForRefusedDeletes(before: AppMigrationStatus | undefined, after: AppMigrationStatus): Occurrence | undefined {
+  const objects = after.refusedDeletes?.slice(before?.refusedDeletes?.length ?? 0).map(({ object }) => object) ?? [];
+  const message = `The proxy kept an operator from deleting ${summarize(objects)}`;
+  return objects.length > 0 ? { type: 'Warning', reason: 'DeleteRefused', message } : undefined;
 }

@@ -23,7 +23,8 @@ export function nextMark(
   state: MarkState,
   changes: Partial<Mark> = {},
 ): Mark {
-  return { ...member?.mark, migration: app.setup.uid, app: app.name, state, ...changes };
+  const overlap = (['draining', 'outgoing'].includes(state) && (app.setup.spec.handover.overlapSeconds ?? 0) > 0) || undefined;
+  return { ...member?.mark, migration: app.setup.uid, app: app.name, state, overlap, ...changes };
 }
 
 export function union(...lists: (readonly string[] | undefined)[]): string[] {

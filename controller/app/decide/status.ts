@@ -14,6 +14,7 @@ import { admissionOf } from './admission.ts';
 import { childrenOf } from './children.ts';
 import { deployedCondition, manifestsStatus } from './manifests.ts';
 import { union } from './marking.ts';
+import { refusedDeletes } from './proxies.ts';
 
 const MAX_FINDINGS = 20;
 const MAX_TIMELINE = 10;
@@ -80,6 +81,7 @@ function ready(
     message,
   });
   if (findings[0] !== undefined) return not(findings[0].reason, describeAll(findings));
+  if (handover?.step === 'Committed' && handover.overlapUntil !== undefined) return not(phase, `Both operators see the app until ${handover.overlapUntil}`);
   if (handover !== undefined) return not(phase, STEPS[handover.step]);
   if (waiting !== undefined) return not(waiting.reason, waiting.message);
   const [state, message = ''] = AT_REST[phase] ?? [];
@@ -236,6 +238,7 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
     lastHandover: lastHandover(appMigration, ended, at),
     paused: paused.length > 0 ? paused.slice(0, MAX_FINDINGS) : undefined,
     covered: covered && phase === 'Completed' ? { since: covered.since } : covered,
+    refusedDeletes: refusedDeletes(app),
     completing,
     rulesHash: active === 'Source' ? undefined : assessment.inSync ? app.setup.rules.hash : earlier.rulesHash,
     lastForwardedAt: lastForwardedAt(app),

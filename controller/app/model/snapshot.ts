@@ -3,7 +3,9 @@ import type { KubeObject } from '../../api/object.ts';
 import type { Sighting } from '../../deployers/manifests.ts';
 import type { Conversions } from '../../transform/types.ts';
 import type { Outcomes } from './outcomes.ts';
+import type { Proxies } from './proxies.ts';
 import type { Setup } from './setup.ts';
+import type { Dependent } from './shared.ts';
 import type { Webhook } from './webhooks.ts';
 
 /** What the Migration as a whole allows its apps to do. */
@@ -50,6 +52,10 @@ export type Surroundings = {
   namespaceTerminating: boolean;
   fenceLive: boolean;
   webhooks: readonly Webhook[];
+  /** Absent where no operator is expected to run, as in a forecast. */
+  proxies?: Proxies;
+  /** Only for an app that has originals of a shared kind, and is asked to complete. */
+  dependents?: readonly Dependent[];
 };
 
 /** Everything that `decide` knows: the cluster's present state, and its answers to what was asked of it. */

@@ -15,6 +15,8 @@ import { TrackerWatch } from './trackers.ts';
 import { WebhookWatch } from './webhooks.ts';
 import { ownersOf } from '../model/owners.ts';
 import type { Kind, Setup } from '../model/setup.ts';
+import type { Completion, Dependent } from '../model/shared.ts';
+import { completionOf, mayUseSharedOriginals } from '../model/shared.ts';
 
 export type Trigger = 'source' | 'request' | 'other';
 export type CacheOptions = {
@@ -44,6 +46,7 @@ export class MigrationCache {
   readonly #appOfKeptMark = new Map<string, string>();
   /** By namespace and name: a deleted AppMigration no longer says which app it was for. */
   readonly #appOfAppMigration = new Map<string, string>();
+  readonly #completions = new Map<string, Completion>();
   #setup: Setup;
   /** The app whose own write is being taken in, and which need not be told of it. */
   #writer: string | undefined;
@@ -118,6 +121,13 @@ export class MigrationCache {
     return [
       ...new Set([...this.#sources.apps(), ...this.#marked.keys(), ...this.#appOfAppMigration.values()]),
     ];
+  }
+
+  /** The other apps that may still use the originals of shared kinds. */
+  dependentsOf(app: string): Dependent[] {
+    return this.apps()
+      .filter((other) => other !== app && mayUseSharedOriginals(this.#setup, this.#completions.get(other)))
+      .map((appName) => ({ appName, isAskedToComplete: this.#completions.get(appName)?.isAsked ?? false }));
   }
 
   /** Whether any AppMigration or marked target is left. */
@@ -230,6 +240,8 @@ export class MigrationCache {
       isGenuine(appMigration, this.#setup.controllerNamespace);
     if (isOurs) this.#appOfAppMigration.set(key, appMigration.spec.app);
     else this.#appOfAppMigration.delete(key);
+    if (isOurs) this.#completions.set(appMigration.spec.app, completionOf(appMigration));
+    else if (app !== undefined) this.#completions.delete(app);
     this.#changed([isOurs ? appMigration.spec.app : app], 'request');
   }
 

@@ -1,4 +1,4 @@
-import { isInactive } from '../../api/marks.ts';
+import { isInactive, isOverlapping } from '../../api/marks.ts';
 import type { KubeObject, ObjectMeta } from '../../api/object.ts';
 import type { JsonObject } from '../../data/json.ts';
 import { objectAt, objectsAt } from './fields.ts';
@@ -12,7 +12,7 @@ export type Observer = (metadata: ObjectMeta, isDeleted: boolean) => void;
 /** Whether the operator must not know of an object. */
 export function isHidden({ scope, group, kind, role }: Subject, metadata: ObjectMeta): boolean {
   if (role === 'other') return true;
-  return scope.concerns(group) && isInactive({ metadata }) && !scope.isShared(group, kind);
+  return scope.concerns(group) && isInactive({ metadata }) && !scope.isShared(group, kind) && !isOverlapping({ metadata });
 }
 
 /** Whether lists and watches of a kind may differ from what the API server sends. */

@@ -2,7 +2,7 @@
 import { findCondition } from '../../api/conditions.ts';
 import type { Crd } from '../../api/custom-resource-definition.ts';
 import type { Migration } from '../../api/migration.ts';
-import { MIGRATIONS } from '../../api/migration.ts';
+import { MIGRATIONS, longestHandoverSeconds } from '../../api/migration.ts';
 import { RETURNING_ANNOTATION, RETURNING_REASON, VACATED_ANNOTATION } from '../../api/retirement.ts';
 import { resourcesOfCrd } from '../../api/shadow-crd.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
@@ -30,12 +30,11 @@ const SHOWN_FAILURES = 10;
 /** Asks the controller to finish the handovers in flight and then keep off. False if none answers. */
 async function pause(client: KubeClient, migration: Migration): Promise<boolean> {
   await annotate(client, migration, { [RETURNING_ANNOTATION]: 'true' });
-  const { drainSeconds, timeoutSeconds } = migration.spec.handover;
   const hasStopped = async (): Promise<boolean> => {
     const live = await client.get<Migration>(MIGRATIONS, migration.metadata);
     return findCondition(live?.status?.conditions, 'Ready')?.reason === RETURNING_REASON;
   };
-  return (await waitFor(hasStopped, { timeoutMs: (drainSeconds + timeoutSeconds) * 1000 })) ?? false;
+  return (await waitFor(hasStopped, { timeoutMs: (longestHandoverSeconds(migration.spec)) * 1000 })) ?? false;
 }
 
 function handToController(client: KubeClient, migration: Migration): Promise<void> {

@@ -12,6 +12,7 @@ import { conclude, record } from '../decision.ts';
 import { ensureMarkOfOpen, nextMark } from '../marking.ts';
 import { terminating, tryWritesAfterCommit, unknownChildren } from '../preflight.ts';
 import { editsToBeLost } from '../restore.ts';
+import { isDrained } from '../proxies.ts';
 import type { Sides } from '../sides.ts';
 import { sidesOf, wantedDirection } from '../sides.ts';
 import { bounded } from '../status.ts';
@@ -61,7 +62,9 @@ function drain(
   }
   if (unpaused.length > 0) return { ...handover, drainUntil: undefined };
   const time = Date.parse(handover.drainUntil);
-  if (app.now < time) batch.add({ type: 'waitUntil', time });
+  if (app.now >= time) return undefined;
+  if (isDrained(app, outgoing)) return { ...handover, drainUntil: new Date(app.now).toISOString() };
+  batch.add({ type: 'waitUntil', time });
   return undefined;
 }
 

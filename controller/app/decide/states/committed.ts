@@ -47,6 +47,18 @@ function stuck(app: RecordedApp, handover: Handover, cause: Finding, others: Fin
   return conclude(app, { findings: [{ ...cause, fix }, ...others], handover }, { type: 'retry' });
 }
 
+/** Leaves the outgoing side in its operator's sight for `overlapSeconds`, unless the handover is no longer wanted. */
+function overlap(app: RecordedApp, handover: Handover, { outgoing }: Sides): Decision | undefined {
+  const isWanted = reasonToGiveUp(app, handover) === undefined && !app.namespaceTerminating;
+  if (!isWanted || !outgoing.some(({ mark }) => mark?.overlap)) return undefined;
+  if (handover.overlapUntil === undefined) {
+    const overlapUntil = new Date(app.now + (app.setup.spec.handover.overlapSeconds ?? 0) * 1000).toISOString();
+    return record(app, { findings: [], handover: { ...handover, overlapUntil } });
+  }
+  const ms = Date.parse(handover.overlapUntil) - app.now;
+  return ms > 0 ? conclude(app, { findings: [], handover }, { type: 'wait', ms }) : undefined;
+}
+
 /** A handover after its commit: re-point the children, activate the incoming side, deactivate the outgoing one. */
 export function committed(app: RecordedApp, handover: Handover): Decision {
   const sides = sidesOf(app, handover);
@@ -55,6 +67,8 @@ export function committed(app: RecordedApp, handover: Handover): Decision {
   if (batch.hasActions) return { actions: batch.actions };
   const [cause, ...others] = batch.findings;
   if (cause !== undefined) return stuck(app, handover, cause, others);
+  const overlapping = overlap(app, handover, sides);
+  if (overlapping !== undefined) return overlapping;
 
   for (const member of sides.outgoing)
     ensureMark(batch, member, { mark: sides.deactivation(member), finalizers: [] });

@@ -1,3 +1,5 @@
+import { SHARED_IN_USE } from '../../../api/app-migration.ts';
+import { summarize } from '../../../data/text.ts';
 import type { RecordedApp } from '../../model/app.ts';
 import { activeTargets } from '../../model/app.ts';
 import { trackedObjects } from '../../model/tracking.ts';
@@ -10,6 +12,18 @@ import { ownNothing, remove } from '../removal.ts';
 import type { Assessment } from '../status.ts';
 import { afterSync } from '../sync.ts';
 import { MIGRATION_STALLED } from './cutover-due.ts';
+
+const DEPENDENTS_POLL_MS = 1000;
+
+/** The old operator reads a shared original for every app that it runs, or may be given back. */
+function waitingForDependents({ dependents = [] }: RecordedApp): Assessment['waiting'] {
+  if (dependents.length === 0) return undefined;
+  const unasked = dependents.filter(({ isAskedToComplete }) => !isAskedToComplete).map(({ appName }) => appName);
+  const why = 'It has objects of a shared kind, so it completes after all other apps';
+  return unasked.length > 0
+    ? { reason: SHARED_IN_USE, message: `${why}; complete ${summarize(unasked.sort())} too` }
+    : { reason: 'OthersCompleting', message: why };
+}
 
 function carryOut(app: RecordedApp, batch: Batch, assessment: Assessment): Decision {
   if (batch.hasActions) return onFreshReads(app, batch);
@@ -31,6 +45,8 @@ export function completionDue(app: RecordedApp): Decision {
   return afterSync(app, ({ assessment, findings }) => {
     if (app.mode === 'stalled') return conclude(app, { ...assessment, waiting: MIGRATION_STALLED });
     if (findings.cutOver.length > 0) return conclude(app, assessment);
+    const forOthers = waitingForDependents(app);
+if (forOthers) return conclude(app, { ...assessment, waiting: forOthers }, { type: 'wait', ms: DEPENDENTS_POLL_MS });
     const batch = new Batch(app);
     const waiting = objectionToCompletion(app);
     if (waiting !== undefined) {

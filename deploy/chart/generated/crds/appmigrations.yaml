@@ -390,6 +390,9 @@ spec:
                         - Committed
                         - Aborted
                       description: After Committed it goes forward, unless it is stuck and the request is taken back.
+                    overlapUntil:
+                      description: Until when the outgoing operator still sees the app.
+                      type: string
                     drainUntil:
                       description: When the drain ends. Set once every outgoing object is draining.
                       type: string
@@ -526,6 +529,28 @@ spec:
                       type: array
                       items:
                         type: string
+                refusedDeletes:
+                  description: "Deletes that a proxy refused while this app was hidden from its operator: the first 20."
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - object
+                      - side
+                      - at
+                    properties:
+                      object:
+                        type: string
+                        description: What it tried to delete, as RESOURCE NAMESPACE/NAME.
+                      side:
+                        type: string
+                        enum:
+                          - Source
+                          - Target
+                        description: Whose operator tried.
+                      at:
+                        type: string
+                        description: When.
                 completing:
                   description: True from the point of no return on.
                   type: boolean
