@@ -145,11 +145,16 @@ const status = z.object({
     })
     .optional()
     .describe('What the request to complete covers.'),
-  refusedDeletes: z.array(z.object({
-    object: z.string().describe('What it tried to delete, as RESOURCE NAMESPACE/NAME.'),
-    side: side.describe('Whose operator tried.'),
-    at: z.string().describe('When.'),
-  })).optional().describe("Deletes that a proxy refused while this app was hidden from its operator: the first 20."),
+  refusedDeletes: z
+    .array(
+      z.object({
+        object: z.string().describe('What it tried to delete, as RESOURCE NAMESPACE/NAME.'),
+        side: side.describe('Whose operator tried.'),
+        at: z.string().describe('When.'),
+      }),
+    )
+    .optional()
+    .describe('Deletes that a proxy refused while this app was hidden from its operator: the first 20.'),
   completing: z.boolean().optional().describe('True from the point of no return on.'),
   rulesHash: z.string().optional().describe('The rules under which the active targets last matched.'),
   lastForwardedAt: z.string().optional().describe('When an edit to an old manifest was last forwarded.'),

@@ -120,7 +120,10 @@ export function isInactive({ metadata }: Marked): boolean {
 
 /** Whether an inactive object is to stay in its operator's sight until the other side has taken over. */
 export function isOverlapping(object: Marked): boolean {
-  return ['draining', 'outgoing'].includes(object.metadata.annotations?.[STATE_MARK] ?? '') && readMark(object)?.overlap === true;
+  return (
+    ['draining', 'outgoing'].includes(object.metadata.annotations?.[STATE_MARK] ?? '') &&
+    readMark(object)?.overlap === true
+  );
 }
 
 function usersOwn(map: StringMap | undefined, earlier: Earlier['labels']): StringMap {

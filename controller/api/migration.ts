@@ -130,12 +130,17 @@ const migrationStatus = z.object({
     })
     .optional()
     .describe('Apps by phase. Those that are copying or in a handover count only in the total.'),
-  proxies: z.array(z.object({
-    side: z.enum(['Source', 'Target']).describe('Whose operator is behind it.'),
-    live: count.describe('Proxies with a live Lease: one for each Pod.'),
-    watching: z.array(z.string()).describe('The kinds that their operators watch, as KIND.GROUP.'),
-    refusedWrites: count.describe('Writes and deletes that they have refused since they started.'),
-  })).optional().describe('For each side with standby: Proxy. Absent while the Leases cannot be read.'),
+  proxies: z
+    .array(
+      z.object({
+        side: z.enum(['Source', 'Target']).describe('Whose operator is behind it.'),
+        live: count.describe('Proxies with a live Lease: one for each Pod.'),
+        watching: z.array(z.string()).describe('The kinds that their operators watch, as KIND.GROUP.'),
+        refusedWrites: count.describe('Writes and deletes that they have refused since they started.'),
+      }),
+    )
+    .optional()
+    .describe('For each side with standby: Proxy. Absent while the Leases cannot be read.'),
   controllerNamespace: z.string().optional().describe('Where apps without a namespace of their own live.'),
   targetClusterId: z.string().optional().describe("The UID of the target cluster's kube-system namespace."),
   sourceKinds: typeRefs.optional().describe('Every old kind that this Migration has taken on.'),

@@ -38,7 +38,9 @@ export class Announcer {
   onStatus(appMigration: AppMigration, before: AppMigrationStatus | undefined): void {
     const { app } = appMigration.spec;
     const { status = {} } = appMigration;
-    const events = [eventFor(before, status), eventForRefusedDeletes(before, status)].filter((each) => each !== undefined);
+    const events = [eventFor(before, status), eventForRefusedDeletes(before, status)].filter(
+      (each) => each !== undefined,
+    );
     for (const event of events) {
       this.#log[event.type === 'Warning' ? 'warn' : 'info'](
         { app, phase: status.phase, reason: event.reason },
@@ -46,7 +48,8 @@ export class Announcer {
       );
       void recordEvent(this.#client, appMigration, event);
     }
- if (events.length === 0 && status.phase !== before?.phase) this.#log.debug({ app, phase: status.phase }, 'phase changed');
+    if (events.length === 0 && status.phase !== before?.phase)
+      this.#log.debug({ app, phase: status.phase }, 'phase changed');
     if (before?.handover === undefined || status.handover !== undefined || status.lastHandover === undefined)
       return;
     this.#metrics?.handover(this.#migration, status.lastHandover.direction, status.lastHandover.result);

@@ -307,7 +307,8 @@ export class AppController {
       this.#running -= 1;
       const handover = this.cache.appMigrationsOf(app)[0]?.status?.handover;
       if (handover === undefined) this.#shared.slots.giveBack(this.#slotOf(app));
-      else this.#shared.slots.keep(this.#slotOf(app), !(Date.parse(handover.overlapUntil ?? '') > Date.now()));
+      else
+        this.#shared.slots.keep(this.#slotOf(app), !(Date.parse(handover.overlapUntil ?? '') > Date.now()));
       isVisited &&= setup === this.setup && mode === this.mode;
       if ((isVisited && this.#unvisited.delete(app) && this.#unvisited.size === 0) || mode !== 'running')
         this.#options.onChange();

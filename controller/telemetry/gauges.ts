@@ -39,8 +39,11 @@ function ofRollout(read: (rollout: RolloutStatus, now: number) => Sample[]): Gau
   return ({ migration }, now) => (migration.status?.rollout ? read(migration.status.rollout, now) : []);
 }
 
-function ofProxies(read: (proxies: NonNullable<MigrationStatus['proxies']>[number]) => number): GaugeDefinition['read'] {
-  return ({ migration }) => (migration.status?.proxies ?? []).map((each) => [each.side.toLowerCase(), read(each)]);
+function ofProxies(
+  read: (proxies: NonNullable<MigrationStatus['proxies']>[number]) => number,
+): GaugeDefinition['read'] {
+  return ({ migration }) =>
+    (migration.status?.proxies ?? []).map((each) => [each.side.toLowerCase(), read(each)]);
 }
 
 export const GAUGES: GaugeDefinition[] = [

@@ -23,7 +23,9 @@ let ways: Way[];
 beforeAll(async () => {
   await cluster.apply(widgets.crds);
   const operators = { source: { standby: 'Proxy' }, target: { standby: 'Proxy' } };
-  proxy = await startProxy(cluster, widgets.manifest({ operators }), 'target', { env: { NODE_OPTIONS: process.env['BENCH_NODE_OPTIONS'] } });
+  proxy = await startProxy(cluster, widgets.manifest({ operators }), 'target', {
+    env: { NODE_OPTIONS: process.env['BENCH_NODE_OPTIONS'] },
+  });
   const { server, caFile } = cluster.plane;
   const agent = new Agent({ connect: { ca: readFileSync(caFile) } });
   const { apiVersion } = widgets.new.resource;
@@ -34,10 +36,24 @@ beforeAll(async () => {
   for (const name of ['direct', 'proxy', 'list']) await cluster.createNamespace(name);
 });
 
-async function timed({ apiVersion, origin, agent, authorization }: Way, method: Dispatcher.HttpMethod, path: string, body?: object) {
-  const headers = { authorization, 'content-type': `application/${method === 'PATCH' ? 'merge-patch+json' : 'json'}` };
+async function timed(
+  { apiVersion, origin, agent, authorization }: Way,
+  method: Dispatcher.HttpMethod,
+  path: string,
+  body?: object,
+) {
+  const headers = {
+    authorization,
+    'content-type': `application/${method === 'PATCH' ? 'merge-patch+json' : 'json'}`,
+  };
   const started = performance.now();
-  const reply = await agent.request({ origin, method, path: `/apis/${apiVersion}/namespaces/${path}`, headers, body: body && JSON.stringify(body) });
+  const reply = await agent.request({
+    origin,
+    method,
+    path: `/apis/${apiVersion}/namespaces/${path}`,
+    headers,
+    body: body && JSON.stringify(body),
+  });
   const bytes = await reply.body.arrayBuffer();
   const ms = performance.now() - started;
   expect(reply.statusCode).toBeLessThan(300);
@@ -46,7 +62,8 @@ async function timed({ apiVersion, origin, agent, authorization }: Way, method: 
 
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1]!;
 const procFile = (name: string) => readFileSync(`/proc/${proxy.pid()}/${name}`, 'utf8');
-const mebibytes = (field: string) => (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(procFile('status'))![1]) / 1024).toFixed(0);
+const mebibytes = (field: string) =>
+  (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(procFile('status'))![1]) / 1024).toFixed(0);
 /** Of the main thread, which serves the requests. */
 const cpuMs = () => Number(procFile('schedstat').split(' ')[0]) / 1e6;
 
@@ -62,26 +79,40 @@ test('writes of 1 KB', async () => {
         if (index >= 0) ((times[label] ??= {})[way.name] ??= []).push(ms);
         return object;
       };
-      const manifest = (name: string) => ({ ...widgets.new.manifest(`${way.name}/${name}`, SPEC), apiVersion: way.apiVersion });
+      const manifest = (name: string) => ({
+        ...widgets.new.manifest(`${way.name}/${name}`, SPEC),
+        apiVersion: way.apiVersion,
+      });
       const name = `w${index}`;
       const created = await write('create', 'POST', '', manifest(name));
       await write('update', 'PUT', name, { ...created, spec: { ...SPEC, replicas: 2 } });
       await write('patch', 'PATCH', name, { spec: { ...SPEC, replicas: 3 } });
       if (index % 4 !== 0) continue;
-      await cluster.client.create(widgets.new.resource, widgets.new.manifest(`${way.name}/unseen${index}`, SPEC));
-      await write('patch of an object not seen before', 'PATCH', `unseen${index}`, { spec: { ...SPEC, replicas: 3 } });
+      await cluster.client.create(
+        widgets.new.resource,
+        widgets.new.manifest(`${way.name}/unseen${index}`, SPEC),
+      );
+      await write('patch of an object not seen before', 'PATCH', `unseen${index}`, {
+        spec: { ...SPEC, replicas: 3 },
+      });
     }
   }
   for (const [label, { direct, proxy: proxied }] of Object.entries(times)) {
     const [a, b] = [median(direct!), median(proxied!)];
-    console.log(`${label}: median ${a.toFixed(2)} ms direct, ${b.toFixed(2)} ms through the proxy, ${(b - a).toFixed(2)} ms added`);
+    console.log(
+      `${label}: median ${a.toFixed(2)} ms direct, ${b.toFixed(2)} ms through the proxy, ${(b - a).toFixed(2)} ms added`,
+    );
   }
-  console.log(`proxy: ${((cpuMs() - cpuAtStart) / (3.25 * WRITES)).toFixed(2)} ms of CPU a write, ${mebibytes('VmHWM')} MiB peak RSS`);
+  console.log(
+    `proxy: ${((cpuMs() - cpuAtStart) / (3.25 * WRITES)).toFixed(2)} ms of CPU a write, ${mebibytes('VmHWM')} MiB peak RSS`,
+  );
 });
 
 test(`a list of ${OBJECTS} marked objects`, async () => {
   const mark = { migration: 'uid', state: 'active', app: 'list', sent: '0123456789abcdef' } as const;
-  const objects = Array.from({ length: OBJECTS }, (_, index) => withMark(widgets.new.manifest(`list/w${index}`, SPEC), mark, { standby: 'Proxy' }));
+  const objects = Array.from({ length: OBJECTS }, (_, index) =>
+    withMark(widgets.new.manifest(`list/w${index}`, SPEC), mark, { standby: 'Proxy' }),
+  );
   await inParallel(objects, (object) => cluster.client.create(widgets.new.resource, object), 32);
   const times: Record<string, number[]> = { direct: [], proxy: [] };
   const cpuAtStart = cpuMs();
@@ -93,7 +124,11 @@ test(`a list of ${OBJECTS} marked objects`, async () => {
     }
   }
   const [a, b] = [median(times['direct']!), median(times['proxy']!)];
-  console.log(`list: median ${a.toFixed(0)} ms direct, ${b.toFixed(0)} ms through the proxy, ${(b / a).toFixed(2)} times as long`);
-  console.log(`proxy: ${((cpuMs() - cpuAtStart) / LISTS).toFixed(0)} ms of CPU a list, ${mebibytes('VmHWM')} MiB peak RSS, of which ${mebibytes('RssFile')} MiB are mapped files`);
+  console.log(
+    `list: median ${a.toFixed(0)} ms direct, ${b.toFixed(0)} ms through the proxy, ${(b / a).toFixed(2)} times as long`,
+  );
+  console.log(
+    `proxy: ${((cpuMs() - cpuAtStart) / LISTS).toFixed(0)} ms of CPU a list, ${mebibytes('VmHWM')} MiB peak RSS, of which ${mebibytes('RssFile')} MiB are mapped files`,
+  );
   expect((await proxy.stop()).code).toBe(0);
 });

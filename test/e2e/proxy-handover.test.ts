@@ -8,11 +8,21 @@ import { eventually } from '../support/wait.ts';
 import { crd, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
-const [absent, volumes, overlap, shared] = ['absent', 'volumes', 'overlap', 'shared'].map((name) => new Widgets(cluster, name)) as [Widgets, Widgets, Widgets, Widgets];
-const issuers = [shared.old, shared.new].map(({ resource }) => ({ ...resource, kind: 'Issuer', plural: 'issuers' }));
+const [absent, volumes, overlap, shared] = ['absent', 'volumes', 'overlap', 'shared'].map(
+  (name) => new Widgets(cluster, name),
+) as [Widgets, Widgets, Widgets, Widgets];
+const issuers = [shared.old, shared.new].map(({ resource }) => ({
+  ...resource,
+  kind: 'Issuer',
+  plural: 'issuers',
+}));
 const controller = useController(
   cluster,
-  () => cluster.apply([...[absent, volumes, overlap, shared].flatMap(({ crds }) => crds), ...issuers.map((each) => crd(each, {}))]),
+  () =>
+    cluster.apply([
+      ...[absent, volumes, overlap, shared].flatMap(({ crds }) => crds),
+      ...issuers.map((each) => crd(each, {})),
+    ]),
   { metricsAddress: '127.0.0.1:0' },
 );
 
@@ -26,14 +36,22 @@ test.concurrent('a cutover needs an operator behind a live proxy, and a rollback
 
   const idle = await startProxy(cluster, absent.manifest(BEHIND_PROXIES), 'target');
   await absent.patch('absent', { state: 'CutOver' });
-  await absent.blockedBy('absent', { reason: 'OperatorAbsent', message: expect.stringContaining('no operator watches Widget') });
+  await absent.blockedBy('absent', {
+    reason: 'OperatorAbsent',
+    message: expect.stringContaining('no operator watches Widget'),
+  });
   expect(isInactive((await absent.old.get('absent/web'))!)).toBe(false);
   await idle.stop();
 
   const operator = await startProxiedOperator(cluster, absent, 'target');
   await absent.until('absent', 'CutOver');
   const proxies = async () => (await absent.getMigration())?.status?.proxies;
-  await eventually(async () => expect(await proxies()).toMatchObject([{ side: 'Source', live: 0 }, { side: 'Target', live: 1, watching: ['Widget.absent.example.com.shadow.dev'] }]));
+  await eventually(async () =>
+    expect(await proxies()).toMatchObject([
+      { side: 'Source', live: 0 },
+      { side: 'Target', live: 1, watching: ['Widget.absent.example.com.shadow.dev'] },
+    ]),
+  );
   await operator.proxy.kill();
   operator.stop();
   await eventually(async () => expect(await proxies()).toMatchObject([{ live: 0 }, { live: 0 }]));
@@ -42,13 +60,24 @@ test.concurrent('a cutover needs an operator behind a live proxy, and a rollback
 
 test.concurrent('the drain ends with the writes in flight, and a refused delete is reported on the app', async () => {
   const { volume } = await createWidgetWithVolume(volumes, 'volumes');
-  const [old, next] = await Promise.all([startProxiedOperator(cluster, volumes, 'source'), startProxiedOperator(cluster, volumes, 'target')]);
+  const [old, next] = await Promise.all([
+    startProxiedOperator(cluster, volumes, 'source'),
+    startProxiedOperator(cluster, volumes, 'target'),
+  ]);
   // No test waits this long.
   await volumes.migrate({ ...BEHIND_PROXIES, handover: { drainSeconds: 600 } });
   await volumes.move('volumes', 'CutOver');
-  await eventually(async () => expect((await volumes.new.get('volumes/web'))?.['status']).toEqual({ operator: 'target' }));
-  await volumes.until('volumes', { refusedDeletes: [{ object: 'configmaps volumes/web-volume', side: 'Source' }] });
-  await eventually(async () => expect((await cluster.kubectl(['get', 'events', '-n', 'volumes'])).stdout).toMatch(/DeleteRefused.*web-volume/));
+  await eventually(async () =>
+    expect((await volumes.new.get('volumes/web'))?.['status']).toEqual({ operator: 'target' }),
+  );
+  await volumes.until('volumes', {
+    refusedDeletes: [{ object: 'configmaps volumes/web-volume', side: 'Source' }],
+  });
+  await eventually(async () =>
+    expect((await cluster.kubectl(['get', 'events', '-n', 'volumes'])).stdout).toMatch(
+      /DeleteRefused.*web-volume/,
+    ),
+  );
   await eventually(async () => {
     const metrics = await (await fetch(`${controller.manager!.metricsUrl}/metrics`)).text();
     expect(metrics).toMatch(/^shadowshift_proxy_up\{migration="volumes",side="source"\} 1/m);
@@ -64,8 +93,10 @@ test.concurrent('the drain ends with the writes in flight, and a refused delete 
 test.concurrent('with overlapSeconds the outgoing operator is paused only after the incoming side is active', async () => {
   await overlap.old.create('overlap/web');
   await overlap.migrate({ handover: { drainSeconds: 0, overlapSeconds: 600 } });
-  const isPaused = async (side: 'old' | 'new') => (await overlap[side].get('overlap/web'))?.metadata.labels?.[STANDBY_LABEL] !== undefined;
-  const overlapping = (direction: string) => overlap.until('overlap', { handover: { direction, overlapUntil: expect.any(String) } });
+  const isPaused = async (side: 'old' | 'new') =>
+    (await overlap[side].get('overlap/web'))?.metadata.labels?.[STANDBY_LABEL] !== undefined;
+  const overlapping = (direction: string) =>
+    overlap.until('overlap', { handover: { direction, overlapUntil: expect.any(String) } });
   await overlap.patch('overlap', { state: 'CutOver' });
   await overlapping('Cutover');
   expect([await isPaused('old'), await isPaused('new')]).toEqual([false, false]);
@@ -82,14 +113,27 @@ test.concurrent('apps with objects of a shared kind complete after all others, a
   await shared.old.create('shared-user/web');
   for (const namespace of ['shared-a', 'shared-b']) {
     await cluster.createNamespace(namespace);
-    await cluster.apply({ apiVersion: issuers[0]!.apiVersion, kind: 'Issuer', metadata: { namespace, name: 'ca' } });
+    await cluster.apply({
+      apiVersion: issuers[0]!.apiVersion,
+      kind: 'Issuer',
+      metadata: { namespace, name: 'ca' },
+    });
   }
-  const route = { from: { apiVersion: issuers[0]!.apiVersion, kind: 'Issuer' }, to: [{ apiVersion: issuers[1]!.apiVersion }], shared: true };
+  const route = {
+    from: { apiVersion: issuers[0]!.apiVersion, kind: 'Issuer' },
+    to: [{ apiVersion: issuers[1]!.apiVersion }],
+    shared: true,
+  };
   await shared.migrate({ resources: [...shared.manifest().spec.resources, route] });
   await shared.move('shared-user', 'CutOver');
   for (const app of ['shared-a', 'shared-b']) await shared.patch(app, { state: 'Completed' });
   for (const app of ['shared-a', 'shared-b']) {
-    await eventually(async () => expect(await shared.condition(app, 'Ready')).toMatchObject({ reason: 'SharedObjectsInUse', message: expect.stringContaining('complete shared-user too') }));
+    await eventually(async () =>
+      expect(await shared.condition(app, 'Ready')).toMatchObject({
+        reason: 'SharedObjectsInUse',
+        message: expect.stringContaining('complete shared-user too'),
+      }),
+    );
   }
   expect((await cluster.client.list(issuers[0]!)).items).toHaveLength(2);
   await shared.move('shared-user', 'Completed');

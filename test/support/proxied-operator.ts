@@ -31,12 +31,16 @@ export async function startProxiedOperator(cluster: Cluster, widgets: Widgets, s
       if ((status as { operator?: string } | undefined)?.operator === side) return;
       const path = `/apis/${resource.apiVersion}/namespaces/${namespace}/widgets/${name}/status`;
       const body = JSON.stringify({ status: { operator: side } });
-      void untilAnswered(() => proxy.http('PATCH', path, body, { 'content-type': 'application/merge-patch+json' }));
+      void untilAnswered(() =>
+        proxy.http('PATCH', path, body, { 'content-type': 'application/merge-patch+json' }),
+      );
     },
     onDelete({ namespace = '', name }) {
       visible.delete(namespace);
       const path = `/api/v1/namespaces/${namespace}/${CONFIG_MAPS.plural}/${name}-volume`;
-      void untilAnswered(() => proxy.http('DELETE', path)).then((code) => deleteAnswers.push({ namespace, code }));
+      void untilAnswered(() => proxy.http('DELETE', path)).then((code) =>
+        deleteAnswers.push({ namespace, code }),
+      );
     },
   });
   informer.start();
@@ -48,6 +52,10 @@ export async function startProxiedOperator(cluster: Cluster, widgets: Widgets, s
 export async function createWidgetWithVolume(widgets: Widgets, namespace: string) {
   const widget = await widgets.old.create(`${namespace}/web`, { size: 1 });
   const child = await widgets.addChild(widget, 'child');
-  const [volume] = await widgets.cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: 'web-volume' } });
+  const [volume] = await widgets.cluster.apply({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { namespace, name: 'web-volume' },
+  });
   return { child, volume: volume! };
 }

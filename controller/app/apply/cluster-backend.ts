@@ -14,7 +14,8 @@ import { repoint } from './repoint.ts';
 import { send } from './writes.ts';
 
 /** What the controller of a Migration lends to the reconcile of one app. Its values may change meanwhile. */
-export type Host = Pick<Observer, 'setup' | 'cache' | 'clients'> & Pick<Surroundings, 'mode' | 'fenceLive' | 'proxies'>;
+export type Host = Pick<Observer, 'setup' | 'cache' | 'clients'> &
+  Pick<Surroundings, 'mode' | 'fenceLive' | 'proxies'>;
 
 export type Services = Pick<Backend, 'convert' | 'ask' | 'sleep'> & {
   onWrite(write: Write, began: number): void;
@@ -36,7 +37,8 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
   }
 
   function completesShared({ appMigration, stored }: Observation): boolean {
-    const isShared = (source: KubeObject): boolean => host.setup.kindOf('Source', groupKind(source))?.shared === true;
+    const isShared = (source: KubeObject): boolean =>
+      host.setup.kindOf('Source', groupKind(source))?.shared === true;
     return appMigration?.spec.state === 'Completed' && [...stored.Source.values()].some(isShared);
   }
 

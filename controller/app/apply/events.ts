@@ -39,8 +39,12 @@ export function eventFor(
 }
 
 /** It has an Event of its own, as it often comes with the end of a handover. */
-export function eventForRefusedDeletes(before: AppMigrationStatus | undefined, after: AppMigrationStatus): Occurrence | undefined {
-  const objects = after.refusedDeletes?.slice(before?.refusedDeletes?.length ?? 0).map(({ object }) => object) ?? [];
+export function eventForRefusedDeletes(
+  before: AppMigrationStatus | undefined,
+  after: AppMigrationStatus,
+): Occurrence | undefined {
+  const objects =
+    after.refusedDeletes?.slice(before?.refusedDeletes?.length ?? 0).map(({ object }) => object) ?? [];
   const message = `The proxy kept an operator from deleting ${summarize(objects)}`;
   return objects.length > 0 ? { type: 'Warning', reason: 'DeleteRefused', message } : undefined;
 }

@@ -23,7 +23,9 @@ export function nextMark(
   state: MarkState,
   changes: Partial<Mark> = {},
 ): Mark {
-  const overlap = (['draining', 'outgoing'].includes(state) && (app.setup.spec.handover.overlapSeconds ?? 0) > 0) || undefined;
+  const overlap =
+    (['draining', 'outgoing'].includes(state) && (app.setup.spec.handover.overlapSeconds ?? 0) > 0) ||
+    undefined;
   return { ...member?.mark, migration: app.setup.uid, app: app.name, state, overlap, ...changes };
 }
 

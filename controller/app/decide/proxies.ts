@@ -13,16 +13,27 @@ export function absentOperator({ proxies, name: object }: App, incoming: readonl
   if (proxies === undefined || proxied.length === 0) return [];
   if (proxies.problem !== undefined) {
     const fix = 'let the controller list and watch Leases, as shadowshift rbac does';
-    return [{ object, reason: 'Unknown', message: `cannot tell whether the new operator runs: ${proxies.problem}`, fix }];
+    return [
+      {
+        object,
+        reason: 'Unknown',
+        message: `cannot tell whether the new operator runs: ${proxies.problem}`,
+        fix,
+      },
+    ];
   }
   const live = proxiesOf(proxies, 'Target');
   const own = proxied.filter(({ kind }) => !kind.shared);
   const isWatched =
-    own.length > 0 ? own.some((member) => watchersOf(proxies, member).length > 0) : live.some(({ watching }) => watching.length > 0);
+    own.length > 0
+      ? own.some((member) => watchersOf(proxies, member).length > 0)
+      : live.some(({ watching }) => watching.length > 0);
   if (isWatched) return [];
   if (live.length === 0) {
     const fix = 'start the new operator behind shadowshift proxy, and see that the proxy may write its Lease';
-    return [{ object, reason: 'OperatorAbsent', message: "no proxy of the new operator has a live Lease", fix }];
+    return [
+      { object, reason: 'OperatorAbsent', message: 'no proxy of the new operator has a live Lease', fix },
+    ];
   }
   const { apiVersion, kind } = (own[0] ?? proxied[0])?.kind.resource ?? {};
   const message = `the new operator's proxy runs, but no operator watches ${kind} in ${apiVersion} through it`;
@@ -35,12 +46,19 @@ export function isDrained({ proxies }: App, outgoing: readonly Member[]): boolea
   return outgoing.every((member) => {
     if (member.kind.operator.standby === 'None') return true;
     const watchers = proxies && isBehindProxy(member) ? watchersOf(proxies, member) : [];
-    return watchers.length > 0 && watchers.every(({ drained }) => drained.includes(drainReceipt(member.stored.metadata)));
+    return (
+      watchers.length > 0 &&
+      watchers.every(({ drained }) => drained.includes(drainReceipt(member.stored.metadata)))
+    );
   });
 }
 
 /** Status keeps each after its proxy has gone, with the time at which it was first reported. */
-export function refusedDeletes({ proxies, name, appMigration }: RecordedApp): AppMigrationStatus['refusedDeletes'] {
+export function refusedDeletes({
+  proxies,
+  name,
+  appMigration,
+}: RecordedApp): AppMigrationStatus['refusedDeletes'] {
   const all = [...(appMigration.status?.refusedDeletes ?? [])];
   for (const { side, refusedDeletes: reported } of proxies?.leases ?? []) {
     for (const { object, apps, at } of reported) {

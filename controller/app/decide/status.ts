@@ -81,7 +81,8 @@ function ready(
     message,
   });
   if (findings[0] !== undefined) return not(findings[0].reason, describeAll(findings));
-  if (handover?.step === 'Committed' && handover.overlapUntil !== undefined) return not(phase, `Both operators see the app until ${handover.overlapUntil}`);
+  if (handover?.step === 'Committed' && handover.overlapUntil !== undefined)
+    return not(phase, `Both operators see the app until ${handover.overlapUntil}`);
   if (handover !== undefined) return not(phase, STEPS[handover.step]);
   if (waiting !== undefined) return not(waiting.reason, waiting.message);
   const [state, message = ''] = AT_REST[phase] ?? [];

@@ -11,9 +11,14 @@ import { compileRules } from '../../transform/rules.ts';
 export const SIDES = ['Source', 'Target'] as const;
 
 /** A kind on one side of a Migration. */
-export type Kind = { side: Side; resource: CustomResource; operator: OperatorSpec; schemaHash: string;
-/** Many apps refer to it. */
-shared: boolean };
+export type Kind = {
+  side: Side;
+  resource: CustomResource;
+  operator: OperatorSpec;
+  schemaHash: string;
+  /** Many apps refer to it. */
+  shared: boolean;
+};
 
 /** A Migration as it applies to the cluster: all that a decision about one of its apps depends on. */
 export type Setup = EntryContext & {
@@ -47,9 +52,14 @@ export function targetOperator(spec: MigrationSpec, type: TypeRef): OperatorSpec
 }
 
 function isShared({ resources }: MigrationSpec, side: Side, type: TypeRef): boolean {
-  return resources.some(({ from, to, shared }) =>
-    shared && (side === 'Source' ? [from] : to).some(
-      ({ apiVersion, kind = from.kind ?? type.kind }) => groupKind({ apiVersion, kind }) === groupKind(type)));
+  return resources.some(
+    ({ from, to, shared }) =>
+      shared &&
+      (side === 'Source' ? [from] : to).some(
+        ({ apiVersion, kind = from.kind ?? type.kind }) =>
+          groupKind({ apiVersion, kind }) === groupKind(type),
+      ),
+  );
 }
 
 /** Throws a UserError that names the field if a rule does not compile. */
@@ -58,7 +68,13 @@ export function createSetup({ resources, ...input }: SetupInput): Setup {
   const kinds = SIDES.flatMap((side) =>
     resources[side].map((resource): Kind => {
       const operator = side === 'Source' ? spec.operators.source : targetOperator(spec, resource);
-      return { side, resource, operator, schemaHash: schemaHashOf(resource), shared: isShared(spec, side, resource) };
+      return {
+        side,
+        resource,
+        operator,
+        schemaHash: schemaHashOf(resource),
+        shared: isShared(spec, side, resource),
+      };
     }),
   );
   const byName = new Map(kinds.map((kind) => [`${kind.side} ${groupKind(kind.resource)}`, kind]));

@@ -39,7 +39,9 @@ export class ProxyWatch {
   constructor({ name, kinds }: Setup, options: ProxyWatchOptions) {
     this.#options = options;
     this.#name = name;
-    this.#sides = SIDES.filter((side) => kinds.some((kind) => kind.side === side && kind.operator.standby === 'Proxy'));
+    this.#sides = SIDES.filter((side) =>
+      kinds.some((kind) => kind.side === side && kind.operator.standby === 'Proxy'),
+    );
     this.current = { leases: [], comparesVersions: options.firstLeg !== undefined };
     const labelSelector = `${PROXY_LABEL} in (${[name, options.firstLeg ?? []].flat().join()})`;
     this.#stores = [...new Set(this.#sides.map((side) => options.clients[side]))].map(
@@ -81,7 +83,11 @@ export class ProxyWatch {
     return this.#stores
       .flatMap((store) => [...store.values()].flatMap((lease) => readProxyLease(lease) ?? []))
       .filter(({ expiresAt }) => expiresAt > Date.now())
-      .map((lease) => (lease.migration === this.#name ? lease : { ...lease, side: lease.side === 'Source' ? 'Target' : 'Source' }));
+      .map((lease) =>
+        lease.migration === this.#name
+          ? lease
+          : { ...lease, side: lease.side === 'Source' ? 'Target' : 'Source' },
+      );
   }
 
   #read(): void {
@@ -97,7 +103,8 @@ export class ProxyWatch {
       this.#receipts = new AbortController();
     }
     if (added(({ watching }) => watching).length > 0) this.#options.onWatching();
-    for (const { apps } of added((lease) => lease.refusedDeletes)) apps.forEach((appName) => this.#options.onRefusedDelete(appName));
+    for (const { apps } of added((lease) => lease.refusedDeletes))
+      apps.forEach((appName) => this.#options.onRefusedDelete(appName));
     if (!equal(summary, this.summary)) this.#options.onSummary();
   }
 }

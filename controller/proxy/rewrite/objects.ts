@@ -100,7 +100,8 @@ function swapKnownFields(subject: Subject, object: JsonObject, direction: Direct
   if (Object.hasOwn(REFERENCE_FIELDS, resource)) {
     for (const field of REFERENCE_FIELDS[resource] ?? []) swapReference(scope, objectAt(object, field));
   }
-  if (direction === 'toOperator' && resource === 'selfsubjectrulesreviews.authorization.k8s.io') mapRulesReview(scope, object);
+  if (direction === 'toOperator' && resource === 'selfsubjectrulesreviews.authorization.k8s.io')
+    mapRulesReview(scope, object);
 }
 
 /** `subject.name`, the object's name in the cluster, stands in where a patch holds none. */

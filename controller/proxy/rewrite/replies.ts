@@ -12,7 +12,12 @@ export type Observer = (metadata: ObjectMeta, isDeleted: boolean) => void;
 /** Whether the operator must not know of an object. */
 export function isHidden({ scope, group, kind, role }: Subject, metadata: ObjectMeta): boolean {
   if (role === 'other') return true;
-  return scope.concerns(group) && isInactive({ metadata }) && !scope.isShared(group, kind) && !isOverlapping({ metadata });
+  return (
+    scope.concerns(group) &&
+    isInactive({ metadata }) &&
+    !scope.isShared(group, kind) &&
+    !isOverlapping({ metadata })
+  );
 }
 
 /** Whether lists and watches of a kind may differ from what the API server sends. */

@@ -34,7 +34,7 @@ async function pause(client: KubeClient, migration: Migration): Promise<boolean>
     const live = await client.get<Migration>(MIGRATIONS, migration.metadata);
     return findCondition(live?.status?.conditions, 'Ready')?.reason === RETURNING_REASON;
   };
-  return (await waitFor(hasStopped, { timeoutMs: (longestHandoverSeconds(migration.spec)) * 1000 })) ?? false;
+  return (await waitFor(hasStopped, { timeoutMs: longestHandoverSeconds(migration.spec) * 1000 })) ?? false;
 }
 
 function handToController(client: KubeClient, migration: Migration): Promise<void> {

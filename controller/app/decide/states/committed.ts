@@ -52,7 +52,9 @@ function overlap(app: RecordedApp, handover: Handover, { outgoing }: Sides): Dec
   const isWanted = reasonToGiveUp(app, handover) === undefined && !app.namespaceTerminating;
   if (!isWanted || !outgoing.some(({ mark }) => mark?.overlap)) return undefined;
   if (handover.overlapUntil === undefined) {
-    const overlapUntil = new Date(app.now + (app.setup.spec.handover.overlapSeconds ?? 0) * 1000).toISOString();
+    const overlapUntil = new Date(
+      app.now + (app.setup.spec.handover.overlapSeconds ?? 0) * 1000,
+    ).toISOString();
     return record(app, { findings: [], handover: { ...handover, overlapUntil } });
   }
   const ms = Date.parse(handover.overlapUntil) - app.now;

@@ -18,7 +18,9 @@ const DEPENDENTS_POLL_MS = 1000;
 /** The old operator reads a shared original for every app that it runs, or may be given back. */
 function waitingForDependents({ dependents = [] }: RecordedApp): Assessment['waiting'] {
   if (dependents.length === 0) return undefined;
-  const unasked = dependents.filter(({ isAskedToComplete }) => !isAskedToComplete).map(({ appName }) => appName);
+  const unasked = dependents
+    .filter(({ isAskedToComplete }) => !isAskedToComplete)
+    .map(({ appName }) => appName);
   const why = 'It has objects of a shared kind, so it completes after all other apps';
   return unasked.length > 0
     ? { reason: SHARED_IN_USE, message: `${why}; complete ${summarize(unasked.sort())} too` }
@@ -46,7 +48,8 @@ export function completionDue(app: RecordedApp): Decision {
     if (app.mode === 'stalled') return conclude(app, { ...assessment, waiting: MIGRATION_STALLED });
     if (findings.cutOver.length > 0) return conclude(app, assessment);
     const forOthers = waitingForDependents(app);
-if (forOthers) return conclude(app, { ...assessment, waiting: forOthers }, { type: 'wait', ms: DEPENDENTS_POLL_MS });
+    if (forOthers)
+      return conclude(app, { ...assessment, waiting: forOthers }, { type: 'wait', ms: DEPENDENTS_POLL_MS });
     const batch = new Batch(app);
     const waiting = objectionToCompletion(app);
     if (waiting !== undefined) {
