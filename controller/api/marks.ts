@@ -69,6 +69,8 @@ export type Mark = {
   awaitsOperator?: boolean;
   /** Active target: a digest of its content when its source last followed it. */
   followed?: string;
+  /** Copy: `return --keep-originals` made it of an original, and it has not been synced since. */
+  inherited?: boolean;
   /** Outgoing target: no source takes over from it. */
   sourceless?: boolean;
   /** Source: the keys of the targets that it was handed over to. */

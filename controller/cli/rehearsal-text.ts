@@ -22,7 +22,7 @@ function section(title: string, lines: string[]): string[] {
 const milliseconds = (ms: number | undefined): string => (ms === undefined ? '-' : `${ms} ms`);
 const longest = ({ closedMs }: AppReport): number => Math.max(closedMs.cutover ?? 0, closedMs.rollback ?? 0);
 
-function appTable(apps: AppReport[]): string[] {
+function appTable(apps: AppReport[], ending: string): string[] {
   const worstFirst = apps.toSorted(
     (a, b) => Number(!a.stopped) - Number(!b.stopped) || longest(b) - longest(a),
   );
@@ -32,7 +32,7 @@ function appTable(apps: AppReport[]): string[] {
       app,
       `${objects}`,
       `${children}`,
-      stopped ? paint('red', `blocked at ${stopped.at}`) : paint('green', 'completed'),
+      stopped ? paint('red', `blocked at ${stopped.at}`) : paint('green', ending),
       milliseconds(closedMs.cutover),
       milliseconds(closedMs.rollback),
     ]);
@@ -100,8 +100,8 @@ function legText(leg: LegReport): string[] {
   const moved = apps.some(({ closedMs }) => closedMs.cutover !== undefined);
   return [
     '',
-    `${paint('bold', migration)}: ${completed} of ${plural(apps.length, 'app')} cut over, rolled back, cut over again and completed, in ${seconds} s`,
-    ...appTable(apps),
+    `${paint('bold', migration)}: ${completed} of ${plural(apps.length, 'app')} cut over, rolled back${leg.keepsOriginals ? ' and cut over again' : ', cut over again and completed'}, in ${seconds} s`,
+    ...appTable(apps, leg.keepsOriginals ? 'cut over' : 'completed'),
     ...section(paint('red', 'Blocked:'), apps.flatMap(blockers)),
     ...section(paint('red', 'A cutover and a rollback changed:'), roundTrip.map(describeChange)),
     ...section(

@@ -16,6 +16,7 @@ export type FenceInput = {
   kinds: readonly GuardedKind[];
   /** A target cluster, which holds no Migration and no AppMigration. */
   remote?: boolean;
+  keepOriginals?: boolean;
 };
 
 const API = 'admissionregistration.k8s.io/v1';

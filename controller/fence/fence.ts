@@ -7,6 +7,7 @@ import { ApiError } from '../kube/errors.ts';
 import { ADMISSION_BINDINGS, ADMISSION_POLICIES, CONFIG_MAPS } from '../kube/resources.ts';
 import type { FenceInput } from './admission.ts';
 import { markPolicy, PROBE_ANNOTATION } from './mark-policy.ts';
+import { originalsPolicy } from './originals-policy.ts';
 import { crdPolicy, namePolicy, unawarePolicies } from './policies.ts';
 
 /** Bindings first: that is the order in which a fence comes down. */
@@ -48,6 +49,7 @@ export class Fence {
     this.#objects = [
       ...objects,
       ...crdPolicy(input),
+      ...originalsPolicy(input),
       ...(input.remote ? [] : [...namePolicy(input), ...unawarePolicies(input)]),
     ];
     this.#hash = hash;

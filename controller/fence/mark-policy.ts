@@ -1,4 +1,5 @@
 import { DEPLOY_TOOLS } from '../api/deploy-tools.ts';
+import { KEPT_PREFIX } from '../api/conversion.ts';
 import type { MarkState } from '../api/marks.ts';
 import {
   APP_MARK,
@@ -53,7 +54,7 @@ function variables(input: FenceInput): JsonObject[] {
   );
   const mark = (key: string): string =>
     `(${literal(key)} in variables.before ? variables.before[${literal(key)}] : '')`;
-  const prefix = literal(MARK_PREFIX);
+  const isMark = `(k.startsWith(${literal(MARK_PREFIX)}) && !k.startsWith(${literal(KEPT_PREFIX)}))`;
   return named({
     before: OLD_NOTES,
     after: NEW_NOTES,
@@ -67,11 +68,11 @@ function variables(input: FenceInput): JsonObject[] {
       || request.userInfo.username in ${literal(COLLECTORS)}
       || (namespaceObject != null && has(namespaceObject.status) && namespaceObject.status.phase == 'Terminating')`,
     isUnaware: `(variables.kind + ' ' + request.userInfo.username) in ${literal(unaware)}`,
-    marksKept: `variables.before.all(k, !k.startsWith(${prefix}) || (k in variables.after && variables.after[k] == variables.before[k]))
-      && variables.after.all(k, !k.startsWith(${prefix}) || k in variables.before)`,
+    marksKept: `variables.before.all(k, !${isMark} || (k in variables.after && variables.after[k] == variables.before[k]))
+      && variables.after.all(k, !${isMark} || k in variables.before)`,
     // The original keeps a copy of these marks, since an operator may reset the annotations of what it owns.
     marksReset: `${stateIn('active')} && size(${metadataOf('oldObject', 'ownerReferences', '[]')}) > 0
-      && !variables.after.exists(k, k.startsWith(${prefix}))`,
+      && !variables.after.exists(k, ${isMark})`,
     isRestore: `request.operation == 'CREATE' && ${literal([MIGRATION_MARK, STATE_MARK, APP_MARK, DETAILS_MARK])}.all(k, k in variables.after)
       && authorizer.group(${literal(GROUP)}).resource(${literal(MIGRATIONS.plural)}).name(${literal(input.name)}).check('restore').allowed()`,
     pauseKept: `${pauseKept(input.kinds, 'labels')} && ${pauseKept(input.kinds, 'annotations')}`,

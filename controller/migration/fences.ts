@@ -22,6 +22,7 @@ export async function raiseFences(clients: Clients, setup: Setup): Promise<Fence
       username,
       controllerNamespace,
       kinds,
+      keepOriginals: setup.spec.keepOriginals,
       remote: client !== clients.Source,
     });
     await fence.raise();

@@ -151,11 +151,12 @@ class Convoy {
   }
 }
 
-/** Runs the Migration that `begin` creates: every app forward, back, forward again, and to completion. */
+/** Runs the Migration that `begin` creates: every app forward, back, forward again, and if it `completes`, to completion. */
 export async function rehearseLeg(
   setting: Setting,
   name: string,
   begin: () => Promise<unknown>,
+  { completes = true } = {},
 ): Promise<LegReport> {
   const { client, cli, operators } = setting;
   const [started, earlierRequests] = [Date.now(), await requestCounts(cli)];
@@ -192,7 +193,7 @@ export async function rehearseLeg(
       ? declaredChanges(originals, returned)
       : roundTripChanges([...originals, ...children], [...returned, ...(await listRelatives(setting))]);
     await convoy.take('second cutover', 'CutOver');
-    await convoy.take('complete', 'Completed');
+    if (completes) await convoy.take('complete', 'Completed');
     await operators?.follow('complete');
 
     const owners = await listAll(client, [...sources, ...targets]);
@@ -206,6 +207,7 @@ export async function rehearseLeg(
     for (const app of apps) app.operators = operators?.reportOf(app.app);
     return {
       migration: name,
+      keepsOriginals: !completes || undefined,
       apps,
       outsideApps: operators?.reportOf(''),
       roundTrip,

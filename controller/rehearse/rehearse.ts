@@ -1,14 +1,10 @@
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import type { Migration, MigrationSpec } from '../api/migration.ts';
+import type { MigrationSpec } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
 import { DEFAULT_NAMESPACE, groupKind, groupOf } from '../api/object.ts';
-import { returnNameOf } from '../api/retirement.ts';
 import type { OperatorSpec } from '../api/rules.ts';
 import { resourcesOfCrd, shadowCrd, shadowGroupOf } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
-import { toYamlStream } from '../data/yaml.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { connect } from '../kube/config.ts';
 import { install } from '../kube/install.ts';
@@ -17,21 +13,17 @@ import { compileRules } from '../transform/rules.ts';
 import { NO_CONTROLLER_MANAGER } from '../sandbox/binaries.ts';
 import { type ControlPlane, withControlPlane } from '../sandbox/control-plane.ts';
 import { LocalCli } from '../sandbox/local-cli.ts';
-import { localCrd } from './crds.ts';
-import { type OnProgress, rehearseLeg, type Setting } from './leg.ts';
+import { type OnProgress, rehearseLeg } from './leg.ts';
 import { loadSnapshot } from './load.ts';
 import { LocalOperators, type OperatorOptions } from './operators.ts';
-import { passed, type Report } from './report.ts';
+import type { Report } from './report.ts';
 import { type Kind, type Snapshot, takeSnapshot } from './snapshot.ts';
+import type { WayHomeOptions } from './way-home.ts';
+import { rehearseWayHome } from './way-home.ts';
 
-export type RehearsalOptions = {
-  migration: Migration;
+export type RehearsalOptions = WayHomeOptions & {
   /** CRDs of the Migration's targets, in place of the cluster's. */
   crds: KubeObject[];
-  /** The new CRDs in their original groups. With any, the way home is rehearsed too. */
-  returnCrds: KubeObject[];
-  /** As for `shadowshift return`. */
-  deleteCrds: boolean;
   secretMetadata: boolean;
   /** Present if real operators are to run. */
   operators?: OperatorOptions & { secrets: boolean };
@@ -120,34 +112,6 @@ function withShadows(crds: KubeObject[], { resources }: MigrationSpec): KubeObje
   });
 }
 
-async function comeHome(
-  plane: ControlPlane,
-  setting: Setting,
-  options: RehearsalOptions,
-  report: Report,
-): Promise<void> {
-  const { name } = options.migration.metadata;
-  if (!passed({ ...report, gaps: [] })) {
-    report.gaps.push('The way home was not rehearsed, because the first leg must be clean first.');
-    return;
-  }
-  const run = async (...args: string[]): Promise<void> => {
-    const { code, stdout, stderr } = await setting.cli.run([...args, '--yes']);
-    if (code !== 0) throw new UserError(`shadowshift ${args[0]} would fail: ${(stdout + stderr).trim()}`);
-  };
-  const file = 'new-crds.yaml';
-  await writeFile(join(plane.folder, file), toYamlStream(options.returnCrds.map((crd) => localCrd(crd))));
-  try {
-    const begin = (): Promise<void> =>
-      run('return', name, '-f', file, ...(options.deleteCrds ? ['--delete-crds'] : []));
-    report.legs.push(await rehearseLeg(setting, returnNameOf(name), begin));
-    if (passed({ ...report, gaps: [] })) await run('retire', returnNameOf(name));
-  } catch (error) {
-    if (!(error instanceof UserError)) throw error;
-    report.gaps.push(error.message);
-  }
-}
-
 async function perform(
   plane: ControlPlane,
   client: KubeClient,
@@ -166,7 +130,7 @@ async function perform(
     plane,
     client,
     snapshot,
-    options.operators !== undefined,
+    options.operators !== undefined || options.keepOriginals,
     (done, total) => onProgress('loading', done, total),
   );
   const count = (kinds: Kind[]): number => kinds.reduce((sum, { objects }) => sum + objects.length, 0);
@@ -192,12 +156,12 @@ async function perform(
     client.create(MIGRATIONS, { apiVersion, kind, metadata: { name }, spec });
   try {
     await operators?.start(migration);
-    report.legs.push(await rehearseLeg(setting, name, begin));
+    report.legs.push(await rehearseLeg(setting, name, begin, { completes: !options.keepOriginals }));
   } finally {
     await operators?.stop();
   }
   report.gaps.push(...(operators?.gaps ?? []));
-  if (options.returnCrds.length > 0) await comeHome(plane, setting, options, report);
+  if (options.returnCrds.length > 0) await rehearseWayHome(plane.folder, setting, options, report);
   return report;
 }
 

@@ -41,6 +41,8 @@ export type Change = { object: string; path: string; before?: string; after?: st
 
 export type LegReport = {
   migration: string;
+  /** The leg ends with its apps cut over, and not completed. */
+  keepsOriginals?: true;
   apps: AppReport[];
   /** How the originals and their children differ after a cutover and a rollback. */
   roundTrip: Change[];

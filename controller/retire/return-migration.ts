@@ -7,7 +7,7 @@ import type { OperatorSpec } from '../api/rules.ts';
 import { unclaimed } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
 import { equal, getOwn, setOwn } from '../data/json.ts';
-import { targetOperator } from '../app/model/setup.ts';
+import { isShared, targetOperator } from '../app/model/setup.ts';
 import { Renames } from '../transform/rename.ts';
 import type { Journey } from './homes.ts';
 
@@ -89,7 +89,11 @@ export function returnMigration(
   const target = overrides.targetOperator ?? withKeys(spec.operators.target, newKey);
   const resources = journeys.map(({ from, to }) => {
     const operator = overrides.targetOperator ?? withKeys(targetOperator(spec, from), newKey);
-    return { from, to: [{ ...to, operator: equal(operator, target) ? undefined : operator }] };
+    return {
+      from,
+      shared: isShared(spec, 'Target', from) || undefined,
+      to: [{ ...to, operator: equal(operator, target) ? undefined : operator }],
+    };
   });
   const source =
     overrides.sourceOperator ?? commonOperator(journeys.map(({ from }) => targetOperator(spec, from)));

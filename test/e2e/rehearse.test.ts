@@ -211,6 +211,16 @@ test('given the new CRDs, it also rehearses the way home', async () => {
   expect(stdout).toContain('Your operators did not run');
 });
 
+test('with --keep-originals, that is the way home in the same objects', async () => {
+  const home = file('v2.json', newWidgetCrd(script.NEW_WIDGETS.apiVersion));
+  const { code, stdout, stderr } = await rehearse(migration(), '--return-crds', home, '--keep-originals');
+  expect(code, stdout + stderr).toBe(0);
+  expect(stdout).toMatch(
+    /^widgets: 2 of 2 apps.* and cut over again,[^]*^widgets-return: 2 of 2 apps.* and completed/m,
+  );
+  expect(stdout).toContain('retire was not rehearsed');
+});
+
 test.each<[string, Edit, RegExp]>([
   ['a missing new CRD', () => {}, /to\[0\]: no CRD serves Widget in .*; give its CRD with --crds/],
   [

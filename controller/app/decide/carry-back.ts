@@ -26,6 +26,7 @@ import { namesTarget, trackedObjects } from '../model/tracking.ts';
 import { Batch } from './batch.ts';
 import { hasEdits } from './copies.ts';
 import { ensureMark, inPlaceOf, markWrite } from './marking.ts';
+import { inheritedOwnership } from './own-objects.ts';
 import { wayBack } from './way-back.ts';
 
 const RECEIPT = `${GROUP}/carried`;
@@ -187,11 +188,10 @@ export function followTargets(app: App, batch: Batch): void {
 
 /** Gives the fields of a copy that takes edits to those who own them in its source, so that their apply meets no conflict. */
 export function handOverCopyFields(app: App, batch: Batch): void {
-  for (const { target, sources, output } of app.expected.values()) {
+  for (const expected of app.expected.values()) {
+    const { target } = expected;
     if (!target?.mark.ownsFields || isActiveTarget(target)) continue;
-    const managedFields = carryOwnership(sources[0].stored, target.stored, (path) =>
-      output.route.sourcePath(path),
-    );
+    const managedFields = inheritedOwnership(expected, target);
     batch.add(markWrite(target, { mark: { ...target.mark, ownsFields: undefined }, managedFields }));
   }
 }

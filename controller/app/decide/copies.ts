@@ -229,7 +229,8 @@ function syncCopy(
     (parity.length > 0 || target.mark.sent !== expected.sent || !isMarked || !isLinked || statusLags)
   ) {
     batch.add({ ...update, object: updatedCopy(app, expected, target, owners, access) });
-    if (outcome?.type === 'refused' && outcome.replaceable && !isPaused(target)) replace(target);
+    const mayReplace = kind.isTeamsOwn ? app.appMigration?.spec.resolve === 'Source' : !isPaused(target);
+    if (outcome?.type === 'refused' && outcome.replaceable && mayReplace) replace(target);
     return;
   }
   const generation = generationOf(target.stored);

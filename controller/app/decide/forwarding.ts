@@ -5,7 +5,6 @@ import type { Mark } from '../../api/marks.ts';
 import { LAST_APPLIED } from '../../api/object.ts';
 import { equal } from '../../data/json.ts';
 import { contentOf, objectFrom } from '../../transform/content.ts';
-import { carryOwnership } from '../../transform/ownership.ts';
 import type { App } from '../model/app.ts';
 import { PRUNED } from '../model/corrections.ts';
 import type { Expected, Source, Target } from '../model/member.ts';
@@ -15,6 +14,7 @@ import type { Batch } from './batch.ts';
 import { baseOf, mergedContent } from '../model/merge-base.ts';
 import { nameTaken, newCopy } from './copies.ts';
 import { ensureMark, inPlaceOf, markWrite, nextMark } from './marking.ts';
+import { inheritedOwnership } from './own-objects.ts';
 import { mayRemoveFields } from './pruning.ts';
 import { ownersOfCopy } from '../model/owners.ts';
 
@@ -113,8 +113,8 @@ function forwardEdit(
 }
 
 /** A forwarded field would otherwise be shadowshift's, and the user's next server-side apply a conflict. */
-function handBackFields(batch: Batch, { sources: [source], output }: Expected, target: Target): void {
-  const managedFields = carryOwnership(source.stored, target.stored, (path) => output.route.sourcePath(path));
+function handBackFields(batch: Batch, expected: Expected, target: Target): void {
+  const managedFields = inheritedOwnership(expected, target);
   batch.add(markWrite(target, { mark: { ...target.mark, ownsFields: undefined }, managedFields }));
 }
 

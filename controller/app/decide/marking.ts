@@ -7,6 +7,7 @@ import type { Member } from '../model/member.ts';
 import { finalizersOf } from '../model/member.ts';
 import { checkTransition } from '../model/transitions.ts';
 import type { Batch } from './batch.ts';
+import { keepingOwnAnnotations } from './own-objects.ts';
 
 export type MarkChange = {
   /** Undefined removes the mark. */
@@ -36,7 +37,10 @@ export function union(...lists: (readonly string[] | undefined)[]): string[] {
 export function markWrite(member: Member, change: MarkChange): MarkWrite {
   const { mark, finalizers = finalizersOf(member), managedFields } = change;
   const marked = mark === undefined ? member.unmarked : withMark(member.unmarked, mark, member.kind.operator);
-  const object = { ...marked, metadata: { ...marked.metadata, finalizers, managedFields } };
+  const object = keepingOwnAnnotations(
+    { ...marked, metadata: { ...marked.metadata, finalizers, managedFields } },
+    member,
+  );
   const basis = JSON.stringify([mark, finalizers, managedFields !== undefined]);
   return { type: 'mark', basis, kind: member.kind, before: member.stored, object };
 }
@@ -67,5 +71,6 @@ export function inPlaceOf(member: Member, content: KubeObject, mark: Mark | unde
   checkTransition(member.kind.side, member.key, member.mark?.state, mark?.state);
   const { labels, annotations } = content.metadata;
   const metadata = { ...member.stored.metadata, labels, annotations, managedFields: undefined };
-  return mark ? withMark({ ...content, metadata }, mark, member.kind.operator) : { ...content, metadata };
+  const object = { ...content, metadata };
+  return keepingOwnAnnotations(mark ? withMark(object, mark, member.kind.operator) : object, member);
 }

@@ -22,6 +22,7 @@ import { finalizersOfCopy, syncCopies } from './copies.ts';
 import type { MarkChange } from './marking.ts';
 import { nextMark, union } from './marking.ts';
 import { marksOfOwnedTargets, restingState } from './originals.ts';
+import { inheritedOwnership } from './own-objects.ts';
 import { finalizersOfSource, restoreSources } from './restore.ts';
 
 /** All that differs between a cutover and a rollback. The procedure itself is one. */
@@ -96,11 +97,7 @@ function cutover(app: App, handover: Handover | undefined): Sides<Source, Target
         copiedStatus: awaitsOperator && statusDigest(target.stored),
         ...firstBaseOf(app, target, expected),
       });
-      const managedFields =
-        expected &&
-        carryOwnership(expected.sources[0].stored, target.stored, (path) =>
-          expected.output.route.sourcePath(path),
-        );
+      const managedFields = expected && inheritedOwnership(expected, target);
       return { mark, finalizers: union(finalizersOf(target), finalizersOfCopy(app, target)), managedFields };
     },
     deactivation: (source) =>

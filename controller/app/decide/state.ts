@@ -81,10 +81,12 @@ export function stateOf(app: App): State {
     return handover ? { name: handover.step, app, handover } : { name: 'HandoverUnrecorded', app };
   }
   if (isFrozen(app)) return { name: 'Frozen', app };
-  if (
-    (app.byUid.size === 0 && !isCompleted(app)) ||
-    (app.mode === 'terminating' && !isCutOver(app) && copiesInUse(app).length === 0)
-  )
+  const dropsCopies =
+    app.mode === 'terminating' &&
+    !isCutOver(app) &&
+    !app.setup.spec.keepOriginals &&
+    copiesInUse(app).length === 0;
+  if (dropsCopies || (app.byUid.size === 0 && (!isCompleted(app) || app.mode === 'terminating')))
     return { name: 'Withdrawing', app };
   if (metadata.namespace !== app.setup.controllerNamespace && spansNamespaces(app))
     return { name: 'Misplaced', app };

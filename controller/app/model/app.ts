@@ -1,6 +1,7 @@
 import type { AppMigration } from '../../api/app-migration.ts';
 import type { Finding } from '../../api/finding.ts';
 import { showValue } from '../../api/finding.ts';
+import type { KubeObject } from '../../api/object.ts';
 import { groupKind, LAST_APPLIED, objectKey } from '../../api/object.ts';
 import { digest } from '../../data/json.ts';
 import { formatPath } from '../../data/path.ts';
@@ -61,10 +62,13 @@ export function isCompleted(app: App): boolean {
 
 const digests = new WeakMap<Output, string>();
 
+/** What a target's mark holds as `sent`. */
+export function sentDigestOf(object: KubeObject): string {
+  return digest([contentOf(object), object.metadata.annotations?.[LAST_APPLIED] ?? null]);
+}
+
 function digestOf(output: Output): string {
-  const { object } = output;
-  const value =
-    digests.get(output) ?? digest([contentOf(object), object.metadata.annotations?.[LAST_APPLIED] ?? null]);
+  const value = digests.get(output) ?? sentDigestOf(output.object);
   digests.set(output, value);
   return value;
 }

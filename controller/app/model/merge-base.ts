@@ -13,7 +13,7 @@ import { fingerprint, leafDigest, matches } from '../../parity/fingerprint.ts';
 import { mergeEdits } from '../../parity/merge.ts';
 import { contentOf } from '../../transform/content.ts';
 import type { Expected, Target } from './member.ts';
-import type { Setup } from './setup.ts';
+import type { Kind, Setup } from './setup.ts';
 import type { Snapshot } from './snapshot.ts';
 
 const MAX_RECORDED_DEFAULTS = 100;
@@ -28,7 +28,13 @@ function schemaDefault(schema: Json | undefined, path: FieldPath): Json | undefi
 }
 
 /** Whether a field that the source lacks was put there by the server, and not by a user or an operator. */
-export function isDefaultOf({ kind, mark }: Target): Tolerance {
+export function isDefaultOf({
+  kind,
+  mark,
+}: {
+  kind: Pick<Kind, 'resource'>;
+  mark: Partial<Mark>;
+}): Tolerance {
   return (path, value) =>
     equal(schemaDefault(kind.resource.schema, path), value) ||
     (mark.defaults ?? []).some(([at, digest]) => equal(at, [...path]) && digest === leafDigest(value));

@@ -16,6 +16,8 @@ export type Kind = {
   resource: CustomResource;
   operator: OperatorSpec;
   schemaHash: string;
+  /** A target kind of `spec.keepOriginals`: its objects are those that teams deploy. */
+  isTeamsOwn: boolean;
   /** Many apps refer to it. */
   shared: boolean;
 };
@@ -51,7 +53,7 @@ export function targetOperator(spec: MigrationSpec, type: TypeRef): OperatorSpec
   return spec.operators.target;
 }
 
-function isShared({ resources }: MigrationSpec, side: Side, type: TypeRef): boolean {
+export function isShared({ resources }: MigrationSpec, side: Side, type: TypeRef): boolean {
   return resources.some(
     ({ from, to, shared }) =>
       shared &&
@@ -73,6 +75,7 @@ export function createSetup({ resources, ...input }: SetupInput): Setup {
         resource,
         operator,
         schemaHash: schemaHashOf(resource),
+        isTeamsOwn: side === 'Target' && spec.keepOriginals === true,
         shared: isShared(spec, side, resource),
       };
     }),

@@ -1,11 +1,12 @@
 import { findCondition } from '../../api/conditions.ts';
 import type { Mark } from '../../api/marks.ts';
+import { isInactive } from '../../api/marks.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { groupKind, isTerminating } from '../../api/object.ts';
 import { isWithinReach } from '../../apps/adoption.ts';
 import { getOwn } from '../../data/json.ts';
 import type { Member, Source, Target } from './member.ts';
-import { isActiveTarget, isCreatedSince, isOriginal, outputKeysOf } from './member.ts';
+import { isActiveTarget, isCreatedSince, isInFlight, isOriginal, outputKeysOf } from './member.ts';
 import type { Snapshot } from './snapshot.ts';
 import { memberOf } from './sources.ts';
 
@@ -23,12 +24,12 @@ function candidates({ setup, stored }: Snapshot): Member[] {
 }
 
 /** The mark that an earlier Migration left on a target, if the source that names it may have it back. */
-function adoptedMark(
-  { setup, name }: Snapshot,
-  { key, stored, mark }: Member,
-  source: Source,
-): Mark | undefined {
-  if (mark === undefined || mark.migration === setup.uid || mark.targets !== undefined) return undefined;
+function adoptedMark({ setup, name }: Snapshot, member: Member, source: Source): Mark | undefined {
+  const { key, kind, stored, mark } = member;
+  // A team's own object follows its source from app to app.
+  if (mark?.migration === setup.uid)
+    return kind.isTeamsOwn && isInactive(stored) && !isInFlight(member) ? mark : undefined;
+  if (mark === undefined || mark.targets !== undefined) return undefined;
   // In a target cluster, a standby copy may be that of another cluster's Migration.
   const isItsOwn = source.mark?.targets?.includes(key) || (mark.state === 'standby' && !setup.remote);
   return isItsOwn && (mark.app === name || isWithinReach(source.stored, stored.metadata.namespace))

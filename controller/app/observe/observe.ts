@@ -10,6 +10,7 @@ import type { MigrationCache } from './cache.ts';
 import type { Owners } from './children.ts';
 import type { Setup } from '../model/setup.ts';
 import type { Observation } from '../model/snapshot.ts';
+import { withoutRegrouped } from './regrouped.ts';
 
 export type Observer = {
   app: string;
@@ -79,7 +80,10 @@ export function observeCached(observer: Observer): Observation {
   const own = fromCache(observer, 'Target', targetKeys(observer, sources));
   const unsourced = unsourcedOf(observer, [...own.values()]);
   const others = fromCache(observer, 'Target', atStake(appMigration, unsourced, own.size));
-  const stored = { Source: sources, Target: new Map([...others, ...own]) };
+  const stored = withoutRegrouped(observer.setup, cache, {
+    Source: sources,
+    Target: new Map([...others, ...own]),
+  });
   return {
     appMigration,
     stored,
@@ -193,7 +197,7 @@ async function readOnce(observer: Observer, before: Observation, scan: boolean):
     children.push(...(await readChildren(newcomers)));
   return {
     appMigration: await readAppMigration(observer, before.appMigration),
-    stored: { Source: sources, Target: targets },
+    stored: withoutRegrouped(observer.setup, cache, { Source: sources, Target: targets }),
     children: byUid(children),
     unsourced: before.unsourced.filter((key) => cache.get('Target', key) !== undefined),
     freshness: scan ? 'scanned' : 'fresh',

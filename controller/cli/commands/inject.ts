@@ -1,5 +1,12 @@
 import type { Command } from 'commander';
 import { Option } from 'commander';
+import type { Crd } from '../../api/custom-resource-definition.ts';
+import { asCrd } from '../../api/custom-resource-definition.ts';
+import type { KubeObject } from '../../api/object.ts';
+import { rulesOn } from '../../inplace/live-crds.ts';
+import { CRDS } from '../../kube/resources.ts';
+import { bridgedLike } from '../../retire/keep-originals/crd-shapes.ts';
+import { givenCrds } from '../../retire/return.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
 import { toYamlStream } from '../../data/yaml.ts';
 import { clashesInCluster, clashesInFiles, refuseClashes } from '../../proxy/inject/clashes.ts';
@@ -7,7 +14,7 @@ import type { Injected } from '../../proxy/inject/inject.ts';
 import { inject } from '../../proxy/inject/inject.ts';
 import type { ConnectionFlags } from '../connection.ts';
 import { usingCluster, withConnection } from '../connection.ts';
-import { collect, readMigration, readObjects, STDIN } from '../files.ts';
+import { collect, readCrds, readMigration, readObjects, STDIN } from '../files.ts';
 import { wholeNumber } from '../numbers.ts';
 import { say } from '../output.ts';
 import { VERSION } from '../version-number.ts';
@@ -20,6 +27,7 @@ type Flags = ConnectionFlags & {
   workload?: string[];
   omit?: string[];
   firstRelease?: string[];
+  crds?: string[];
   firstPort?: number;
   webhookCertFile?: string;
   webhookKeyFile?: string;
@@ -48,16 +56,41 @@ async function checkAgainstCluster({ manifests, namespace }: Injected, flags: Fl
   refuseClashes(clashes);
 }
 
+/** Gives the release's CRDs the old versions that `return --keep-originals` serves until retire. */
+async function withOldVersions(manifests: KubeObject[], paths: string[]): Promise<KubeObject[]> {
+  const current = new Map(
+    givenCrds(await readCrds(paths))
+      .filter(rulesOn)
+      .map((crd) => [crd.metadata.name, crd]),
+  );
+  const currentOf = ({ kind, metadata }: KubeObject): Crd | undefined =>
+    kind === CRDS.kind ? current.get(metadata.name) : undefined;
+  if (!manifests.some(currentOf))
+    throw new UserError(
+      "--crds: none of the manifests' CRDs has an old version there that shadowshift serves; give the output of kubectl get crd after return, or leave the option out",
+    );
+  return manifests.map((manifest) => {
+    const crd = currentOf(manifest);
+    return crd ? bridgedLike(asCrd(manifest), crd) : manifest;
+  });
+}
+
 async function printInjected(files: string[], flags: Flags): Promise<void> {
   const paths = files.length > 0 ? files : [STDIN];
-  if ([flags.filename, ...paths, ...(flags.firstRelease ?? [])].filter((path) => path === STDIN).length > 1)
+  if (
+    [flags.filename, ...paths, ...(flags.firstRelease ?? []), ...(flags.crds ?? [])].filter(
+      (path) => path === STDIN,
+    ).length > 1
+  )
     throw new UserError('standard input can be read only once; give the Migration as a file');
   if (files.length === 0 && process.stdin.isTTY)
     throw new UserError("give the operator's manifests as files, or on standard input");
   if (flags.firstRelease && flags.side === 'source')
     throw new UserError('--first-release is for --side target');
   const migration = await readMigration(flags.filename);
-  const injected = inject(await readObjects(paths), {
+  if (flags.crds && flags.side === 'target') throw new UserError('--crds is for --side source');
+  const manifests = await readObjects(paths);
+  const injected = inject(flags.crds ? await withOldVersions(manifests, flags.crds) : manifests, {
     ...flags,
     migration,
     side: flags.side === 'source' ? 'Source' : 'Target',
@@ -94,6 +127,11 @@ export function define(command: Command): void {
     .option(
       '--workload <kind/name>',
       'gets the proxy; can be repeated (default: all that may use the API)',
+      collect,
+    )
+    .option(
+      '--crds <file>',
+      "the cluster's CRDs after return --keep-originals, whose old versions the release must keep until retire",
       collect,
     )
     .option('--omit <kind/name>', 'leave this manifest out; can be repeated', collect)

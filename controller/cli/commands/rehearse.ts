@@ -18,6 +18,7 @@ type Flags = ConnectionFlags &
     crds?: string[];
     returnCrds?: string[];
     deleteCrds?: boolean;
+    keepOriginals?: boolean;
     secretMetadata?: boolean;
     sourceOperator?: string;
     targetOperator?: string;
@@ -44,6 +45,8 @@ function operatorsOf(flags: Flags): RehearsalOptions['operators'] {
 
 async function run(flags: Flags): Promise<void> {
   if (flags.deleteCrds && !flags.returnCrds) throw new UserError('--delete-crds needs --return-crds');
+  if (flags.keepOriginals && (!flags.returnCrds || flags.deleteCrds))
+    throw new UserError('--keep-originals needs --return-crds, and deletes no CRD');
   const operators = operatorsOf(flags);
   if (operators) say(`warning: ${REACH}`, process.stderr);
   const migration = await readMigration(flags.filename);
@@ -57,6 +60,7 @@ async function run(flags: Flags): Promise<void> {
       crds,
       returnCrds,
       deleteCrds: flags.deleteCrds ?? false,
+      keepOriginals: flags.keepOriginals ?? false,
       secretMetadata: flags.secretMetadata ?? false,
       operators,
       cliPath: fileURLToPath(new URL('../main.js', import.meta.url)),
@@ -84,6 +88,7 @@ export function define(command: Command): void {
       'the new CRDs in their original group: also rehearse the return; can be repeated',
       collect,
     )
+    .option('--keep-originals', 'rehearse the return as with its --keep-originals')
     .option('--delete-crds', 'rehearse the return as with its --delete-crds, on the local copy')
     .option(
       '--secret-metadata',

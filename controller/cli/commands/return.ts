@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { Option } from 'commander';
 import type { MigrationSpec } from '../../api/migration.ts';
 import { returnNameOf } from '../../api/retirement.ts';
 import type { OperatorSpec } from '../../api/rules.ts';
@@ -6,15 +7,20 @@ import { operator } from '../../api/rules.ts';
 import { parseSpec } from '../../api/validate.ts';
 import { UserError } from '../../data/errors.ts';
 import { parseManifests } from '../../data/yaml.ts';
+import { returnToOriginals } from '../../retire/keep-originals/return.ts';
+import type { WebhookPlace } from '../../retire/keep-originals/webhook.ts';
 import type { Overrides } from '../../retire/return-migration.ts';
 import { returnHome } from '../../retire/return.ts';
-import { collect, readCrds } from '../files.ts';
+import { collect, readBytes, readCrds } from '../files.ts';
 import type { RetirementFlags } from '../retirement.ts';
 import { runRetirement, withRetirement } from '../retirement.ts';
 
 type Flags = RetirementFlags &
   Pick<Overrides, 'policy' | 'suspend'> & {
     filename: string[];
+    keepOriginals?: boolean;
+    conversionWebhook?: string;
+    conversionCa?: string;
     groupBy?: string;
     sourceOperator?: string;
     targetOperator?: string;
@@ -33,6 +39,30 @@ function operatorOf(flag: string, text: string | undefined): OperatorSpec | unde
   return parseSpec(operator, /^\w*$/.test(text) ? { standby: text } : parseManifests(text, flag)[0], flag);
 }
 
+async function webhookOf({
+  conversionWebhook: place,
+  conversionCa,
+  keepOriginals,
+}: Flags): Promise<WebhookPlace> {
+  if (!keepOriginals && (place ?? conversionCa) !== undefined)
+    throw new UserError('--conversion-webhook and --conversion-ca need --keep-originals');
+  const ca = conversionCa === undefined ? undefined : (await readBytes(conversionCa)).toString();
+  if (ca?.includes('-----BEGIN CERTIFICATE-----') === false)
+    throw new UserError(`${conversionCa} holds no PEM certificate`);
+  if (place === undefined || place.startsWith('https://')) return { url: place, ca };
+  const [namespace, name, ...rest] = place.split('/');
+  if (namespace && name && rest.length === 0) return { service: { namespace, name }, ca };
+  throw new UserError(`--conversion-webhook takes NAMESPACE/SERVICE or an https:// URL, not "${place}"`);
+}
+
+function lastWord(name: string, { keepOriginals }: Flags): string {
+  const second = returnNameOf(name);
+  const next = keepOriginals
+    ? 'Upgrade the first release of the operator'
+    : 'Deploy the operator for the original group';
+  return `The new API is in place, and Migration ${second} exists. ${next}, then see: shadowshift status ${second}`;
+}
+
 async function run(name: string, flags: Flags): Promise<void> {
   const overrides: Overrides = {
     apps: flags.groupBy === undefined ? undefined : groupingOf(flags.groupBy),
@@ -42,12 +72,13 @@ async function run(name: string, flags: Flags): Promise<void> {
     targetOperator: operatorOf('--target-operator', flags.targetOperator),
   };
   const crds = await readCrds(flags.filename);
-  const next = `Deploy the operator for the original group, then see: shadowshift status ${returnNameOf(name)}`;
+  const webhook = await webhookOf(flags);
+  const comeHome = flags.keepOriginals ? returnToOriginals : returnHome;
   await runRetirement(
     name,
     flags,
-    (client, options) => returnHome(client, name, crds, { ...options, ...overrides }),
-    () => Promise.resolve(`The new API is in place, and Migration ${returnNameOf(name)} exists. ${next}`),
+    (client, options) => comeHome(client, name, crds, { ...options, ...overrides, webhook }),
+    () => Promise.resolve(lastWord(name, flags)),
   );
 }
 
@@ -58,6 +89,20 @@ export function define(command: Command): void {
       '-f, --filename <path>',
       'the new CRDs, in their original group; can be repeated',
       collect,
+    )
+    .addOption(
+      new Option(
+        '--keep-originals',
+        'come home in the original objects; needs every app cut over, and none completed',
+      ).conflicts('deleteCrds'),
+    )
+    .option(
+      '--conversion-webhook <place>',
+      "with --keep-originals: NAMESPACE/SERVICE or the URL of shadowshift's conversion webhook (default: the chart's)",
+    )
+    .option(
+      '--conversion-ca <file>',
+      "that webhook's certificate authority, if it does not write it into the CRD itself",
     )
     .option('--delete-crds', 'delete the old CRDs that are not replaced in place')
     .option(

@@ -1,11 +1,12 @@
 import type { AppMigration } from '../../api/app-migration.ts';
 import { describeFinding, showValue } from '../../api/finding.ts';
+import type { Mark } from '../../api/marks.ts';
 import { readMark, withoutMarks } from '../../api/marks.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { objectKey, versionOf } from '../../api/object.ts';
 import { differences } from '../../data/differences.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
-import { clone } from '../../data/json.ts';
+import { clone, getOwn } from '../../data/json.ts';
 import { formatPath, isWithin } from '../../data/path.ts';
 import { summarize } from '../../data/text.ts';
 import { troublesOf } from '../../inplace/check.ts';
@@ -103,8 +104,18 @@ function versionBlockers({ next }: ReturningKind, original: KubeObject): Blocker
     }));
 }
 
+/** An owner's operator may have reset the shadow object's annotations. The original then has its mark. */
+export function markOfShadow(original: KubeObject, shadow: KubeObject): Mark | undefined {
+  const kept = readMark(original);
+  const spare = getOwn(kept?.targetMarks, objectKey(shadow));
+  return (
+    readMark(shadow) ??
+    (kept && spare && { ...spare, migration: kept.migration, app: kept.app, state: 'active' })
+  );
+}
+
 function markBlockers({ first }: Legs, original: KubeObject, shadow: KubeObject | undefined): Blocker[] {
-  const [kept, active] = [readMark(original), shadow && readMark(shadow)];
+  const [kept, active] = [readMark(original), shadow && markOfShadow(original, shadow)];
   const isKept = kept?.migration === first.uid && ['forwarding', 'standby'].includes(kept.state);
   if (isKept && active?.migration === first.uid && active.state === 'active') return [];
   const fix = 'cut its app over, widen the Migration to cover it, or delete it';

@@ -14,6 +14,9 @@ import type { HomeKind } from './kinds.ts';
 const TRIAL = `${GROUP}/on-trial`;
 type Trial = { versions: string[]; annotations: string[]; conversion?: Conversion };
 
+/** The vendor's CA injector would overwrite the caBundle of shadowshift's webhook. */
+const isCaInjection = (annotation: string): boolean => annotation.includes('/inject-');
+
 /** A kind's rules as a conversion webhook runs them: within its own group, and without what only a Migration uses. */
 export function conversionRules(
   { resources, rename }: MigrationSpec,
@@ -48,8 +51,7 @@ export function bridged({ old, live, given }: HomeKind, rules: RuleSpec, clientC
       .map((version) => ({ ...version, storage: true })),
   ];
   const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } };
-  // The vendor's CA injector would overwrite the webhook's caBundle.
-  const own = Object.entries(given.metadata.annotations ?? {}).filter(([key]) => !key.includes('/inject-'));
+  const own = Object.entries(given.metadata.annotations ?? {}).filter(([key]) => !isCaInjection(key));
   const annotations = { ...Object.fromEntries(own), [CONVERSION_RULES_ANNOTATION]: canonicalJson(rules) };
   return {
     ...given,
@@ -127,5 +129,26 @@ export function unbridged(crd: Crd): Crd {
     ...crd,
     metadata: { ...crd.metadata, annotations },
     spec: { ...crd.spec, versions, conversion: { strategy: 'None' } },
+  };
+}
+
+/** The vendor's manifest of a CRD, with the old version and the webhook that `current` has until retire. */
+export function bridgedLike(manifest: Crd, current: Crd): Crd {
+  const { versions, conversion } = current.spec;
+  const clientConfig = conversion?.webhook?.clientConfig;
+  // Behind a Service, the webhook keeps the caBundle current itself.
+  const webhook = conversion?.webhook && {
+    ...conversion.webhook,
+    clientConfig: { ...clientConfig, caBundle: clientConfig?.service ? undefined : clientConfig?.caBundle },
+  };
+  const own = Object.entries(manifest.metadata.annotations ?? {}).filter(([key]) => !isCaInjection(key));
+  const rules = current.metadata.annotations?.[CONVERSION_RULES_ANNOTATION] ?? '';
+  return {
+    ...manifest,
+    metadata: {
+      ...manifest.metadata,
+      annotations: { ...Object.fromEntries(own), [CONVERSION_RULES_ANNOTATION]: rules },
+    },
+    spec: { ...manifest.spec, versions, conversion: conversion && { ...conversion, webhook } },
   };
 }

@@ -1,7 +1,7 @@
 // Turns each original into the second leg's copy, and each shadow object into its source. No content is lost or
 // closed on the way: the original's mark records what it holds, and the controller carries any later edit from there.
 import { keepingOptOuts } from '../../api/opt-outs.ts';
-import type { Target } from '../../app/model/member.ts';
+import { sentDigestOf } from '../../app/model/app.ts';
 import { isDefaultOf } from '../../app/model/merge-base.ts';
 import type { Mark } from '../../api/marks.ts';
 import { readMark, withMark, withoutMarks } from '../../api/marks.ts';
@@ -17,7 +17,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { fingerprint } from '../../parity/fingerprint.ts';
 import { mergeEdits } from '../../parity/merge.ts';
 import { contentOf, objectFrom } from '../../transform/content.ts';
-import { prunedView } from './checks.ts';
+import { markOfShadow, prunedView } from './checks.ts';
 import type { ReturningKind } from './legs.ts';
 import { translate } from './translate.ts';
 
@@ -28,11 +28,12 @@ const NO_OPERATOR = { standby: 'None' } as const;
 /** An edit that came after the first leg's controller had stopped. */
 async function forwardLastEdit({ client, first, kind }: Context, original: KubeObject): Promise<void> {
   const shadow = await client.get(kind.shadow, original.metadata);
-  const mark = shadow && readMark(shadow);
-  if (shadow === undefined || mark?.migration !== first.uid) return;
-  const own = withoutMarks(shadow);
-  const wanted = contentOf(await translate(first.rules, withoutMarks(original)));
-  const isDefault = isDefaultOf({ kind: { resource: kind.shadow }, mark } as Target);
+  const mark = shadow && markOfShadow(original, shadow);
+  if (shadow === undefined || mark === undefined) return;
+  const output = await translate(first.rules, withoutMarks(original));
+  if (sentDigestOf(output) === mark.sent) return;
+  const [own, wanted] = [withoutMarks(shadow), contentOf(output)];
+  const isDefault = isDefaultOf({ kind: { resource: kind.shadow }, mark });
   const { merged, conflicts } = mergeEdits(mark.base, wanted, contentOf(own), {
     winner: 'Target',
     isDefault,
@@ -44,7 +45,10 @@ async function forwardLastEdit({ client, first, kind }: Context, original: KubeO
     );
   if (equal(merged, contentOf(own))) return;
   const edited = objectFrom({ ...merged, status: own.status }, own, own.metadata.annotations?.[LAST_APPLIED]);
-  const body = keepingOptOuts(withMark(edited, { ...mark, base: fingerprint(wanted) }, NO_OPERATOR), shadow);
+  const body = keepingOptOuts(
+    withMark(edited, { ...mark, sent: sentDigestOf(output), base: fingerprint(wanted) }, NO_OPERATOR),
+    shadow,
+  );
   await client.update(kind.shadow, body, { validation: 'Strict' });
 }
 
@@ -65,6 +69,7 @@ async function adoptOriginal(context: Context, listed: KubeObject): Promise<void
     migration: second.uid,
     app: earlier.app,
     state: 'forwarding',
+    inherited: true,
     base: fingerprint(contentOf(withoutMarks(view))),
   };
   const operator = second.kindOf('Target', groupKind(original))?.operator ?? NO_OPERATOR;

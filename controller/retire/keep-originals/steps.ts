@@ -6,6 +6,7 @@ import { MIGRATIONS, longestHandoverSeconds } from '../../api/migration.ts';
 import { RETURNING_ANNOTATION, RETURNING_REASON, VACATED_ANNOTATION } from '../../api/retirement.ts';
 import { resourcesOfCrd } from '../../api/shadow-crd.ts';
 import { messageOf, UserError } from '../../data/errors.ts';
+import { equal } from '../../data/json.ts';
 import { liftFence } from '../../fence/fence.ts';
 import type { Setup } from '../../app/model/setup.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -113,7 +114,7 @@ function stopOn(failures: readonly string[]): void {
 
 /** A manifest may have begun to set a field that the new schema would prune. */
 async function lastLook(client: KubeClient, { legs }: Homecoming, kind: ReturningKind): Promise<void> {
-  if (kind.oldManifests !== 'SameVersion') return;
+  if (kind.oldManifests !== 'SameVersion' || equal(kind.old.schema, kind.home.schema)) return;
   const blockers: Blocker[] = [];
   for await (const { items } of client.pages(kind.old))
     for (const original of items) blockers.push(...(await manifestBlockers(legs, original)));

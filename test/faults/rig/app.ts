@@ -41,11 +41,14 @@ export class App {
   }
 
   /** `web` splits and owns `db`. Both have a finalizer, a status and children. */
-  async create({ routeChild = true } = {}): Promise<this> {
+  async create({
+    split = true,
+    routeChild = split,
+  }: { split?: boolean; routeChild?: boolean } = {}): Promise<this> {
     for (const api of new Set([this.kinds.old.api, this.kinds.new.api]))
       await api.send('POST', pathOf(NAMESPACES), { metadata: { name: this.name } });
     this.ledger.childrenStay = this.kinds.old.api !== this.kinds.new.api;
-    const web = await this.addWidget('web', { size: 2, host: 'a.example.com' });
+    const web = await this.addWidget('web', { size: 2, host: split ? 'a.example.com' : undefined });
     const db = await this.addWidget('db', { size: 1 }, web);
     for (const name of ['web', 'db']) await this.writer.insist(name, 'old', 'status.phase', 'Running');
     await this.add('volume', 'web', web, { spec: { size: 1 } });

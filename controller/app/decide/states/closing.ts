@@ -24,7 +24,9 @@ const RETRY_MS = 500;
 export function reasonToGiveUp(app: RecordedApp, { direction }: Handover): string | undefined {
   if (wantedDirection(app) !== direction) return 'the request was taken back';
   if (app.mode === 'releasing') return 'shadowshift release was run';
-  return app.mode === 'terminating' && direction === 'Cutover' ? 'the Migration is being deleted' : undefined;
+  return app.mode === 'terminating' && direction === 'Cutover' && !app.setup.spec.keepOriginals
+    ? 'the Migration is being deleted'
+    : undefined;
 }
 
 function reasonToAbort(app: RecordedApp, handover: Handover, sides: Sides): string | undefined {

@@ -25,7 +25,7 @@ function stateFromMarks(app: App): AppState {
 /** An app's first AppMigration, or one to replace a lost one. The latter has `hold` set. */
 function newAppMigration(app: App): AppMigration {
   const { name: migration, controllerNamespace } = app.setup;
-  const wasKnown = app.targets.size > 0 || app.originals.length > 0;
+  const wasKnown = [...app.targets.values()].some(({ mark }) => !mark.inherited) || app.originals.length > 0;
   return {
     apiVersion: APP_MIGRATIONS.apiVersion,
     kind: APP_MIGRATIONS.kind,

@@ -1,0 +1,46 @@
+// With `spec.keepOriginals`, the targets are the objects that teams have deployed all along. Their sources are
+// copies that were made of them, so what a source records of manifests and their owners is second-hand.
+import { KEPT_PREFIX } from '../../api/conversion.ts';
+import type { KubeObject, ManagedFieldsEntry } from '../../api/object.ts';
+import { LAST_APPLIED } from '../../api/object.ts';
+import { valueAt } from '../../data/path.ts';
+import { carryOwnership } from '../../transform/ownership.ts';
+import type { Expected, Member } from '../model/member.ts';
+
+/** `object` with the annotations of the stored `member` that no write of shadowshift's may change. */
+export function keepingOwnAnnotations(object: KubeObject, { kind, stored }: Member): KubeObject {
+  const isOwn = (key: string): boolean =>
+    key.startsWith(KEPT_PREFIX) || (kind.isTeamsOwn && key === LAST_APPLIED);
+  const own = Object.entries(stored.metadata.annotations ?? {}).filter(([key]) => isOwn(key));
+  if (own.length === 0) return object;
+  const annotations = { ...object.metadata.annotations, ...Object.fromEntries(own) };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+/** A tool would take a field that the first leg's rules added for its own, and remove it at its next apply. */
+function withoutKnownManagers({ metadata, ...source }: KubeObject, target: KubeObject): KubeObject {
+  const known = new Set(
+    target.metadata.managedFields?.map(({ manager, subresource }) => subresource ?? manager),
+  );
+  const managedFields = metadata.managedFields?.map((entry): ManagedFieldsEntry => {
+    if (entry.subresource || !known.has(entry.manager)) return entry;
+    const finalizers = valueAt(entry.fieldsV1, ['f:metadata', 'f:finalizers']);
+    return {
+      ...entry,
+      fieldsV1: {
+        'f:metadata': finalizers && { 'f:finalizers': finalizers },
+        'f:status': entry.fieldsV1?.['f:status'],
+      },
+    };
+  });
+  return { ...source, metadata: { ...metadata, managedFields } };
+}
+
+/** The target's managedFields, with what shadowshift wrote given to those who own it in the source. */
+export function inheritedOwnership(
+  { sources: [source], output }: Expected,
+  target: Member,
+): ManagedFieldsEntry[] {
+  const from = target.kind.isTeamsOwn ? withoutKnownManagers(source.stored, target.stored) : source.stored;
+  return carryOwnership(from, target.stored, (path) => output.route.sourcePath(path));
+}
