@@ -242,3 +242,9 @@ export const APP_MIGRATIONS = defineKind({
     AGE_COLUMN,
   ],
 });
+
+/** Whether the app is asked to be on the old API, and is not at rest there. */
+export function wantsRollback(appMigration: AppMigration | undefined): boolean {
+  const { spec, status } = appMigration ?? {};
+  return spec?.state === 'Mirrored' && (status?.active === 'Target' || status?.handover !== undefined);
+}

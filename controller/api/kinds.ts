@@ -1,8 +1,15 @@
 import { APP_MIGRATIONS } from './app-migration.ts';
 import type { KindDefinition } from './common.ts';
+import { INACTIVE_SETS } from './inactive-set.ts';
 import { MIGRATIONS } from './migration.ts';
 import { MIGRATION_POLICIES } from './policy.ts';
 import { REGISTRATIONS } from './registration.ts';
 
 /** What `install` applies and `npm run generate` writes out. */
-export const ALL_KINDS: KindDefinition[] = [MIGRATIONS, APP_MIGRATIONS, MIGRATION_POLICIES, REGISTRATIONS];
+export const ALL_KINDS: KindDefinition[] = [
+  MIGRATIONS,
+  APP_MIGRATIONS,
+  MIGRATION_POLICIES,
+  REGISTRATIONS,
+  INACTIVE_SETS,
+];

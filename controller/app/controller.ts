@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import QuickLRU from 'quick-lru';
 import type { AppMigration, Side } from '../api/app-migration.ts';
-import { APP_MIGRATIONS } from '../api/app-migration.ts';
+import { APP_MIGRATIONS, wantsRollback } from '../api/app-migration.ts';
 import type { Finding } from '../api/finding.ts';
 import type { KubeObject } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
@@ -20,6 +20,8 @@ import { Executor } from './apply/executor.ts';
 import { reconcile } from './apply/reconcile.ts';
 import { decide, reportFailure } from './decide/decide.ts';
 import { NOTHING } from './decide/decision.ts';
+import { rollBackMeanwhile } from './early-rollbacks.ts';
+import type { Write } from './model/actions.ts';
 import type { Outcome } from './model/outcomes.ts';
 import { DONE, refusedIf, unknown } from './model/outcomes.ts';
 import type { Proxies } from './model/proxies.ts';
@@ -32,6 +34,7 @@ import { inspect } from './observe/inspect.ts';
 import { observeCached } from './observe/observe.ts';
 import { ProxyWatch } from './observe/proxies.ts';
 import { checkSchema } from './observe/schema.ts';
+import { ScanPending } from './observe/shared-scan.ts';
 import type { Slots } from './slots.ts';
 
 /** What the app controllers of all Migrations share. */
@@ -54,14 +57,31 @@ export type AppControllerOptions = {
   /** For a way home: the Migration that it returns from. */
   firstLeg?: string;
   probeFence(): Promise<boolean>;
+  /** Resolves once the fence knows which of the app's objects its status calls inactive. */
+  publishInactive?(appMigration: AppMigration): Promise<void>;
+  /** Sees only this namespace, and does nothing but its rollbacks. */
+  rollbacksIn?: string;
   /** Something that the Migration's status reports may have changed. */
   onChange(): void;
 };
 
-const PRIORITY: Record<Trigger | 'handover', number> = { other: 0, source: 0, request: 1, handover: 2 };
+const PRIORITY: Record<Trigger | 'handover', number> = {
+  other: 0,
+  source: 0,
+  request: 1,
+  scan: 2,
+  handover: 3,
+};
+/** A rollback has workers of its own, and its requests go first. */
+const ROLLBACK_PRIORITY = 4;
 /** A request that fails this often in a row is reported, and no longer just retried. */
 const REPORT_AFTER_FAILURES = 3;
 const DRAIN_GRACE_MS = 5000;
+
+function foremost({ Source, Target }: Record<Side, KubeClient>): Record<Side, KubeClient> {
+  const local = Source.foremost();
+  return { Source: local, Target: Target === Source ? local : Target.foremost() };
+}
 
 /** The controller of one Migration's apps: its caches, its work queue, and a reconcile per app. */
 export class AppController {
@@ -84,6 +104,8 @@ export class AppController {
   /** Apps whose last reconcile left something to retry, with the number of failures in a row. */
   readonly #troubled = new Map<string, { failures: number; error?: string }>();
   readonly #editedAt = new Map<string, number>();
+  readonly #listing = new AbortController();
+  #early: { done: Promise<void>; controller?: AppController } | undefined;
   #running = 0;
   #queue: WorkQueue | undefined;
   #unwatchQueue: (() => void) | undefined;
@@ -99,6 +121,8 @@ export class AppController {
       clients: options.clients,
       onChange: (app, trigger) => this.#enqueue(app, trigger),
       onHealth: () => options.onChange(),
+      isBusy: () => !this.isIdle,
+      namespace: options.rollbacksIn,
     });
     this.proxyWatch = new ProxyWatch(options.setup, {
       ...options,
@@ -114,10 +138,12 @@ export class AppController {
 
   /** No app is looked at before every kind has been listed: a missing source must mean a deleted one. */
   async start(): Promise<void> {
-    await Promise.all([this.cache.start(), this.proxyWatch.start()]);
+    if (this.#options.rollbacksIn === undefined) this.#startEarlyRollbacks();
+    await Promise.all([this.cache.start(), this.proxyWatch.start()]).finally(() => this.#endEarlyRollbacks());
     if (this.#stopping) return;
     const queue = new WorkQueue({
       concurrency: this.#shared.concurrency,
+      expressFrom: ROLLBACK_PRIORITY,
       run: (app) => this.#run(app),
       onError: (app, error) => this.#log.warn({ app, error: messageOf(error) }, 'reconcile failed; retrying'),
     });
@@ -132,7 +158,7 @@ export class AppController {
   async stop(): Promise<void> {
     this.#stopping = true;
     const grace = setTimeout(() => this.#interrupt.abort(), DRAIN_GRACE_MS);
-    await this.#queue?.stop();
+    await Promise.all([this.#queue?.stop(), this.#endEarlyRollbacks()]);
     clearTimeout(grace);
     this.#shared.slots.withdraw(this.#slotOf(''));
     this.#unwatchQueue?.();
@@ -143,6 +169,7 @@ export class AppController {
   /** For new rules, schemas or a new mode over the same kinds. */
   update(setup: Setup, mode: Mode): void {
     if (setup === this.setup && mode === this.mode) return;
+    this.#early?.controller?.update(setup, mode);
     this.mode = mode;
     if (setup !== this.setup) {
       this.setup = setup;
@@ -168,9 +195,14 @@ export class AppController {
     return this.#queue !== undefined && this.#unvisited.size === 0;
   }
 
-  /** Caught up, with no reconcile running, due or waiting to be tried again. */
+  /** Started, with no reconcile running or due. */
+  get isIdle(): boolean {
+    return this.#running === 0 && this.#queue?.depth === 0;
+  }
+
+  /** Caught up and idle, with no reconcile waiting for a scan or to be tried again. */
   get isSettled(): boolean {
-    return this.caughtUp && this.#running === 0 && this.#queue?.depth === 0 && this.#troubled.size === 0;
+    return this.caughtUp && this.isIdle && this.cache.children.scans.isIdle && this.#troubled.size === 0;
   }
 
   get troubledApps(): string[] {
@@ -191,6 +223,40 @@ export class AppController {
   async inspect(app: string): Promise<Inspection> {
     if (this.#queue === undefined) throw new Error(`Migration ${this.setup.name} is still starting`);
     return inspect({ app, setup: this.setup, cache: this.cache, clients: this.clients });
+  }
+
+  #startEarlyRollbacks(): void {
+    const controllerFor = (rollbacksIn: string): AppController => {
+      const options = { clients: foremost(this.clients), setup: this.setup, mode: this.mode, rollbacksIn };
+      const controller = new AppController(this.#shared, { ...this.#options, ...options });
+      if (this.#early) this.#early.controller = controller;
+      return controller;
+    };
+    this.#early = {
+      done: rollBackMeanwhile(this.setup, this.#shared.appMigrations, controllerFor, this.#listing.signal),
+    };
+  }
+
+  async #endEarlyRollbacks(): Promise<void> {
+    this.#listing.abort();
+    await this.#early?.done;
+    this.#early = undefined;
+  }
+
+  #isInScope(appMigration: AppMigration | undefined): boolean {
+    const { rollbacksIn } = this.#options;
+    if (rollbacksIn === undefined) return true;
+    return appMigration?.metadata.namespace === rollbacksIn && wantsRollback(appMigration);
+  }
+
+  /** No copy is made before an Unaware operator is held off it. Other writes, a rollback's among them, only try. */
+  async #beforeWrite(app: string, write: Write): Promise<void> {
+    if (write.kind.operator.standby !== 'Unaware') return;
+    const [appMigration] = this.cache.appMigrationsOf(app);
+    const published = appMigration && this.#options.publishInactive?.(appMigration);
+    await (write.type === 'create' && write.kind.side === 'Target'
+      ? published
+      : Promise.allSettled([published]));
   }
 
   #slotOf(app: string): string {
@@ -218,12 +284,14 @@ export class AppController {
 
   #backendFor(app: string, onCopied: () => void): Backend {
     const { slots } = this.#shared;
+    const clients = wantsRollback(this.cache.appMigrationsOf(app)[0]) ? foremost(this.clients) : this.clients;
     return clusterBackend(this, app, {
+      clients,
+      beforeWrite: (write) => this.#beforeWrite(app, write),
       convert: (call) => this.#convert(call),
       ask: async (question) => {
         if (question.type === 'probeFence') return this.#probeFence(app);
-        if (question.type === 'checkSchema')
-          return checkSchema(this.clients[question.kind.side], question.kind);
+        if (question.type === 'checkSchema') return checkSchema(clients[question.kind.side], question.kind);
         if (question.type === 'veto') return refusedIf((await this.#shared.veto?.(question.targets)) ?? []);
         const isTaken = slots.take(this.#slotOf(app), question.first, () => this.#enqueue(app, 'handover'));
         return isTaken ? DONE : { type: 'noSlot', stuck: slots.stuck };
@@ -248,7 +316,9 @@ export class AppController {
   #enqueue(app: string, trigger: Trigger | 'handover'): void {
     if (this.#queue === undefined) return;
     if (trigger === 'source' && !this.#editedAt.has(app)) this.#editedAt.set(app, Date.now());
-    this.#queue.add(app, PRIORITY[trigger]);
+    const [appMigration] = this.cache.appMigrationsOf(app);
+    if (!this.#isInScope(appMigration)) return;
+    this.#queue.add(app, wantsRollback(appMigration) ? ROLLBACK_PRIORITY : PRIORITY[trigger]);
   }
 
   async #reconcile(app: string, reportsFailures: boolean): Promise<{ result: Result; failed: boolean }> {
@@ -276,13 +346,14 @@ export class AppController {
         // A controller that is stopping only finishes handovers, and only for so long.
         const goesOn =
           snapshot.appMigration?.status?.handover !== undefined && !this.#interrupt.signal.aborted;
+        if (!this.#isInScope(snapshot.appMigration)) return NOTHING;
         return this.#stopping && !goesOn ? NOTHING : decide(snapshot);
       });
       if (copied && editedAt !== undefined)
         this.#shared.metrics?.mirrored(this.setup.name, (Date.now() - editedAt) / 1000);
       return { result: last?.result ?? { type: 'retry' }, failed: executor.failed };
     } catch (error) {
-      if (reportsFailures)
+      if (reportsFailures && !(error instanceof ScanPending))
         await executor.execute(reportFailure(executor.snapshot(), messageOf(error))).catch(() => undefined);
       throw error;
     }
@@ -292,6 +363,7 @@ export class AppController {
     const { setup, mode } = this;
     const failures = (this.#troubled.get(app)?.failures ?? 0) + 1;
     let isVisited = failures >= REPORT_AFTER_FAILURES;
+    let isParked = false;
     this.#running += 1;
     try {
       const { result, failed } = await this.#reconcile(app, failures >= REPORT_AFTER_FAILURES);
@@ -300,11 +372,14 @@ export class AppController {
       isVisited ||= !failed;
       return result;
     } catch (error) {
+      isParked = error instanceof ScanPending;
+      if (isParked) return { type: 'parked' };
       this.#troubled.set(app, { failures, error: messageOf(error) });
       if (failures === REPORT_AFTER_FAILURES) this.#options.onChange();
       throw error;
     } finally {
       this.#running -= 1;
+      if (!isParked) this.cache.children.scans.forget(app);
       const handover = this.cache.appMigrationsOf(app)[0]?.status?.handover;
       if (handover === undefined) this.#shared.slots.giveBack(this.#slotOf(app));
       else

@@ -1,10 +1,14 @@
-/** Limits how many apps are in a handover at once, across all Migrations. A slot is held until the handover is over. */
+/**
+ * Limits how many apps are in a handover at once, across all Migrations. A slot is held until the handover is over.
+ * Rollbacks count only each other, so that none waits for a cutover's drain.
+ */
 export class Slots {
   readonly #size: number;
   /** Each holder, and whether its reconcile has ended with the handover unfinished. */
   readonly #holders = new Map<string, boolean>();
+  readonly #rollbacks = new Set<string>();
   /** In the order of their turn. */
-  #waiting = new Map<string, () => void>();
+  #waiting = new Map<string, { isRollback: boolean; wake: () => void }>();
 
   constructor(size: number) {
     this.#size = size;
@@ -16,16 +20,21 @@ export class Slots {
     return stuck.length >= this.#size ? stuck.sort() : [];
   }
 
-  /** Takes a slot, or has `wake` called when one is free. `first` goes ahead of those that wait. */
-  take(id: string, first: boolean, wake: () => void): boolean {
-    if (this.#holders.has(id) || this.#holders.size < this.#size) {
+  /** Takes a slot, or has `wake` called when one is free. A rollback goes ahead of those that wait. */
+  take(id: string, isRollback: boolean, wake: () => void): boolean {
+    if (this.#holders.has(id) || this.#hasRoom(isRollback)) {
       this.#holders.set(id, false);
+      this.#rollbacks[isRollback ? 'add' : 'delete'](id);
       this.#waiting.delete(id);
       return true;
     }
-    if (first) this.#waiting = new Map([[id, wake], ...this.#waiting]);
-    else this.#waiting.set(id, wake);
+    if (isRollback) this.#waiting = new Map([[id, { isRollback, wake }], ...this.#waiting]);
+    this.#waiting.set(id, { isRollback, wake });
     return false;
+  }
+
+  #hasRoom(isRollback: boolean): boolean {
+    return (isRollback ? this.#rollbacks : this.#holders).size < this.#size;
   }
 
   /** For an app that is in a handover and not being worked on. It counts even if no slot is free. */
@@ -33,16 +42,17 @@ export class Slots {
     const wasStuck = this.stuck.length > 0;
     this.#holders.set(id, isStuck);
     // Those that wait can now say what for.
-    if (!wasStuck && this.stuck.length > 0) for (const wake of this.#waiting.values()) wake();
+    if (!wasStuck && this.stuck.length > 0) for (const { wake } of this.#waiting.values()) wake();
   }
 
   /** Call after every other reconcile: an app that was woken may no longer want its turn. */
   giveBack(id: string): void {
     this.#holders.delete(id);
-    const [next] = this.#holders.size < this.#size ? this.#waiting : [];
-    if (next === undefined) return;
+    this.#rollbacks.delete(id);
+    const [next] = this.#waiting;
+    if (next === undefined || !this.#hasRoom(next[1].isRollback)) return;
     this.#waiting.delete(next[0]);
-    next[1]();
+    next[1].wake();
   }
 
   /** For a Migration that has stopped, whose slots and turns would otherwise be lost on everybody. */

@@ -70,7 +70,8 @@ export class Fence {
   readonly isLive = coalesce(async (): Promise<boolean> => {
     const metadata = { name: this.#name, annotations: { [PROBE_ANNOTATION]: 'true' } };
     try {
-      const options = { dryRun: true, urgent: true, fieldManager: 'shadowshift-probe' };
+      // A rollback may be among those that share it.
+      const options = { dryRun: true, urgent: 'foremost', fieldManager: 'shadowshift-probe' } as const;
       const standIn = {
         apiVersion: 'v1',
         kind: CONFIG_MAPS.kind,

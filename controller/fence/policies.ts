@@ -1,5 +1,6 @@
 import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
-import type { KubeObject } from '../api/object.ts';
+import { INACTIVE_SET_LABEL, INACTIVE_SETS } from '../api/inactive-set.ts';
+import type { KubeObject, TypeRef } from '../api/object.ts';
 import { groupKind, qualifiedName } from '../api/object.ts';
 import type { JsonObject } from '../data/json.ts';
 import { CRDS } from '../kube/resources.ts';
@@ -33,13 +34,18 @@ function listed(list: string): string {
   return `(has(params.status) && has(params.status.admission) && has(params.status.admission.${list}) ? params.status.admission.${list} : [])`;
 }
 
+function withParameters({ apiVersion, kind }: TypeRef, spec: JsonObject): JsonObject {
+  // The API server needs up to 30 s to learn a new parameter kind, and `Fail` would refuse everybody until then.
+  return { ...spec, failurePolicy: 'Ignore', paramKind: { apiVersion, kind } };
+}
+
+function allLabelled(label: string, value: string): JsonObject {
+  return { selector: { matchLabels: { [label]: value } }, parameterNotFoundAction: 'Allow' };
+}
+
 /** A policy that is run once per AppMigration of the request's namespace, and of the controller's. */
 function perApp(input: FenceInput, part: string, spec: JsonObject): KubeObject[] {
-  const { apiVersion, kind } = APP_MIGRATIONS;
-  const paramRef = {
-    selector: { matchLabels: { [MIGRATION_LABEL]: input.name } },
-    parameterNotFoundAction: 'Allow',
-  };
+  const paramRef = allLabelled(MIGRATION_LABEL, input.name);
   const everyNamespaced = {
     apiGroups: ['*'],
     apiVersions: ['*'],
@@ -48,8 +54,7 @@ function perApp(input: FenceInput, part: string, spec: JsonObject): KubeObject[]
     scope: 'Namespaced',
   };
   return [
-    // The API server needs up to 30 s to learn a new parameter kind, and `Fail` would refuse everybody until then.
-    policy(input.name, part, { ...spec, failurePolicy: 'Ignore', paramKind: { apiVersion, kind } }),
+    policy(input.name, part, withParameters(APP_MIGRATIONS, spec)),
     binding(input.name, part, { paramRef, matchResources: { resourceRules: [everyNamespaced] } }),
     binding(
       input.name,
@@ -129,15 +134,27 @@ export function unawarePolicies(input: FenceInput): KubeObject[] {
       ),
     ],
   });
-  const isInactive = `${OWNER_KIND} in ${forUser(own)} && [${NAMESPACE}, ''].exists(n, (${OWNER_KIND} + ' ' + n + o.name) in ${listed('inactive')})`;
-  const owners = perApp(input, 'owners', {
+  const keysOf = (owners: string): string[] =>
+    [NAMESPACE, "''"].map(
+      (namespace) =>
+        `${owners}.map(o, ${OWNER_KIND} in ${forUser(own)}, ${OWNER_KIND} + ' ' + ${namespace} + o.name)`,
+    );
+  const owners = withParameters(INACTIVE_SETS, {
     ...common,
+    variables: named({
+      inactive: `(${[NEW_OWNERS, OLD_OWNERS].flatMap(keysOf).join(' + ')}).filter(key, key in params.spec.objects)`,
+    }),
     validations: [
       denial(
-        `!${NEW_OWNERS}.exists(o, ${isInactive}) && !${OLD_OWNERS}.exists(o, ${isInactive})`,
-        `'shadowshift holds this operator off the inactive side of app ' + params.spec.app`,
+        'size(variables.inactive) == 0',
+        `'shadowshift holds this operator off the inactive side of app ' + params.spec.objects[variables.inactive[0]]`,
       ),
     ],
   });
-  return [children, binding(input.name, 'children'), ...owners];
+  return [
+    children,
+    binding(input.name, 'children'),
+    policy(input.name, 'owners', owners),
+    binding(input.name, 'owners', { paramRef: allLabelled(INACTIVE_SET_LABEL, input.uid) }),
+  ];
 }

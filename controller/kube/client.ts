@@ -8,11 +8,12 @@ import { ApiError, hasCode, isNotFound, TransportError } from './errors.ts';
 import { splitLines } from './lines.ts';
 import type { Query } from './paths.ts';
 import { collectionPath, objectPath, withQuery } from './paths.ts';
+import type { Urgency } from './throttle.ts';
 import type { Call, Method, Transport } from './transport.ts';
 
 export type Options = {
   /** Goes ahead of other traffic in the rate limiter. */
-  urgent?: boolean;
+  urgent?: Urgency;
   signal?: AbortSignal;
 };
 export type WriteOptions = Options & {
@@ -64,10 +65,17 @@ function bodyText(body: Json): string {
 export class KubeClient {
   readonly server: string;
   readonly #transport: Transport;
+  readonly #urgency: Urgency | undefined;
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, urgency?: Urgency) {
+    this.#urgency = urgency;
     this.#transport = transport;
     this.server = transport.server;
+  }
+
+  /** The same connections and rate limit, with every request ahead of all that wait. */
+  foremost(): KubeClient {
+    return new KubeClient(this.#transport, 'foremost');
   }
 
   /** Aborts when the client is closed. */
@@ -83,6 +91,7 @@ export class KubeClient {
       body: body === undefined ? undefined : bodyText(body),
       verb: method.toLowerCase(),
       resource: '',
+      urgent: this.#urgency ?? request.urgent,
     });
     return text === '' ? null : this.#parse(text);
   }
@@ -277,7 +286,12 @@ export class KubeClient {
   }
 
   #send(resource: Resource, { urgent, signal }: Options, call: Omit<Call, 'resource'>): Promise<string> {
-    return this.#transport.send({ ...call, resource: qualifiedName(resource), urgent, signal });
+    return this.#transport.send({
+      ...call,
+      resource: qualifiedName(resource),
+      urgent: this.#urgency ?? urgent,
+      signal,
+    });
   }
 
   #parse(text: string): Json {

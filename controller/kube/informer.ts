@@ -16,6 +16,8 @@ export type InformerOptions = Omit<ListOptions, 'urgent'> & {
   onHealth?(error: Error | undefined): void;
   /** Called after each list and bookmark: everything up to `resourceVersion` has been reported. */
   onCaughtUp?(): void;
+  /** Called after each list, with the number of objects in it, whether or not they passed the filter. */
+  onListed?(count: number): void;
 };
 
 const MAX_BACKOFF_MS = 10_000;
@@ -39,6 +41,9 @@ export class Informer {
   #resourceVersion = '';
   #failure: Error | undefined;
   #started = false;
+  #mustList = true;
+  /** Ends the list or watch in progress. */
+  #attempt = new AbortController();
 
   constructor(client: KubeClient, resource: Resource, options: InformerOptions) {
     this.#client = client;
@@ -50,6 +55,10 @@ export class Informer {
   get error(): Error | undefined {
     if (this.#failure || this.#resourceVersion) return this.#failure;
     return new UserError(`${qualifiedName(this.#resource)} have not been listed yet`);
+  }
+
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
   }
 
   /** Every change up to this version has been reported. Empty before the first list. */
@@ -73,8 +82,16 @@ export class Informer {
     return new Promise((resolve, reject) => this.#waiters.push({ resolve, reject }));
   }
 
+  /** Lists again and reports every object, changed or not: for a filter that has come to let more through. */
+  replay(): void {
+    for (const key of this.#versions.keys()) this.#versions.set(key, '');
+    this.#mustList = true;
+    this.#attempt.abort();
+  }
+
   stop(): void {
     this.#stopping.abort();
+    this.#attempt.abort();
     if (this.#resourceVersion) return;
     this.#failure ??= new TransportError(`stopped before ${qualifiedName(this.#resource)} were listed`);
     this.#wake();
@@ -88,17 +105,17 @@ export class Informer {
       if (cause?.aborted) stop();
       cause?.addEventListener('abort', stop, { signal });
     }
-    let mustList = true;
     let failures = 0;
     while (!signal.aborted) {
       let openedAt = Infinity;
+      this.#attempt = new AbortController();
+      const { signal: attempt } = this.#attempt;
       try {
-        if (mustList) await this.#list(signal);
-        mustList = false;
-        await this.#watch(signal, () => (openedAt = performance.now()));
+        if (this.#mustList) await this.#list(attempt);
+        await this.#watch(attempt, () => (openedAt = performance.now()));
       } catch (error) {
-        if (signal.aborted) return;
-        mustList ||= needsRelist(error);
+        if (attempt.aborted) continue;
+        this.#mustList ||= needsRelist(error);
         // An expired version and a dropped stream are routine. They count only if trying again does not help.
         const routine = hasCode(error, 410) || (error instanceof TransportError && openedAt !== Infinity);
         if (!routine || failures >= 3) this.#setHealth(error as Error);
@@ -111,16 +128,21 @@ export class Informer {
   async #list(signal: AbortSignal): Promise<void> {
     const unseen = new Set(this.#versions.keys());
     let resourceVersion = '';
+    let count = 0;
     for await (const page of this.#client.pages(this.#resource, { ...this.#options, signal })) {
       signal.throwIfAborted();
       resourceVersion = page.resourceVersion;
+      count += page.items.length;
       for (const object of page.items) {
         if (unseen.size > 0) unseen.delete(nameKey(object.metadata));
         this.#upsert(object);
       }
     }
+    signal.throwIfAborted();
+    this.#mustList = false;
     for (const key of unseen) this.#remove({ ...parseNameKey(key), resourceVersion });
     this.#resourceVersion = resourceVersion;
+    this.#options.onListed?.(count);
     this.#options.onCaughtUp?.();
     this.#setHealth(undefined);
   }

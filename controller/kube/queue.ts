@@ -1,9 +1,16 @@
 import PQueue from 'p-queue';
 import { backoffMs } from './backoff.ts';
 
-export type Result = { type: 'done' } | { type: 'wait'; ms: number } | { type: 'retry' };
+export type Result =
+  | { type: 'done' }
+  | { type: 'wait'; ms: number }
+  | { type: 'retry' }
+  /** Somebody will add the key again. Its backoff stays as it is. */
+  | { type: 'parked' };
 export type QueueOptions = {
   concurrency: number;
+  /** Keys of this priority or more have as many workers again, so that they never wait for the others to finish. */
+  expressFrom?: number;
   run(key: string): Promise<Result>;
   onError(key: string, error: unknown): void;
 };
@@ -15,6 +22,10 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 export class WorkQueue {
   readonly #options: QueueOptions;
   readonly #queue: PQueue;
+  readonly #express: PQueue;
+  /** Where each key waits. One that has moved to the express queue leaves a task behind, which does nothing. */
+  readonly #places = new Map<string, { queue: PQueue; id: string }>();
+  #lastId = 0;
   /** The priority of each key that is due: in the queue, or behind its own run. */
   readonly #due = new Map<string, number>();
   readonly #running = new Set<string>();
@@ -26,6 +37,7 @@ export class WorkQueue {
   constructor(options: QueueOptions) {
     this.#options = options;
     this.#queue = new PQueue({ concurrency: options.concurrency });
+    this.#express = new PQueue({ concurrency: options.concurrency });
   }
 
   /** Keys that are due and not yet started. Those that wait on a timer do not count. */
@@ -40,8 +52,7 @@ export class WorkQueue {
     this.#timers.delete(key);
     this.#due.set(key, priority);
     if (this.#running.has(key)) return;
-    if (queued === undefined) this.#enqueue(key, priority);
-    else this.#queue.setPriority(key, priority);
+    this.#enqueue(key, priority);
   }
 
   /** Adds the key after `ms`, so that a burst of changes leads to one run. Calls in the meantime do nothing. */
@@ -60,14 +71,24 @@ export class WorkQueue {
     for (const timer of [...this.#timers.values(), ...this.#gathering.values()]) clearTimeout(timer);
     this.#due.clear();
     this.#queue.clear();
-    await this.#queue.onIdle();
+    this.#express.clear();
+    await Promise.all([this.#queue.onIdle(), this.#express.onIdle()]);
   }
 
   #enqueue(key: string, priority: number): void {
-    void this.#queue.add(() => this.#work(key), { id: key, priority });
+    const queue = priority >= (this.#options.expressFrom ?? Infinity) ? this.#express : this.#queue;
+    const known = this.#places.get(key);
+    if (known?.queue === queue) return queue.setPriority(known.id, priority);
+    const place = { queue, id: String(++this.#lastId) };
+    this.#places.set(key, place);
+    void queue.add(async () => (this.#places.get(key) === place ? this.#work(key) : undefined), {
+      id: place.id,
+      priority,
+    });
   }
 
   async #work(key: string): Promise<void> {
+    this.#places.delete(key);
     this.#running.add(key);
     // p-queue starts a task inside `add`. Yielding lets the caller finish its own update, and merges a burst of adds.
     await Promise.resolve();
@@ -78,10 +99,10 @@ export class WorkQueue {
     if (!result || this.#stopped) return;
     const failures = result.type === 'retry' ? (this.#failures.get(key) ?? 0) + 1 : 0;
     if (failures > 0) this.#failures.set(key, failures);
-    else this.#failures.delete(key);
+    else if (result.type !== 'parked') this.#failures.delete(key);
     const again = this.#due.get(key);
     if (again !== undefined) return this.#enqueue(key, again);
-    if (result.type === 'done') return;
+    if (result.type === 'done' || result.type === 'parked') return;
     const ms = result.type === 'wait' ? Math.min(result.ms, MAX_TIMER_MS) : backoffMs(failures);
     this.#timers.set(
       key,

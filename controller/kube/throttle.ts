@@ -1,8 +1,12 @@
-/** Decides when a request may leave: a token bucket with an urgent lane, and a pause for all after a 429. */
+/** `true` goes ahead of ordinary traffic, and 'foremost' ahead of that too. */
+export type Urgency = boolean | 'foremost';
+
+const LANES: Urgency[] = ['foremost', true, false];
+
+/** Decides when a request may leave: a token bucket with a lane per urgency, and a pause after a 429. */
 export class Throttle {
   readonly #qps: number;
-  readonly #urgent: (() => void)[] = [];
-  readonly #normal: (() => void)[] = [];
+  readonly #lanes = LANES.map((urgency) => ({ urgency, waiting: [] as (() => void)[] }));
   #tokens: number;
   #filledAt = performance.now();
   #pausedUntil = 0;
@@ -15,11 +19,11 @@ export class Throttle {
   }
 
   /** Returns nothing when the request may go at once, which spares the common case a promise. */
-  admit(urgent: boolean): Promise<void> | undefined {
-    const ahead = this.#urgent.length + (urgent ? 0 : this.#normal.length);
-    if (ahead === 0 && this.#take(urgent)) return undefined;
+  admit(urgency: Urgency): Promise<void> | undefined {
+    const lane = this.#lanes.find((each) => each.urgency === urgency || each.waiting.length > 0);
+    if (lane?.waiting.length === 0 && this.#take(urgency)) return undefined;
     return new Promise((resolve) => {
-      (urgent ? this.#urgent : this.#normal).push(resolve);
+      this.#lanes[LANES.indexOf(urgency)]?.waiting.push(resolve);
       this.#drain();
     });
   }
@@ -31,12 +35,12 @@ export class Throttle {
 
   releaseAll(): void {
     clearTimeout(this.#timer);
-    for (const release of [...this.#urgent.splice(0), ...this.#normal.splice(0)]) release();
+    for (const release of this.#lanes.flatMap(({ waiting }) => waiting.splice(0))) release();
   }
 
-  #take(urgent: boolean): boolean {
+  #take(urgency: Urgency): boolean {
     const now = performance.now();
-    if (!urgent && now < this.#pausedUntil) return false;
+    if (!urgency && now < this.#pausedUntil) return false;
     if (this.#qps === Infinity) return true;
     const earned = ((now - this.#filledAt) / 1000) * this.#qps;
     this.#tokens = Math.min(Math.max(1, this.#qps), this.#tokens + earned);
@@ -48,12 +52,13 @@ export class Throttle {
 
   #drain(): void {
     clearTimeout(this.#timer);
-    while (this.#urgent.length > 0 && this.#take(true)) this.#urgent.shift()?.();
-    while (this.#urgent.length === 0 && this.#normal.length > 0 && this.#take(false))
-      this.#normal.shift()?.();
-    if (this.#urgent.length + this.#normal.length === 0) return;
-    const untilToken = this.#tokens >= 1 ? 0 : ((1 - this.#tokens) / this.#qps) * 1000;
-    const untilResume = this.#urgent.length > 0 ? 0 : this.#pausedUntil - performance.now();
-    this.#timer = setTimeout(() => this.#drain(), Math.max(1, untilToken, untilResume));
+    for (const { urgency, waiting } of this.#lanes) {
+      while (waiting.length > 0 && this.#take(urgency)) waiting.shift()?.();
+      if (waiting.length === 0) continue;
+      const untilToken = this.#tokens >= 1 ? 0 : ((1 - this.#tokens) / this.#qps) * 1000;
+      const untilResume = urgency ? 0 : this.#pausedUntil - performance.now();
+      this.#timer = setTimeout(() => this.#drain(), Math.max(1, untilToken, untilResume));
+      return;
+    }
   }
 }

@@ -17,6 +17,7 @@ import {
 import type { Reply, Request, Stream } from './exchange.ts';
 import { exchange } from './exchange.ts';
 import type { Access, User } from './kubeconfig.ts';
+import type { Urgency } from './throttle.ts';
 import { Throttle } from './throttle.ts';
 
 export type TransportOptions = {
@@ -42,7 +43,7 @@ export type Call = {
   body?: string;
   contentType?: string;
   accept?: string;
-  urgent?: boolean;
+  urgent?: Urgency;
   signal?: AbortSignal;
   stream?: Stream;
   ignoreWarnings?: boolean;

@@ -1,4 +1,5 @@
 import { APP_MIGRATIONS } from '../api/app-migration.ts';
+import { INACTIVE_SETS } from '../api/inactive-set.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { MIGRATION_POLICIES } from '../api/policy.ts';
 import { REGISTRATIONS } from '../api/registration.ts';
@@ -18,6 +19,7 @@ export const STANDING_ROLES = {
     })),
     ...RECORD_PERMISSIONS,
     ...FENCE_PERMISSIONS,
+    { resource: INACTIVE_SETS, verbs: [...READ, 'create', 'update', 'delete'] },
     { resource: EVENTS, verbs: ['create'] },
   ],
   /** In the controller's namespace only. */

@@ -5,6 +5,7 @@ import { isTerminating } from '../api/object.ts';
 import { firstLegOf, isReturning, RETURNING_REASON } from '../api/retirement.ts';
 import { messageOf } from '../data/errors.ts';
 import { liftFence } from '../fence/fence.ts';
+import { InactiveSetWriter } from '../fence/inactive-sets.ts';
 import type { SharedContext } from '../app/controller.ts';
 import { AppController } from '../app/controller.ts';
 import type { Setup } from '../app/model/setup.ts';
@@ -58,6 +59,7 @@ export class MigrationReconciler {
   #preparedFor: string | undefined;
   #preparedAt = 0;
   #fences: Fences | undefined;
+  #inactiveSets: InactiveSetWriter | undefined;
   #fenceIntact = false;
   #fenceLive = false;
   #startFailure: string | undefined;
@@ -102,6 +104,24 @@ export class MigrationReconciler {
     const { appController } = this;
     this.appController = undefined;
     await appController?.stop();
+    await this.#stopInactiveSets();
+  }
+
+  async #stopInactiveSets(): Promise<void> {
+    const writer = this.#inactiveSets;
+    this.#inactiveSets = undefined;
+    await writer?.stop();
+  }
+
+  async #keepInactiveSets(setup: Setup): Promise<void> {
+    const { client, shared } = this.#context;
+    if (!setup.kinds.some(({ operator }) => operator.standby === 'Unaware')) return this.#stopInactiveSets();
+    this.#inactiveSets ??= new InactiveSetWriter(client, setup, shared.appMigrations, (error) =>
+      shared.log.warn(
+        { migration: setup.name, error: messageOf(error) },
+        'cannot write the InactiveSets; retrying',
+      ),
+    );
   }
 
   async reconcile(stored: Migration): Promise<Result> {
@@ -219,6 +239,7 @@ export class MigrationReconciler {
   async #run(setup: Setup, mode: Mode): Promise<void> {
     if (this.appController !== undefined && !watchesTheSame(this.appController.setup, setup))
       await this.#stopAppController();
+    await this.#keepInactiveSets(setup);
     if (!this.#fenceIntact || !this.#fenceLive || this.appController?.fenceLive === false) {
       // Once the wait for a new policy has been in vain, later looks need not wait again.
       const wasInVain = this.#fenceIntact && !this.#fenceLive;
@@ -249,6 +270,7 @@ export class MigrationReconciler {
       mode,
       firstLeg: migration && firstLegOf(migration),
       probeFence,
+      publishInactive: async (appMigration) => this.#inactiveSets?.catchUpWith(appMigration),
       onChange,
     });
     appController.fenceLive = this.#fenceLive;

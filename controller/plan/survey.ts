@@ -113,6 +113,7 @@ export async function takeSurvey(
   const unlisted = await scanReferences(client, oldNamesIn(setup), visit, {
     kinds: { resources: all.resources },
     skip: (resource) => migrating.has(groupKind(resource)),
+    concurrency: 16,
     onProgress: (done, total) => report(done, total, 'kinds searched for children and references'),
   });
   for (const each of unlisted) {

@@ -3,6 +3,7 @@ import type { KubeClient } from '../../controller/kube/client.ts';
 import { customResources, findResource, listableResources } from '../../controller/kube/discovery.ts';
 import { ApiError, isConflict, isTransient, TransportError } from '../../controller/kube/errors.ts';
 import { recordEvent } from '../../controller/kube/events.ts';
+import { watchOwned } from '../../controller/kube/owned-watch.ts';
 import { CONFIG_MAPS, EVENTS } from '../../controller/kube/resources.ts';
 import { Store, type StoreOptions } from '../../controller/kube/store.ts';
 import { Election, type ElectionOptions } from '../../controller/manager/leader.ts';
@@ -318,6 +319,45 @@ describe('a store', () => {
     await edit('a', 2);
     await expectChanges('-a', '+a');
   });
+});
+
+test('those who look for owned objects share one watch, and a newcomer is told of what it missed', async () => {
+  const { namespace, note, remove } = await notes();
+  const ownedBy = (kind: string, name: string) => {
+    const object = note(name);
+    const ownerReferences = [{ apiVersion: 'owners.example.com/v1', kind, name, uid: name }];
+    return cluster.client.create(NOTES, { ...object, metadata: { ...object.metadata, ownerReferences } });
+  };
+  await Promise.all([ownedBy('A', 'a'), ownedBy('B', 'b')]);
+  const relay = await startRelay(cluster);
+  const client = await relay.connect();
+  async function follow(kind: string) {
+    const names = new Set<string>();
+    const subscription = watchOwned(client, NOTES, namespace, {
+      ownerKinds: new Set([`${kind}.owners.example.com`]),
+      onUpsert: ({ metadata }) => metadata.ownerReferences![0]!.kind === kind && names.add(metadata.name),
+      onDelete: ({ name }) => names.delete(name),
+      onHealth: () => {},
+    });
+    const wasUnknown = subscription.error !== undefined;
+    await subscription.settled;
+    expect(subscription.error).toBeUndefined();
+    return { names, wasUnknown, subscription };
+  }
+  const [a, b, c] = [await follow('A'), await follow('B'), await follow('C')];
+  expect([a, b, c].map(({ names, wasUnknown }) => [[...names], wasUnknown])).toEqual([
+    [['a'], true],
+    [['b'], true],
+    [[], false],
+  ]);
+  await eventually(() => relay.openReplies() === 1);
+  expect(relay.count(/limit=/)).toBe(2);
+
+  a.subscription.stop();
+  await Promise.all([ownedBy('C', 'c'), remove('b')]);
+  await eventually(() => expect([[...b.names], [...c.names]]).toEqual([[], ['c']]));
+  for (const { subscription } of [b, c]) subscription.stop();
+  await eventually(() => relay.openReplies() === 0);
 });
 
 describe('leader election', () => {

@@ -1,6 +1,6 @@
 // Builds deploy/Dockerfile with buildah, and runs the result as a kubelet would: its own file system, user and
 // entrypoint, with nothing but a ServiceAccount to find the cluster by.
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { chownSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -112,4 +112,25 @@ test('the controller cuts an app over, serves its page, and ends cleanly on SIGT
   expect(await widgets.new.spec('shop/web')).toMatchObject({ replicas: 2 });
   expect(await (await fetch(metricsUrl)).text()).toContain('<title>');
   expect((await controller.stop()).code).toBe(0);
+});
+
+test('the proxy shows an operator the shadow group under the old name', async () => {
+  const widgets = new Widgets(cluster, 'proxied');
+  await cluster.apply(widgets.crds);
+  await widgets.new.create('shop/web', { replicas: 3 });
+  const volume = join(image.root, 'volume');
+  mkdirSync(volume);
+  chownSync(volume, Number.parseInt(image.User), 0);
+  const operators = { source: { standby: 'Proxy' }, target: { standby: 'Proxy' } };
+  writeFileSync(`${volume}/migration.json`, JSON.stringify(widgets.manifest({ operators })));
+  const flags = [
+    '--filename=/volume/migration.json',
+    '--side=target',
+    '--write-kubeconfig=/volume/kubeconfig',
+  ];
+  await startContainer(['proxy', ...flags]).waitFor(/proxy started/);
+  const operator = await cluster.connect({ kubeconfig: `${volume}/kubeconfig` });
+  const apiVersion = 'proxied.example.com/v2';
+  const { items } = await operator.list({ ...widgets.new.resource, apiVersion });
+  expect(items).toMatchObject([{ metadata: { name: 'web' }, spec: { replicas: 3 } }]);
 });

@@ -65,6 +65,7 @@ export async function startRelay(cluster: Cluster) {
     },
     count: (pattern: RegExp) =>
       relay.seen.filter(({ method, url }) => pattern.test(`${method} ${url}`)).length,
+    openReplies: () => open.size,
     /** Keeps the open replies open, but passes nothing more. */
     silence: () => open.forEach(({ answer }) => answer.unpipe().resume()),
     dropConnections: () => http.closeAllConnections(),

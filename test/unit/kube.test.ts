@@ -78,16 +78,30 @@ describe('on a fake clock', () => {
     expect([runs, await stoppedAt]).toEqual([['a'], 10]);
   });
 
+  test('an express key runs at once though every worker is busy, also if it was already waiting', async () => {
+    const started: string[] = [];
+    const run = async (key: string): Promise<Result> => {
+      started.push(`${key} ${performance.now()}`);
+      await new Promise((resolve) => setTimeout(resolve, 10));
+      return { type: 'done' };
+    };
+    const queue = new WorkQueue({ concurrency: 1, expressFrom: 5, run, onError: () => {} });
+    for (const key of ['a', 'b', 'c']) queue.add(key);
+    queue.add('b', 5);
+    await vi.runAllTimersAsync();
+    expect(started).toEqual(['a 0', 'b 0', 'c 10']);
+  });
+
   test('the throttle allows a burst, then its rate, with urgent requests first', async () => {
     const throttle = new Throttle(2);
     const admitted: string[] = [];
-    for (const name of ['a', 'b', 'c', 'd', 'urgent']) {
-      void Promise.resolve(throttle.admit(name === 'urgent')).then(() =>
+    for (const name of ['a', 'b', 'c', 'd', 'urgent', 'foremost']) {
+      void Promise.resolve(throttle.admit(name === 'foremost' ? name : name === 'urgent')).then(() =>
         admitted.push(`${name} ${performance.now()}`),
       );
     }
     await vi.runAllTimersAsync();
-    expect(admitted).toEqual(['a 0', 'b 0', 'urgent 500', 'c 1000', 'd 1500']);
+    expect(admitted).toEqual(['a 0', 'b 0', 'foremost 500', 'urgent 1000', 'c 1500', 'd 2000']);
   });
 });
 

@@ -14,17 +14,20 @@ import { repoint } from './repoint.ts';
 import { send } from './writes.ts';
 
 /** What the controller of a Migration lends to the reconcile of one app. Its values may change meanwhile. */
-export type Host = Pick<Observer, 'setup' | 'cache' | 'clients'> &
+export type Host = Pick<Observer, 'setup' | 'cache'> &
   Pick<Surroundings, 'mode' | 'fenceLive' | 'proxies'>;
 
 export type Services = Pick<Backend, 'convert' | 'ask' | 'sleep'> & {
+  clients: Observer['clients'];
+  beforeWrite(write: Write): Promise<void>;
   onWrite(write: Write, began: number): void;
   onStatus(appMigration: AppMigration, before: AppMigrationStatus | undefined): void;
 };
 
 /** The real thing: requests go to the API server, and what comes back goes into the caches. */
 export function clusterBackend(host: Host, name: string, services: Services): Backend {
-  const { cache, clients } = host;
+  const { cache } = host;
+  const { clients } = services;
   const nextHandoverId = randomBytes(6).toString('hex');
 
   function isInDyingNamespace({ appMigration, stored }: Observation): boolean {
@@ -43,6 +46,7 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
   }
 
   async function write(action: Write, urgent: boolean): Promise<KubeObject | undefined> {
+    if (!action.dryRun) await services.beforeWrite(action);
     const began = Date.now();
     const stored = await send(clients[action.kind.side], action, urgent);
     if (action.dryRun) return stored;

@@ -12,6 +12,7 @@ import { isWrite } from '../model/actions.ts';
 import type { Outcome } from '../model/outcomes.ts';
 import { DONE, identityOf, Outcomes, refusedIf, unknown } from '../model/outcomes.ts';
 import type { Observation, Snapshot } from '../model/snapshot.ts';
+import { ScanPending } from '../observe/shared-scan.ts';
 import { isStored } from './app-migration-writes.ts';
 import type { Backend } from './backend.ts';
 import { Stale } from './backend.ts';
@@ -138,7 +139,8 @@ export class Executor {
 
   #failureOf(object: string): (error: unknown) => Outcome {
     return (error) => {
-      if (error instanceof Stale || !this.#options.reportsFailures) throw error;
+      if (error instanceof Stale || error instanceof ScanPending || !this.#options.reportsFailures)
+        throw error;
       this.failed = true;
       return unknown(object, messageOf(error));
     };

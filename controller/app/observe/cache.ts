@@ -18,7 +18,7 @@ import type { Kind, Setup } from '../model/setup.ts';
 import type { Completion, Dependent } from '../model/shared.ts';
 import { completionOf, mayUseSharedOriginals } from '../model/shared.ts';
 
-export type Trigger = 'source' | 'request' | 'other';
+export type Trigger = 'source' | 'request' | 'scan' | 'other';
 export type CacheOptions = {
   clients: Record<Side, KubeClient>;
   appMigrations: Store<AppMigration>;
@@ -26,6 +26,10 @@ export type CacheOptions = {
   namespaces: Store;
   onChange(app: string, trigger: Trigger): void;
   onHealth: () => void;
+  /** Whether apps are being worked on, which may soon want to share a scan. */
+  isBusy: () => boolean;
+  /** Leaves out the objects of all other namespaces. */
+  namespace?: string;
 };
 
 /** One Migration's objects as the watches show them, indexed by app. */
@@ -56,12 +60,11 @@ export class MigrationCache {
     this.#options = options;
     this.trackers = new TrackerWatch(options.clients, setup, (app) => options.onChange(app, 'other'));
     this.webhooks = new WebhookWatch(options.clients);
-    this.children = new ChildIndexes(
-      options.clients,
-      setup,
-      (child) => this.#onChild(child),
-      options.onHealth,
-    );
+    this.children = new ChildIndexes(options.clients, setup, {
+      ...options,
+      onChild: (child) => this.#onChild(child),
+      wake: (app) => options.onChange(app, 'scan'),
+    });
   }
 
   async start(): Promise<void> {
@@ -74,7 +77,9 @@ export class MigrationCache {
       namespaces.subscribe(({ name, object }) => this.#onNamespace(name.name, object)),
     );
     for (const { side, resource } of this.#setup.kinds) {
+      const namespace = resource.namespaced ? this.#options.namespace : undefined;
       const store = new Store(clients[side], resource, {
+        namespace,
         onHealth,
         compress: true,
         managedFields: (object) => toolWrites(object).map(({ manager, time }) => ({ manager, time })),

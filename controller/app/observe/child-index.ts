@@ -1,5 +1,5 @@
 import { APP_MIGRATIONS } from '../../api/app-migration.ts';
-import type { KubeObject, OwnerReference, Resource } from '../../api/object.ts';
+import type { KubeObject, Resource, TypeRef } from '../../api/object.ts';
 import { groupKind, objectKey, qualifiedName } from '../../api/object.ts';
 import { UserError } from '../../data/errors.ts';
 import { MultiMap } from '../../data/multimap.ts';
@@ -8,17 +8,27 @@ import type { KubeClient } from '../../kube/client.ts';
 import { coalesce } from '../../kube/coalesce.ts';
 import { findResource, listableResources } from '../../kube/discovery.ts';
 import { isNotFound } from '../../kube/errors.ts';
-import { Informer } from '../../kube/informer.ts';
+import type { Subscription } from '../../kube/owned-watch.ts';
+import { watchOwned } from '../../kube/owned-watch.ts';
 import { FLAT } from '../../kube/packer.ts';
+import { inParallel } from '../../kube/parallel.ts';
 import { describeUnlisted, scanKinds } from '../../kube/scan.ts';
 import { isNewer } from '../../kube/store.ts';
 import { ownersOf } from '../model/owners.ts';
 import type { Setup } from '../model/setup.ts';
+import type { Scope } from './child-listing.ts';
+import { listEveryKind, scopesOf } from './child-listing.ts';
 
 type Entry = { text: string; version: string };
 type ByOwner = MultiMap<string, KubeObject>;
-/** Undefined stands for the whole cluster. */
-type Scope = string | undefined;
+/** By the UID of their owner, the children that a scan found and the index did not have. */
+export type Missed = ByOwner;
+export type ChildIndexOptions = {
+  /** Leaves out the rest of the cluster. */
+  namespace?: string;
+  onChild(child: KubeObject): void;
+  onHealth(): void;
+};
 
 /** Past this many children in one scope, listing them for each handover would be quadratic. */
 const MAX_RELISTED = 500;
@@ -50,9 +60,10 @@ export class ChildIndex {
   readonly #setup: Setup;
   /** The migrating kinds of this cluster. */
   readonly #migrating: Map<string, Resource>;
-  readonly #onChange: (child: KubeObject) => void;
-  readonly #onHealth: () => void;
-  readonly #watches = new Map<string, { resource: Resource; informer: Informer }>();
+  readonly #options: ChildIndexOptions;
+  readonly #watches = new Map<string, { resource: Resource; watch: Subscription }>();
+  /** About how many objects each kind has. */
+  readonly #sizes = new Map<string, number>();
   readonly #entries = new Map<string, Entry>();
   readonly #byOwner = new MultiMap<string, string>();
   readonly #countByScope = new Map<Scope, number>();
@@ -62,18 +73,15 @@ export class ChildIndex {
   #undiscovered: string[] = [];
   #stopped = false;
 
-  constructor(
-    client: KubeClient,
-    setup: Setup,
-    migrating: readonly Resource[],
-    onChange: (child: KubeObject) => void,
-    onHealth: () => void,
-  ) {
+  constructor(client: KubeClient, setup: Setup, migrating: readonly Resource[], options: ChildIndexOptions) {
     this.#client = client;
     this.#setup = setup;
     this.#migrating = new Map(migrating.map((resource) => [groupKind(resource), resource]));
-    this.#onChange = onChange;
-    this.#onHealth = onHealth;
+    this.#options = options;
+  }
+
+  get kindCount(): number {
+    return this.#watches.size;
   }
 
   /** Why children may be missing from the index. */
@@ -81,10 +89,10 @@ export class ChildIndex {
     if (this.#undiscovered.length > 0) return `the API of ${summarize(this.#undiscovered)} does not answer`;
     // A kind whose CRD has been deleted holds nothing. Discovery is about to drop it.
     const failing = [...this.#watches.values()].filter(
-      ({ informer }) => informer.error && !isNotFound(informer.error),
+      ({ watch }) => watch.error && !isNotFound(watch.error),
     );
     const names = summarize(failing.map(({ resource }) => qualifiedName(resource)));
-    return failing[0] && `cannot list ${names}: ${failing[0].informer.error?.message}`;
+    return failing[0] && `cannot list ${names}: ${failing[0].watch.error?.message}`;
   }
 
   /** Starts watching the kinds that have appeared, and resolves when each has been listed or has failed. */
@@ -96,22 +104,22 @@ export class ChildIndex {
     const wanted = new Map(
       resources.filter((resource) => this.#isChildKind(resource)).map((each) => [groupKind(each), each]),
     );
-    for (const [kind, { resource, informer }] of this.#watches) {
+    for (const [kind, { resource, watch }] of this.#watches) {
       const current = wanted.get(kind);
       if (current?.apiVersion === resource.apiVersion || (current === undefined && failed.length > 0))
         continue;
-      informer.stop();
+      watch.stop();
       this.#watches.delete(kind);
       for (const key of this.#entries.keys()) if (key.startsWith(`${kind} `)) this.forget(key);
     }
     for (const [kind, resource] of wanted) if (!this.#watches.has(kind)) this.#watch(resource);
     this.#undiscovered = failed;
-    await Promise.allSettled([...this.#watches.values()].map(({ informer }) => informer.synced()));
+    await Promise.all([...this.#watches.values()].map(({ watch }) => watch.settled));
   }
 
   stop(): void {
     this.#stopped = true;
-    for (const { informer } of this.#watches.values()) informer.stop();
+    for (const { watch } of this.#watches.values()) watch.stop();
   }
 
   resourceOf(child: KubeObject): Resource {
@@ -166,38 +174,74 @@ export class ChildIndex {
   }
 
   /** Lists afresh the kinds that are known to hold children, and trusts the watches for the rest. */
-  async current(owners: readonly KubeObject[]): Promise<KubeObject[]> {
+  async current(owners: readonly KubeObject[], client = this.#client): Promise<KubeObject[]> {
     const scopes = scopesOf(owners);
     if (scopes.some((scope) => (this.#countByScope.get(scope) ?? 0) > MAX_RELISTED))
       return this.cached(owners);
     const resources = [...this.#seenKinds].flatMap((kind) => this.#watches.get(kind)?.resource ?? []);
     const listed = new Set(resources.map(groupKind));
     const others = this.cached(owners).filter((child) => !listed.has(groupKind(child)));
-    return [...others, ...(await this.#list(owners, resources))];
+    return [...others, ...(await this.#list(client, owners, resources))];
   }
 
-  /** Lists every kind afresh, the migrating ones too. Throws if any of them cannot be read. */
-  async scan(owners: readonly KubeObject[]): Promise<KubeObject[]> {
+  /** Checks the index against a fresh list of every kind, the migrating ones too. Throws if one cannot be read. */
+  async scan(scopes: ReadonlySet<Scope>): Promise<Missed> {
     // A kind that has just been installed may already hold a child.
     await this.discover();
     if (this.#undiscovered.length > 0) throw new UserError(this.problem);
-    const watched = [...this.#watches.values()].map(({ resource }) => resource);
-    return this.#list(owners, [...watched, ...this.#migrating.values()]);
+    for (const [kind, { watch }] of this.#watches)
+      if (!this.#sizes.has(kind)) this.#sizes.set(kind, watch.listedCount);
+    const resources = [
+      ...[...this.#watches.values()].map(({ resource }) => resource),
+      ...this.#migrating.values(),
+    ];
+    const missed: Missed = new MultiMap();
+    await listEveryKind(this.#client, { resources, scopes, sizes: this.#sizes }, (object) => {
+      if (!this.#isOwned(object)) return;
+      const { resourceVersion = '' } = object.metadata;
+      const held = this.#entries.get(objectKey(object));
+      // The index follows a migrating object only while it is unmarked.
+      if (held && !this.#isMigrating(object) && !isNewer(resourceVersion, held.version)) return;
+      for (const { uid } of ownersOf(object)) missed.add(uid, slim(object, resourceVersion));
+    });
+    return missed;
   }
 
-  async #list(owners: readonly KubeObject[], resources: readonly Resource[]): Promise<KubeObject[]> {
+  /** As `current`, and each child that the scan alone has seen is read again. Only watches that work vouch for the time since. */
+  async scanned(owners: readonly KubeObject[], missed: Missed): Promise<KubeObject[]> {
+    if (this.problem !== undefined) throw new UserError(this.problem);
+    const children = await this.current(owners);
+    const ownerUids = new Set(owners.map(({ metadata }) => metadata.uid));
+    await inParallel(
+      owners.flatMap(({ metadata }) => missed.get(metadata.uid ?? '')),
+      async (child) => {
+        // The caller reads the owners themselves.
+        if (ownerUids.has(child.metadata.uid)) return children.push(child);
+        const options = { metadataOnly: true, urgent: true };
+        const stored = await this.#client.get(this.resourceOf(child), child.metadata, options);
+        return stored && children.push(slim(stored, stored.metadata.resourceVersion));
+      },
+    );
+    return children;
+  }
+
+  async #list(
+    client: KubeClient,
+    owners: readonly KubeObject[],
+    resources: readonly Resource[],
+  ): Promise<KubeObject[]> {
     const listings = scopesOf(owners).flatMap((scope) =>
       resources
         .filter(({ namespaced }) => namespaced || scope === undefined)
-        .map((resource) => this.#listing(resource, scope)),
+        .map((resource) => this.#listing(client, resource, scope)),
     );
     const found = await Promise.all(listings);
     return found.flatMap((byOwner) => owners.flatMap(({ metadata }) => byOwner.get(metadata.uid ?? '')));
   }
 
-  /** Apps of one namespace share a listing. */
-  async #listing(resource: Resource, namespace: Scope): Promise<ByOwner> {
-    const key = `${groupKind(resource)} ${namespace}`;
+  /** Apps of one namespace share a listing, unless one is more urgent. */
+  async #listing(client: KubeClient, resource: Resource, namespace: Scope): Promise<ByOwner> {
+    const key = `${groupKind(resource)} ${namespace} ${client === this.#client}`;
     const read = async (): Promise<ByOwner> => {
       const byOwner: ByOwner = new MultiMap();
       const visit = (object: KubeObject): void => {
@@ -206,7 +250,7 @@ export class ChildIndex {
         for (const { uid } of ownersOf(child)) byOwner.add(uid, child);
       };
       const options = { kinds: { resources: [resource] }, list: () => ({ namespace, urgent: true }) };
-      const [unlisted] = await scanKinds(this.#client, visit, options);
+      const [unlisted] = await scanKinds(client, visit, options);
       if (unlisted !== undefined) throw new UserError(`cannot list ${describeUnlisted(unlisted)}`);
       return byOwner;
     };
@@ -220,11 +264,12 @@ export class ChildIndex {
     }
   }
 
-  #isMigrating(type: OwnerReference | Resource): boolean {
+  #isMigrating(type: TypeRef): boolean {
     return this.#migrating.has(groupKind(type));
   }
 
   #isChildKind(resource: Resource): boolean {
+    if (this.#options.namespace !== undefined && !resource.namespaced) return false;
     return !this.#isMigrating(resource) && groupKind(resource) !== groupKind(APP_MIGRATIONS);
   }
 
@@ -233,15 +278,13 @@ export class ChildIndex {
   }
 
   #watch(resource: Resource): void {
-    const informer = new Informer(this.#client, resource, {
-      metadataOnly: true,
-      filter: (object) => this.#isOwned(object),
+    const watch = watchOwned(this.#client, resource, this.#options.namespace, {
+      ownerKinds: new Set(this.#migrating.keys()),
       onUpsert: (object) => this.consider(object),
       onDelete: (metadata) => this.forget(objectKey({ ...resource, metadata })),
-      onHealth: this.#onHealth,
+      onHealth: () => this.#options.onHealth(),
     });
-    this.#watches.set(groupKind(resource), { resource, informer });
-    informer.start();
+    this.#watches.set(groupKind(resource), { resource, watch });
   }
 
   #link(key: string, child: KubeObject, how: 'add' | 'delete'): void {
@@ -251,12 +294,6 @@ export class ChildIndex {
       if (count > 0) this.#countByScope.set(scope, count);
       else this.#countByScope.delete(scope);
     }
-    this.#onChange(child);
+    this.#options.onChild(child);
   }
-}
-
-/** A cluster-scoped owner may have children anywhere. */
-function scopesOf(owners: readonly KubeObject[]): Scope[] {
-  const scopes = new Set(owners.map(({ metadata }) => metadata.namespace));
-  return scopes.has(undefined) ? [undefined] : [...scopes];
 }

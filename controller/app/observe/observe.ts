@@ -161,6 +161,8 @@ async function readOnce(observer: Observer, before: Observation, scan: boolean):
   const { app, cache } = observer;
   let unknown: string | undefined;
   const known = ownersIn(before.stored);
+  // First, since there is nothing to read for until the app has a scan.
+  if (scan) await cache.children.scanFor(app, known);
   const tolerate =
     <T>(allowed: boolean, fallback: () => T) =>
     (error: unknown): T => {
@@ -170,8 +172,10 @@ async function readOnce(observer: Observer, before: Observation, scan: boolean):
     };
   const readChildren = (owners: Owners): Promise<KubeObject[]> =>
     scan
-      ? cache.children.read('scan', owners)
-      : cache.children.read('current', owners).catch(tolerate(true, () => cache.children.cached(owners)));
+      ? cache.children.scanned(app, owners)
+      : cache.children
+          .current(owners, observer.clients)
+          .catch(tolerate(true, () => cache.children.cached(owners)));
   const readTargets = async (sources: Promise<Map<string, KubeObject>>): Promise<Map<string, KubeObject>> => {
     const listed = await listNamespace(observer, 'Target');
     return readSide(observer, 'Target', listed, [

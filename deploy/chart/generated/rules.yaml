@@ -80,6 +80,17 @@ controller:
       - patch
       - watch
   - apiGroups:
+      - shadowshift.dev
+    resources:
+      - inactivesets
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
+      - watch
+  - apiGroups:
       - ""
     resources:
       - events

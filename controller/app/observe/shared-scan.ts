@@ -1,0 +1,75 @@
+import { waitFor } from '../../kube/wait.ts';
+
+/** For this long after a scan has ended, the watches are trusted to show what has changed since. */
+export const FRESH_MS = 10_000;
+
+/** Ends a reconcile that needs a scan. Its app is woken once there is one, and holds no worker meanwhile. */
+export class ScanPending extends Error {}
+
+export type ScanOptions<Scope, Result> = {
+  scan(scopes: ReadonlySet<Scope>): Promise<Result>;
+  /** How long a scan may be put off while `isBusy`, so that the apps that are about to ask can share it. */
+  gatherMs(): number;
+  isBusy(): boolean;
+  wake(app: string): void;
+};
+
+type Served<Scope, Result> = { scopes: ReadonlySet<Scope>; result: Promise<Result>; endedAt: number };
+
+/** Runs one scan at a time, for all apps that wait. An app only ever gets one that began after it asked. */
+export class SharedScan<Scope, Result> {
+  readonly #options: ScanOptions<Scope, Result>;
+  readonly #stopping = new AbortController();
+  readonly #served = new Map<string, Served<Scope, Result>>();
+  #waiting = new Map<string, readonly Scope[]>();
+  #inScan = new Map<string, readonly Scope[]>();
+  #isRunning = false;
+
+  constructor(options: ScanOptions<Scope, Result>) {
+    this.#options = options;
+  }
+
+  /** Whether no app is waiting. */
+  get isIdle(): boolean {
+    return this.#waiting.size + this.#inScan.size === 0;
+  }
+
+  /** Rejects as the scan did, or with `ScanPending`. */
+  async resultFor(app: string, scopes: readonly Scope[]): Promise<Result> {
+    const served = this.#served.get(app);
+    const isFresh = served !== undefined && performance.now() - served.endedAt < FRESH_MS;
+    if (isFresh && scopes.every((scope) => served.scopes.has(scope))) return served.result;
+    this.#served.delete(app);
+    if (!this.#inScan.has(app)) this.#waiting.set(app, scopes);
+    if (!this.#isRunning) void this.#run();
+    throw new ScanPending();
+  }
+
+  /** Call when a reconcile has ended in any other way: the app's next need calls for a new scan. */
+  forget(app: string): void {
+    for (const apps of [this.#waiting, this.#inScan, this.#served]) apps.delete(app);
+  }
+
+  stop(): void {
+    this.#stopping.abort();
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#stopping;
+    const options = this.#options;
+    this.#isRunning = true;
+    while (this.#waiting.size > 0) {
+      await waitFor(() => !options.isBusy(), { timeoutMs: options.gatherMs(), intervalMs: 10, signal });
+      if (signal.aborted || this.#waiting.size === 0) break;
+      [this.#inScan, this.#waiting] = [this.#waiting, new Map<string, readonly Scope[]>()];
+      const scopes = new Set([...this.#inScan.values()].flat());
+      const result = options.scan(scopes);
+      await Promise.allSettled([result]);
+      const apps = [...this.#inScan.keys()];
+      this.#inScan.clear();
+      for (const app of apps) this.#served.set(app, { scopes, result, endedAt: performance.now() });
+      for (const app of apps) options.wake(app);
+    }
+    this.#isRunning = false;
+  }
+}

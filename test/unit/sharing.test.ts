@@ -1,0 +1,106 @@
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { cheapestScopes } from '../../controller/app/observe/child-listing.ts';
+import { FRESH_MS, ScanPending, SharedScan } from '../../controller/app/observe/shared-scan.ts';
+import { Slots } from '../../controller/app/slots.ts';
+import { inactiveSets } from '../../controller/fence/inactive-sets.ts';
+
+describe('a shared scan', () => {
+  beforeEach(() => void vi.useFakeTimers({ toFake: ['performance', 'setTimeout'] }));
+  afterEach(() => void vi.useRealTimers());
+
+  /** Each scan takes 100 ms, and gives its number and its scopes. */
+  function scanner(fails = false) {
+    const woken: string[] = [];
+    let count = 0;
+    const scans = new SharedScan<string, string>({
+      async scan(scopes) {
+        const result = `${++count}: ${[...scopes].join()}`;
+        await new Promise((resolve) => setTimeout(resolve, 100));
+        return fails ? Promise.reject(new Error('forbidden')) : result;
+      },
+      gatherMs: () => 0,
+      isBusy: () => false,
+      wake: (app) => woken.push(app),
+    });
+    const ask = (app: string, scope = app) =>
+      scans
+        .resultFor(app, [scope])
+        .catch((error) => (error instanceof ScanPending ? 'pending' : error.message));
+    return { scans, ask, woken };
+  }
+
+  test('serves those who asked before it began, and gives latecomers the next', async () => {
+    const { ask, woken } = scanner();
+    expect(await Promise.all([ask('a'), ask('b')])).toEqual(['pending', 'pending']);
+    await vi.advanceTimersByTimeAsync(50);
+    await Promise.all([ask('late', 'a'), ask('a')]);
+    await vi.advanceTimersByTimeAsync(60);
+    expect([woken, await ask('a'), await ask('late', 'a')]).toEqual([['a', 'b'], '1: a,b', 'pending']);
+    await vi.advanceTimersByTimeAsync(100);
+    expect(await ask('late', 'a')).toBe('2: a');
+  });
+
+  test.for<[string, (scans: SharedScan<string, string>) => unknown, string]>([
+    ['once it is old', () => vi.advanceTimersByTimeAsync(FRESH_MS), 'a'],
+    ['in a later reconcile', (scans) => scans.forget('a'), 'a'],
+    ['for a namespace that it left out', () => {}, 'elsewhere'],
+  ])('is not used %s', async ([, meanwhile, scope]) => {
+    const { scans, ask } = scanner();
+    await ask('a');
+    await vi.advanceTimersByTimeAsync(100);
+    expect(await ask('a')).toBe('1: a');
+    await meanwhile(scans);
+    expect(await ask('a', scope)).toBe('pending');
+  });
+
+  test('that fails is a failure for each app', async () => {
+    const { ask } = scanner(true);
+    await Promise.all([ask('a'), ask('b')]);
+    await vi.advanceTimersByTimeAsync(100);
+    expect([await ask('a'), await ask('b')]).toEqual(['forbidden', 'forbidden']);
+  });
+});
+
+test.for([
+  [true, 0, ['a'], ['a']],
+  [true, 10, ['a', 'b'], [undefined]],
+  [true, 5000, ['a', 'b'], ['a', 'b']],
+  [true, 5000, ['a', undefined], [undefined]],
+  [false, 10, ['a', 'b'], []],
+  [false, 10, [undefined], [undefined]],
+])(
+  'a kind (namespaced: %s) of %i objects, wanted in %j, is listed in %j',
+  ([namespaced, size, wanted, listed]) => {
+    expect(cheapestScopes({ namespaced }, size, new Set(wanted))).toEqual(listed);
+  },
+);
+
+test('a rollback waits only for other rollbacks, and a cutover for both', () => {
+  const slots = new Slots(1);
+  const woken: string[] = [];
+  const take = (id: string) => slots.take(id, id.startsWith('back'), () => woken.push(id));
+  expect(['over-1', 'over-2', 'back-1', 'back-2'].map(take)).toEqual([true, false, true, false]);
+  slots.giveBack('over-1');
+  expect(woken).toEqual([]);
+  slots.giveBack('back-1');
+  expect([woken, take('back-2'), take('over-2')]).toEqual([['back-2'], true, false]);
+  slots.giveBack('back-2');
+  expect(woken).toEqual(['back-2', 'over-2']);
+});
+
+test.for([
+  [0, 0],
+  [2000, 1],
+  [50_000, 16],
+])('%i inactive objects fit in %i InactiveSets, far below the limit of an object', ([count, expected]) => {
+  const rows = Array.from({ length: count }, (_, index) => ({
+    appName: `app-${index}`,
+    keys: [`Widget.widgets.example.com app-${index}/widget`],
+  }));
+  const sets = inactiveSets({ name: 'm', uid: 'u' }, [...rows, { appName: 'active', keys: [] }]);
+  expect(sets).toHaveLength(expected);
+  expect(sets.filter((set) => JSON.stringify(set).length > 512 << 10)).toEqual([]);
+  expect(new Set(sets.flatMap(({ spec }) => Object.entries(spec.objects).map(String)))).toEqual(
+    new Set(rows.map(({ appName, keys }) => `${keys[0]},${appName}`)),
+  );
+});
