@@ -110,7 +110,7 @@ export class InactiveSetWriter {
     const wanted = inactiveSets(this.#owner, rows);
     for (const set of wanted) await retryOnConflict((isRetry) => this.#store(set, isRetry));
     // Last, so that no object goes unlisted while the number of sets changes.
-    for (const { metadata } of [...this.#stored.values()]) {
+    for (const { metadata } of this.#stored.values()) {
       if (wanted.some((set) => set.metadata.name === metadata.name)) continue;
       await this.#client.delete(INACTIVE_SETS, { name: metadata.name }, { urgent: 'foremost' });
       this.#stored.forget(metadata);

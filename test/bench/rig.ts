@@ -1,7 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { APP_MIGRATIONS, appMigrationName, type AppState } from '../../controller/api/app-migration.ts';
+import {
+  APP_MIGRATIONS,
+  appMigrationName,
+  type AppState,
+  namespaceOfApp,
+} from '../../controller/api/app-migration.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import type { KubeClient } from '../../controller/kube/client.ts';
 import { inParallel } from '../../controller/kube/parallel.ts';
@@ -72,7 +77,7 @@ export async function createWithStatus(client: KubeClient, side: Widgets['old'],
 
 /** A migration's sources and their children, a namespace to each app. */
 export class Fleet extends Widgets {
-  readonly apps: string[];
+  apps: string[];
   readonly names: string[];
 
   constructor(cluster: Cluster, name: string, apps: number, objectsPerApp = OBJECTS_PER_APP) {
@@ -115,7 +120,7 @@ export class Fleet extends Widgets {
     await inParallel(apps, (app) =>
       client.patch(
         APP_MIGRATIONS,
-        { namespace: app, name: appMigrationName(this.migration, app) },
+        { namespace: namespaceOfApp(app), name: appMigrationName(this.migration, app) },
         { spec: { state } },
       ),
     );

@@ -20,7 +20,17 @@ describe.each([500, 5000])('scale: %i apps', (apps) => {
     const first = await startMeasured(cluster);
     const copy = await fleet.copy();
     const [peak, copyCpu] = [first.peakMiB(), first.cpuSeconds()];
+    const regretted = fleet.apps.slice(-1);
+    await fleet.moveSome(regretted, 'CutOver');
     await first.stop();
+
+    await fleet.request(client, regretted, 'Mirrored');
+    let hurried;
+    const untilRolledBack = await seconds(async () => {
+      hurried = await startMeasured(cluster);
+      await hurried.waitFor(/"reason":"RolledBack"/, 600_000);
+    });
+    await hurried.stop();
 
     const controller = await startMeasured(cluster);
     const restart = await seconds(() => controller.waitFor(/"reason":"Running"/, 600_000));
@@ -53,6 +63,7 @@ describe.each([500, 5000])('scale: %i apps', (apps) => {
       '  ms per object': (1000 * copy) / fleet.names.length,
       '  controller CPU: ms per object': (1000 * copyCpu) / fleet.names.length,
       '  peak RSS: MiB': peak,
+      'restart until an app is rolled back: s': untilRolledBack,
       'restart until all are verified again: s': restart,
       '  peak RSS: MiB ': restartPeak,
       '  writes to objects and AppMigrations': restartWrites,

@@ -28,11 +28,11 @@ async function relayedController(options = {}) {
   onTestFinished(() => manager?.abort());
   return {
     relay,
-    async restart() {
+    restart: async () => {
       await manager?.stop();
       manager = await startController(cluster, { kubeconfig: relay.kubeconfig, ...options });
     },
-    hold(pattern: RegExp) {
+    hold: (pattern: RegExp) => {
       const held: Passing[] = [];
       relay.fail(pattern, (passing) => held.push(passing), Infinity);
       const letGo = () => {

@@ -14,8 +14,7 @@ import { repoint } from './repoint.ts';
 import { send } from './writes.ts';
 
 /** What the controller of a Migration lends to the reconcile of one app. Its values may change meanwhile. */
-export type Host = Pick<Observer, 'setup' | 'cache'> &
-  Pick<Surroundings, 'mode' | 'fenceLive' | 'proxies'>;
+export type Host = Pick<Observer, 'setup' | 'cache'> & Pick<Surroundings, 'mode' | 'fenceLive' | 'proxies'>;
 
 export type Services = Pick<Backend, 'convert' | 'ask' | 'sleep'> & {
   clients: Observer['clients'];

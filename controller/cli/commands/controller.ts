@@ -86,7 +86,7 @@ export function define(command: Command): void {
     )
     .option(
       '--max-handovers <n>',
-      'apps that may be closed at once',
+      'handovers at once; a rollback counts only other rollbacks',
       wholeNumber(1, 256),
       DEFAULTS.maxHandovers,
     )
