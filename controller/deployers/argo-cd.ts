@@ -35,6 +35,7 @@ const application = z.object({
           name: z.string(),
           status: z.string().optional(),
           requiresPruning: z.boolean().optional(),
+          hook: z.boolean().optional(),
         }),
       )
       .default([]),
@@ -68,11 +69,11 @@ export function applicationInventory(stored: KubeObject, kinds: readonly Resourc
     isTerminating(stored) &&
     stored.metadata.finalizers?.some((each) => each.startsWith('resources-finalizer.'));
   const objects: Record<string, Listing> = {};
-  for (const { group, kind, requiresPruning, status: sync, ...metadata } of status.resources) {
+  for (const { group, kind, requiresPruning, hook, status: sync, ...metadata } of status.resources) {
     const type = { apiVersion: `${group}/`, kind };
     if (!wanted.has(groupKind(type))) continue;
-    // It gives no status to an object whose tracking id names another one.
-    const named = !isEnding && !requiresPruning && Boolean(sync);
+    // It gives no status to a hook, or to an object whose tracking id names another one.
+    const named = !isEnding && (hook === true || (!requiresPruning && Boolean(sync)));
     objects[objectKey({ ...type, metadata })] = { named, outOfSync: named && sync === 'OutOfSync' };
   }
   const { automated } = syncPolicy ?? {};

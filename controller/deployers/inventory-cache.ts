@@ -32,6 +32,8 @@ export class InventoryCache {
   readonly #onChange: (app: string) => void;
   readonly #entries = new Map<string, Entry>();
   readonly #byPlace = new MultiMap<string, Entry>();
+  /** The namespaces in which the watches have seen a tracker, by its tool and name. */
+  readonly #namespaces = new MultiMap<string, string>();
   readonly #byApp = new Map<string, Entry[]>();
   readonly #watches = new Map<Tool, Informer>();
   readonly #poll = coalesce(() => this.#readUnwatched());
@@ -74,7 +76,11 @@ export class InventoryCache {
 
   #add(tracker: Tracker): Entry {
     const refresh = coalesce(async () => {
-      const inventory = await readInventory(this.#client, tracker, this.#kinds);
+      const inventory = await readInventory(
+        this.#client,
+        { ...tracker, foundIn: await this.#locate(tracker) },
+        this.#kinds,
+      );
       const isNews = entry.inventory !== undefined && digest(entry.inventory) !== digest(inventory);
       entry.inventory = inventory;
       if (isNews) for (const app of entry.apps) this.#onChange(app);
@@ -85,6 +91,13 @@ export class InventoryCache {
     for (const place of placesOf(tracker)) this.#byPlace.add(place, entry);
     if (!this.#watches.has(tracker.tool) && !this.#stopped) this.#watch(tracker.tool);
     return entry;
+  }
+
+  async #locate({ tool, name, namespaces }: Tracker): Promise<string[] | undefined> {
+    const watch = this.#watches.get(tool);
+    if (namespaces.length > 0 || watch === undefined) return undefined;
+    await watch.synced().catch(() => undefined);
+    return watch.error ? undefined : this.#namespaces.get(placeOf(tool, undefined, name));
   }
 
   #watch(tool: Tool): void {
@@ -101,9 +114,11 @@ export class InventoryCache {
       metadataOnly: true,
       onUpsert: (stored) => {
         names.set(nameKey(stored.metadata), trackerName(stored));
+        this.#namespaces.add(placeOf(tool, undefined, stored.metadata.name), stored.metadata.namespace ?? '');
         changed(stored.metadata);
       },
       onDelete: (stored) => {
+        this.#namespaces.delete(placeOf(tool, undefined, stored.name), stored.namespace ?? '');
         changed(stored);
         names.delete(nameKey(stored));
       },

@@ -1,8 +1,8 @@
 import type { Tool, Tracker } from '../api/deploy-tools.ts';
-import type { Resource } from '../api/object.ts';
+import type { KubeObject, Resource } from '../api/object.ts';
 import { groupOf } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
-import type { KubeClient } from '../kube/client.ts';
+import type { KubeClient, Page } from '../kube/client.ts';
 import { hasCode, isNotFound } from '../kube/errors.ts';
 import { CONFIG_MAPS, SECRETS } from '../kube/resources.ts';
 import { applicationInventory, APPLICATIONS, isInOwnNamespace } from './argo-cd.ts';
@@ -11,9 +11,11 @@ import { kustomizationInventory, KUSTOMIZATIONS } from './flux.ts';
 import { currentRevisions, readRevision } from './helm-releases.ts';
 import { RELEASE_SELECTOR, releaseInventory } from './helm.ts';
 
+/** `foundIn`: for a tracker that may be anywhere, the namespaces that have one of its name, if those are known. */
+type Located = Tracker & { foundIn?: string[] };
 type Reader = (
   client: KubeClient,
-  tracker: Tracker & { name: string },
+  tracker: Located & { name: string },
   kinds: readonly Resource[],
 ) => Promise<Inventory>;
 
@@ -41,8 +43,11 @@ const READERS: Record<Tool, Reader> = {
     return { type: 'absent' };
   },
 
-  async ArgoCD(client, { name, namespaces: [namespace] }, kinds) {
-    const { items } = await client.list(APPLICATIONS, { namespace, fieldSelector: `metadata.name=${name}` });
+  async ArgoCD(client, { name, namespaces: [namespace], foundIn }, kinds) {
+    // Without a namespace, the API server goes through every Application.
+    const list = (each?: string): Promise<Page<KubeObject>> =>
+      client.list(APPLICATIONS, { namespace: each, fieldSelector: `metadata.name=${name}` });
+    const items = (await Promise.all((foundIn ?? [namespace]).map(list))).flatMap((page) => page.items);
     const [found, ...others] = items.filter((each) => namespace !== undefined || isInOwnNamespace(each));
     if (others.length > 0)
       return { type: 'outOfSight', why: 'several Argo CD instances have one of that name' };
@@ -58,7 +63,7 @@ const READERS: Record<Tool, Reader> = {
 /** What the tracker names of `kinds`. It never throws: a read that fails is an inventory that says so. */
 export async function readInventory(
   client: KubeClient,
-  { name, ...tracker }: Tracker,
+  { name, ...tracker }: Located,
   kinds: readonly Resource[],
 ): Promise<Inventory> {
   if (name === undefined || ![name, ...tracker.namespaces].every((each) => NAME.test(each)))

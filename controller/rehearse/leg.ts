@@ -104,7 +104,9 @@ class Convoy {
   async take(step: Step, state?: AppState): Promise<void> {
     const ask = async (record: AppMigration): Promise<void> => {
       const { client } = this.setting;
-      const asked = await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec: { state } });
+      // The deploy tools are not part of a rehearsal, so no manifests ever switch.
+      const spec = { state, force: true };
+      const asked = await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec });
       this.asked.set(asked.spec.app, asked);
       this.records.remember(asked);
     };

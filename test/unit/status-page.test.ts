@@ -8,6 +8,7 @@ import {
   appRecord,
   blockedApp,
   cacheOf,
+  condition,
   HTML,
   migrationRecord,
   rolloutRecord,
@@ -113,4 +114,20 @@ test('follows the colour scheme, and fits a phone', async () => {
   expect(await brightness('light')).toBeGreaterThan(200);
   expect(await brightness('dark')).toBeLessThan(50);
   expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(380);
+});
+
+test('shows which side the manifests name, and leads to the apps whose team has yet to act', async () => {
+  const trackers = [{ tool: 'Helm' as const, name: 'web', namespaces: ['shop'] }];
+  const conditions = [condition('Deployed', 'False', 'Drifted', `it differs in ${HTML}`)];
+  const { url } = await serve([
+    appRecord('auth', 'CutOver', { manifests: 'Target', trackers }),
+    appRecord('shop', 'CutOver', { manifests: 'Source', trackers, conditions }),
+  ]);
+  const page = await open(url);
+  expect(await page.getByRole('row', { name: /auth/ }).innerText()).toContain('Target');
+  await page.getByRole('link', { name: '1 on old manifests' }).click();
+  await untilRows(page, ['shop']);
+  await page.getByRole('link', { name: 'shop' }).click();
+  await page.getByText(`it differs in ${HTML}`).waitFor();
+  expect(await page.getByLabel('Selected app').textContent()).toContain('Helm release shop/web');
 });

@@ -176,8 +176,9 @@ export function deployedCondition(
       .map(({ object }) => `an edit to ${object} has not reached the other side`),
   ];
   if (drifts.length > 0) return update(false, 'Drifted', andMore(drifts));
-  const unknown = tracked.find(({ manifests }) => manifests === 'Unknown');
-  return unknown
-    ? update(undefined, 'Unknown', describe(unknown))
-    : update(true, 'InSync', 'No difference from the manifests is known');
+  const unseen = tracked.find(
+    ({ manifests, namings }) => manifests === 'Unknown' || !namings.some(({ inSight }) => inSight),
+  );
+  if (unseen === undefined) return update(true, 'InSync', 'No difference from the manifests is known');
+  return update(undefined, 'Unknown', `${describe(unseen)}. A removal from its manifests would go unnoticed`);
 }
