@@ -14,6 +14,7 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       project('unit', 2 * MINUTE),
+      project('simulation', 10 * MINUTE),
       project('e2e', 5 * MINUTE, [FETCH_BINARIES]),
       project('interop', 10 * MINUTE, [FETCH_BINARIES]),
       project('faults', 30 * MINUTE, [FETCH_BINARIES, 'test/faults/rig/tally.ts']),

@@ -16,7 +16,7 @@ import { admit } from '../support/admission.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { eventually } from '../support/wait.ts';
-import { crd, ownerOf, WIDGET_ROUTE, Widgets } from '../support/widgets.ts';
+import { crd, isActive, ownerOf, WIDGET_ROUTE, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
 const widgets = new Widgets(cluster, 'promises');
@@ -34,9 +34,6 @@ beforeAll(async () => {
     closed.migrate({ handover: { drainSeconds: 1, timeoutSeconds: 60, oldManifests: 'Refuse' } }),
   ]);
 });
-
-const isActive = (object: KubeObject | undefined) =>
-  object !== undefined && !object.metadata.labels?.['shadowshift.dev/standby'];
 
 describe('1. one active side', () => {
   test('the order of all stored versions never shows two', async () => {

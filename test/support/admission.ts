@@ -1,7 +1,7 @@
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import type { KubeObject, Resource } from '../../controller/api/object.ts';
+import { groupOf, type KubeObject, type Resource } from '../../controller/api/object.ts';
 import type { Cluster } from './cluster.ts';
 import { listenForTest, servingCertificate } from './relay.ts';
 import { eventually } from './wait.ts';
@@ -23,20 +23,21 @@ export async function admit(
   resource: Resource,
   namespace: string,
   judge: (review: Review) => Verdict | Promise<Verdict>,
+  operations = ['CREATE', 'UPDATE'],
 ) {
   const { cert, key } = servingCertificate(cluster.plane);
   let isReached = false;
   const server = createServer({ cert, key }, async (incoming, reply) => {
     const { request, ...review } = (await json(incoming)) as { request: Review & { uid: string } };
     isReached = true;
-    const verdict = request.object.metadata.name === 'webhook-probe' ? undefined : await judge(request);
+    const verdict = request.object?.metadata.name === 'webhook-probe' ? undefined : await judge(request);
     const patch = Array.isArray(verdict) && { patchType: 'JSONPatch', patch: btoa(JSON.stringify(verdict)) };
     const denial = typeof verdict === 'string' && { allowed: false, status: { code: 403, message: verdict } };
     reply.end(
       JSON.stringify({ ...review, response: { uid: request.uid, allowed: true, ...patch, ...denial } }),
     );
   });
-  const name = `${namespace}.example.com`;
+  const name = `${namespace}.${resource.plural}.${groupOf(resource.apiVersion) || 'core'}`;
   const [group, version] = resource.apiVersion.includes('/') ? resource.apiVersion.split('/') : ['', 'v1'];
   const webhook = {
     name,
@@ -53,7 +54,7 @@ export async function admit(
         apiGroups: [group],
         apiVersions: [version],
         resources: [resource.plural],
-        operations: ['CREATE', 'UPDATE'],
+        operations,
       },
     ],
   };

@@ -48,6 +48,10 @@ export const ownerOf = ({ apiVersion, kind, metadata }: KubeObject) => ({
   blockOwnerDeletion: true,
 });
 
+/** As an operator sees it that watches with the selector `!shadowshift.dev/standby`. */
+export const isActive = (object: KubeObject | undefined) =>
+  object !== undefined && !object.metadata.labels?.['shadowshift.dev/standby'];
+
 /** One side's Widgets, written as a user would and not as shadowshift's field manager. */
 export class Side {
   constructor(
