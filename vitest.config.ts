@@ -1,12 +1,24 @@
-import { defineConfig } from 'vitest/config';
+import { fileURLToPath } from 'node:url';
+import { defineConfig, type Plugin } from 'vitest/config';
 
 const MINUTE = 60_000;
 const FETCH_BINARIES = 'test/support/global-setup.ts';
 
 function project(name: string, testTimeout: number, globalSetup: string[] = []) {
   const include = [`test/${name}/**/*.test.ts`];
-  return { test: { name, include, testTimeout, hookTimeout: 5 * MINUTE, globalSetup } };
+  const server = { deps: { external: [/\/dist\//] } };
+  return { test: { name, include, testTimeout, hookTimeout: 5 * MINUTE, globalSetup, server } };
 }
+
+/** Imports the compiled controller, which Node loads itself. Through Vitest's loader it runs at half the speed. */
+const useBuild: Plugin = {
+  name: 'use-build',
+  enforce: 'pre',
+  resolveId(source) {
+    const path = /\/controller\/(.*)\.ts$/.exec(source)?.[1];
+    return path && fileURLToPath(new URL(`dist/${path}.js`, import.meta.url));
+  },
+};
 
 export default defineConfig({
   test: {
@@ -14,7 +26,7 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       project('unit', 2 * MINUTE),
-      project('simulation', 10 * MINUTE),
+      { ...project('simulation', 10 * MINUTE), plugins: [useBuild] },
       project('e2e', 5 * MINUTE, [FETCH_BINARIES]),
       project('interop', 10 * MINUTE, [FETCH_BINARIES]),
       project('faults', 30 * MINUTE, [FETCH_BINARIES, 'test/faults/rig/tally.ts']),

@@ -41,7 +41,9 @@ function failureOf({ status }: AppMigration, expectation: Expectation): string |
   if (status === undefined || status.handover !== undefined) return undefined;
   const last = status.lastHandover;
   const isNew = last?.finishedAt !== asked.status?.lastHandover?.finishedAt;
-  if (last?.result === 'Aborted' && isNew && last.aborts > toleratedAborts)
+  // The abort of a handover that went the other way is a step towards this request.
+  const direction = asked.spec.state === 'Mirrored' ? 'Rollback' : 'Cutover';
+  if (last?.result === 'Aborted' && last.direction === direction && isNew && last.aborts > toleratedAborts)
     return `the handover was aborted, and the app is as before: ${last.message}`;
   const ready = findCondition(status.conditions, 'Ready');
   const stall = migration && stallOf(migration);

@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { APP_MIGRATIONS, MIGRATION_LABEL } from '../../controller/api/app-migration.ts';
 import { CRDS } from '../../controller/kube/resources.ts';
 import { admit } from '../support/admission.ts';
@@ -6,7 +6,7 @@ import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { addDeadApi } from '../support/dead-api.ts';
 import { eventually } from '../support/wait.ts';
-import { isActive, ownerOf, Widgets } from '../support/widgets.ts';
+import { crd, isActive, ownerOf, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
 const widgets = new Widgets(cluster, 'widgets');
@@ -15,7 +15,7 @@ const pruning = new Widgets(cluster, 'pruning');
 const labelled = new Widgets(cluster, 'labelled');
 const hooked = new Widgets(cluster, 'hooked');
 const all = [widgets, refusing, pruning, labelled, hooked];
-useController(cluster, () => cluster.apply(all.flatMap(({ crds }) => crds)));
+const controller = useController(cluster, () => cluster.apply(all.flatMap(({ crds }) => crds)));
 beforeAll(async () => {
   await Promise.all([
     widgets.migrate(),
@@ -32,7 +32,9 @@ const STATE = 'shadowshift.dev/state';
 function setField(side: 'old' | 'new', field: string, schema: object | undefined) {
   const path = `/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/${field}`;
   const name = `widgets.${pruning[side].resource.apiVersion.split('/')[0]}`;
-  return cluster.client.patch(CRDS, { name }, [schema ? { op: 'add', path, value: schema } : { op: 'remove', path }]);
+  return cluster.client.patch(CRDS, { name }, [
+    schema ? { op: 'add', path, value: schema } : { op: 'remove', path },
+  ]);
 }
 
 test('an edit that is undone after an aborted rollback stays undone', async () => {
@@ -44,7 +46,10 @@ test('an edit that is undone after an aborted rollback stays undone', async () =
     if (isRestore) await refusing.patch('undone', { state: 'CutOver' });
   });
   await refusing.patch('undone', { state: 'Mirrored', hold: true });
-  await refusing.until('undone', { phase: 'CutOver', lastHandover: { direction: 'Rollback', result: 'Aborted' } });
+  await refusing.until('undone', {
+    phase: 'CutOver',
+    lastHandover: { direction: 'Rollback', result: 'Aborted' },
+  });
   expect(await refusing.old.spec('undone/web')).toEqual({ size: 5 });
 
   await refusing.new.patch('undone/web', { spec: { replicas: 1 } });
@@ -60,12 +65,15 @@ test('a source that is created during the drain waits for its operator, and gets
     const state = object.metadata.annotations?.[STATE];
     if (dryRun || state === undefined) return;
     if (object.metadata.name === 'late') states.push(state);
-    if (object.metadata.name !== 'web' || state !== 'draining' || (await refusing.old.get('drain/late'))) return;
+    if (object.metadata.name !== 'web' || state !== 'draining' || (await refusing.old.get('drain/late')))
+      return;
     await refusing.old.create('drain/late', { size: 2 });
     await refusing.old.patch('drain/late', { status: { observedGeneration: 0 } }, 'status');
   });
   await refusing.patch('drain', { state: 'CutOver' });
-  await eventually(async () => expect(await refusing.condition('drain', 'Ready')).toMatchObject({ reason: 'SourceNotSettled' }));
+  await eventually(async () =>
+    expect(await refusing.condition('drain', 'Ready')).toMatchObject({ reason: 'SourceNotSettled' }),
+  );
   expect([isActive(await refusing.new.get('drain/web')), states]).toEqual([true, []]);
 
   await refusing.old.patch('drain/late', { status: { observedGeneration: 1 } }, 'status');
@@ -74,14 +82,20 @@ test('a source that is created during the drain waits for its operator, and gets
 
 describe('a schema that drops a field', () => {
   test('on the new API blocks mirrored apps, and takes nothing from an original', async () => {
-    for (const app of ['mirrored', 'back', 'staying']) await pruning.old.create(`${app}/web`, { size: 1, image: 'web:1' });
-    await Promise.all([pruning.move('back', 'CutOver'), pruning.move('staying', 'CutOver'), pruning.until('mirrored', 'Verified')]);
+    for (const app of ['mirrored', 'back', 'staying'])
+      await pruning.old.create(`${app}/web`, { size: 1, image: 'web:1' });
+    await Promise.all([
+      pruning.move('back', 'CutOver'),
+      pruning.move('staying', 'CutOver'),
+      pruning.until('mirrored', 'Verified'),
+    ]);
     await pruning.new.patch('back/web', { spec: { replicas: 2 } });
     await setField('new', 'image', undefined);
     await pruning.patch('back', { state: 'Mirrored' });
     await pruning.until('back', { active: 'Source' });
     expect(await pruning.old.spec('back/web')).toEqual({ size: 2, image: 'web:1' });
-    for (const app of ['mirrored', 'staying']) await pruning.blockedBy(app, { reason: 'FieldPruned', path: 'spec.image' });
+    for (const app of ['mirrored', 'staying'])
+      await pruning.blockedBy(app, { reason: 'FieldPruned', path: 'spec.image' });
 
     // This write drops the field from storage too.
     await pruning.new.patch('staying/web', { spec: { replicas: 3 } });
@@ -98,23 +112,6 @@ describe('a schema that drops a field', () => {
     await pruning.until('ahead', { irreversible: [{ path: 'spec.big' }] });
     expect(await pruning.new.spec('ahead/web')).toMatchObject({ replicas: 2, big: 7 });
   });
-});
-
-test('a rollback goes ahead beside a dead API, where nothing is deleted', async () => {
-  const source = await widgets.old.create('dead/web', { size: 1 });
-  const child = await widgets.addChild(source, 'data');
-  await widgets.old.create('dead-end/web', { size: 1 });
-  await Promise.all([widgets.move('dead', 'CutOver'), widgets.move('dead-end', 'CutOver')]);
-  await addDeadApi(cluster);
-  await widgets.migrationIs('Stalled', { reason: 'ChildrenUnknown' });
-  await widgets.patch('dead-end', { state: 'Completed' });
-
-  expect(await cluster.cli(['rollback', 'widgets', 'dead'])).toMatchObject({ code: 0 });
-  expect(await widgets.ownersOf(child)).toEqual([source.metadata.uid]);
-  const late = await widgets.addChild((await widgets.new.get('dead/web'))!, 'late');
-  await eventually(async () => expect(await widgets.ownersOf(late)).toEqual([source.metadata.uid]));
-  await widgets.blockedBy('dead-end', { reason: 'Unknown' });
-  expect(await widgets.old.get('dead-end/web')).toBeDefined();
 });
 
 test("the new operator's webhook is warned of, named when it is down, and passed with the exemption", async () => {
@@ -143,11 +140,18 @@ test("the new operator's webhook is warned of, named when it is down, and passed
     expect(condition).toMatchObject({ status: 'True', reason: 'NeedsWebhook' });
     return condition!;
   });
-  expect((await cluster.cli(['plan', '-f', '-'], { input: JSON.stringify(hooked.manifest()) })).stdout).toContain(message);
-  await eventually(() => expect(hooked.new.patch('hook/web', { spec: { replicas: 1 } })).rejects.toThrow('failed calling webhook'));
+  expect(
+    (await cluster.cli(['plan', '-f', '-'], { input: JSON.stringify(hooked.manifest()) })).stdout,
+  ).toContain(message);
+  await eventually(() =>
+    expect(hooked.new.patch('hook/web', { spec: { replicas: 1 } })).rejects.toThrow('failed calling webhook'),
+  );
 
   const failed = await cluster.cli(['rollback', 'hooked', 'hook']);
-  expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/validatingwebhookconfiguration\/new-operator.*matchConditions/s) });
+  expect(failed).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/validatingwebhookconfiguration\/new-operator.*matchConditions/s),
+  });
   expect((await hooked.new.get('hook/web'))?.metadata.annotations?.[STATE]).toBe('active');
 
   const [, name, expression] = /\{name: (\S+), expression: '(.*)'\}/.exec(message)!;
@@ -161,7 +165,11 @@ describe.concurrent('an object that appears on the new API', () => {
     const source = await widgets.old.create('made/web', { size: 1 });
     await widgets.move('made', 'CutOver');
     const ownerReferences = [ownerOf((await widgets.new.get('made/web'))!)];
-    const made = await widgets.new.create('made/cache', { replicas: 3 }, { ownerReferences, finalizers: ['example.com/new'] });
+    const made = await widgets.new.create(
+      'made/cache',
+      { replicas: 3 },
+      { ownerReferences, finalizers: ['example.com/new'] },
+    );
     await widgets.new.patch('made/cache', { status: { ready: true } }, 'status');
     const child = await widgets.addChild(made, 'cache');
     await widgets.move('made', 'Mirrored');
@@ -180,16 +188,30 @@ describe.concurrent('an object that appears on the new API', () => {
     await widgets.old.create('paused/web', { size: 1 });
     await widgets.move('paused', 'CutOver');
     const ownerReferences = [ownerOf((await widgets.new.get('paused/web'))!)];
-    const made = await widgets.new.create('paused/gold', { tier: 'gold' }, { ownerReferences, finalizers: ['example.com/new'] });
+    const made = await widgets.new.create(
+      'paused/gold',
+      { tier: 'gold' },
+      { ownerReferences, finalizers: ['example.com/new'] },
+    );
     const key = 'Widget.widgets.example.com.shadow.dev paused/gold';
-    await eventually(async () => expect((await widgets.condition('paused', 'Reversible'))?.message).toContain(key));
-    expect(await cluster.cli(['rollback', 'widgets', 'paused'])).toMatchObject({ code: 0, stdout: expect.stringContaining(key) });
+    await eventually(async () =>
+      expect((await widgets.condition('paused', 'Reversible'))?.message).toContain(key),
+    );
+    expect(await cluster.cli(['rollback', 'widgets', 'paused'])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(key),
+    });
     await widgets.until('paused', { phase: 'Verified', paused: [key] });
-    expect([await widgets.old.get('paused/gold'), await widgets.new.get('paused/gold')].map(isActive)).toEqual([false, false]);
+    expect(
+      [await widgets.old.get('paused/gold'), await widgets.new.get('paused/gold')].map(isActive),
+    ).toEqual([false, false]);
 
     await widgets.move('paused', 'CutOver');
     const again = await widgets.new.get('paused/gold');
-    expect(again).toMatchObject({ metadata: { uid: made.metadata.uid, finalizers: ['example.com/new'] }, spec: { tier: 'gold' } });
+    expect(again).toMatchObject({
+      metadata: { uid: made.metadata.uid, finalizers: ['example.com/new'] },
+      spec: { tier: 'gold' },
+    });
     expect(isActive(again)).toBe(true);
   });
 
@@ -208,7 +230,8 @@ test('an operator may reset the annotations of a target that it owns, and edits 
   const owner = await widgets.old.create('reset/web', { size: 1 });
   await widgets.old.create('reset/db', { size: 1 }, { ownerReferences: [ownerOf(owner)] });
   await widgets.move('reset', 'CutOver');
-  const reset = (name: string, spec = {}) => widgets.new.patch(name, { metadata: { annotations: null }, spec });
+  const reset = (name: string, spec = {}) =>
+    widgets.new.patch(name, { metadata: { annotations: null }, spec });
   await expect(reset('reset/web')).rejects.toThrow('only shadowshift sets or removes its marks');
   const bare = await reset('reset/db', { replicas: 2 });
 
@@ -219,7 +242,9 @@ test('an operator may reset the annotations of a target that it owns, and edits 
   expect(await widgets.new.get('reset/db')).toEqual(bare);
 
   await widgets.old.patch('reset/db', { spec: { image: 'db:2' } });
-  await eventually(async () => expect(await widgets.new.spec('reset/db')).toMatchObject({ replicas: 2, image: 'db:2' }));
+  await eventually(async () =>
+    expect(await widgets.new.spec('reset/db')).toMatchObject({ replicas: 2, image: 'db:2' }),
+  );
   await reset('reset/db');
   await widgets.move('reset', 'Mirrored');
   expect(await widgets.old.spec('reset/db')).toEqual({ size: 2, image: 'db:2' });
@@ -227,15 +252,22 @@ test('an operator may reset the annotations of a target that it owns, and edits 
 });
 
 test('an object that is relabelled into a completed app stays on the old API until it is completed itself', async () => {
-  for (const name of ['done', 'other']) await labelled.old.create(`shop/${name}`, { size: 1 }, { labels: { app: name } });
+  for (const name of ['done', 'other'])
+    await labelled.old.create(`shop/${name}`, { size: 1 }, { labels: { app: name } });
   await labelled.move('shop/done', 'Completed');
   await labelled.old.patch('shop/other', { metadata: { labels: { app: 'done' } } });
-  await labelled.blockedBy('shop/done', { reason: 'NotCovered', object: 'Widget.labelled.example.com shop/other' });
+  await labelled.blockedBy('shop/done', {
+    reason: 'NotCovered',
+    object: 'Widget.labelled.example.com shop/other',
+  });
   expect(isActive(await labelled.old.get('shop/other'))).toBe(true);
 
   await labelled.until('shop/done', { findingCount: 1 });
   expect(await cluster.cli(['complete', 'labelled', 'shop/done', '--yes'])).toMatchObject({ code: 0 });
-  expect([await labelled.old.get('shop/other'), isActive(await labelled.new.get('shop/other'))]).toEqual([undefined, true]);
+  expect([await labelled.old.get('shop/other'), isActive(await labelled.new.get('shop/other'))]).toEqual([
+    undefined,
+    true,
+  ]);
 });
 
 test('forwarded fields are handed back although the operator writes status at that moment', async () => {
@@ -250,7 +282,10 @@ test('forwarded fields are handed back although the operator writes status at th
   });
   await cluster.apply(widgets.old.manifest('race/web', { size: 2 }));
   await widgets.until('race', { lastForwardedAt: expect.any(String) });
-  const applied = await cluster.kubectl(['apply', '--server-side', '--field-manager=test', '-f', '-'], JSON.stringify(widgets.new.manifest('race/web', { replicas: 3 })));
+  const applied = await cluster.kubectl(
+    ['apply', '--server-side', '--field-manager=test', '-f', '-'],
+    JSON.stringify(widgets.new.manifest('race/web', { replicas: 3 })),
+  );
   expect([raced, applied.stderr]).toEqual([true, '']);
 });
 
@@ -258,10 +293,77 @@ test('the label by which the fence finds an AppMigration is put back', async () 
   await widgets.old.create('label/web', { size: 1 });
   const { metadata } = await widgets.until('label', 'Verified');
   await cluster.client.patch(APP_MIGRATIONS, metadata, { metadata: { labels: null } });
-  await eventually(async () => expect((await widgets.get('label'))?.metadata.labels).toEqual({ [MIGRATION_LABEL]: 'widgets' }));
+  await eventually(async () =>
+    expect((await widgets.get('label'))?.metadata.labels).toEqual({ [MIGRATION_LABEL]: 'widgets' }),
+  );
 });
 
 test('a deletecollection of CRDs is refused', async () => {
-  const path = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All&fieldSelector=metadata.name%3Dwidgets.widgets.example.com';
-  expect((await cluster.kubectl(['delete', '--raw', path])).stderr).toContain('Migration widgets uses this CRD');
+  const path =
+    '/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All&fieldSelector=metadata.name%3Dwidgets.widgets.example.com';
+  expect((await cluster.kubectl(['delete', '--raw', path])).stderr).toContain(
+    'Migration widgets uses this CRD',
+  );
+});
+
+/** An unrelated kind with a stored object that only a dead webhook could convert. */
+async function addDeadConversion() {
+  const resource = {
+    apiVersion: 'unrelated.example.com/v1',
+    kind: 'Gadget',
+    plural: 'gadgets',
+    namespaced: true,
+  };
+  const definition = crd(resource, {});
+  await cluster.apply(definition);
+  await cluster.apply({
+    apiVersion: resource.apiVersion,
+    kind: resource.kind,
+    metadata: { name: 'old', namespace: 'conversion-end' },
+  });
+  const [v1] = definition.spec.versions;
+  const webhook = {
+    conversionReviewVersions: ['v1'],
+    clientConfig: { service: { namespace: 'default', name: 'absent' } },
+  };
+  const spec = {
+    versions: [
+      { ...v1, storage: false },
+      { ...v1, name: 'v2' },
+    ],
+    conversion: { strategy: 'Webhook', webhook },
+  };
+  await cluster.client.patch(CRDS, definition.metadata, { spec });
+  onTestFinished(async () => {
+    await cluster.client.patch(CRDS, definition.metadata, {
+      spec: { conversion: { strategy: 'None', webhook: null } },
+    });
+    await widgets.migrationIs('Ready');
+  });
+  const inV2 = `/apis/unrelated.example.com/v2/namespaces/conversion-end/gadgets/old`;
+  await eventually(async () =>
+    expect((await cluster.kubectl(['get', '--raw', inV2])).stderr).toMatch(/conversion webhook|storage is/),
+  );
+}
+
+test.for([
+  ['conversion', addDeadConversion],
+  ['api', () => addDeadApi(cluster)],
+] as const)('a rollback goes ahead beside a dead %s, where nothing is deleted', async ([app, kill]) => {
+  const source = await widgets.old.create(`${app}/web`, { size: 1 });
+  const child = await widgets.addChild(source, 'data');
+  await widgets.old.create(`${app}-end/web`, { size: 1 });
+  await Promise.all([widgets.move(app, 'CutOver'), widgets.move(`${app}-end`, 'CutOver')]);
+  await controller.stop();
+  await kill();
+  await controller.start();
+  await widgets.migrationIs('Stalled', { reason: 'ChildrenUnknown' });
+  await widgets.patch(`${app}-end`, { state: 'Completed' });
+
+  expect(await cluster.cli(['rollback', 'widgets', app])).toMatchObject({ code: 0 });
+  expect(await widgets.ownersOf(child)).toEqual([source.metadata.uid]);
+  const late = await widgets.addChild((await widgets.new.get(`${app}/web`))!, 'late');
+  await eventually(async () => expect(await widgets.ownersOf(late)).toEqual([source.metadata.uid]));
+  await widgets.blockedBy(`${app}-end`, { reason: 'Unknown' });
+  expect(await widgets.old.get(`${app}-end/web`)).toBeDefined();
 });

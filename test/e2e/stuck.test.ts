@@ -20,8 +20,13 @@ async function appWithRefusedChild(app: string, { inDryRunsToo }: { inDryRunsToo
   );
   await widgets.until(app, { phase: 'Verified', children: 2 });
   const isAsBefore = async () => {
-    expect((await widgets.old.get(`${app}/web`))?.metadata).toMatchObject({ finalizers: ['example.com/old'] });
-    expect([await widgets.old.get(`${app}/web`), await widgets.new.get(`${app}/web`)].map(isActive)).toEqual([true, false]);
+    expect((await widgets.old.get(`${app}/web`))?.metadata).toMatchObject({
+      finalizers: ['example.com/old'],
+    });
+    expect([await widgets.old.get(`${app}/web`), await widgets.new.get(`${app}/web`)].map(isActive)).toEqual([
+      true,
+      false,
+    ]);
     for (const child of children) expect(await widgets.ownersOf(child)).toEqual([source.metadata.uid]);
   };
   return { source, isAsBefore };
@@ -30,14 +35,19 @@ async function appWithRefusedChild(app: string, { inDryRunsToo }: { inDryRunsToo
 async function getStuck(app: string) {
   const made = await appWithRefusedChild(app, { inDryRunsToo: false });
   await widgets.patch(app, { state: 'CutOver' });
-  await widgets.until(app, { handover: { step: 'Committed' }, findings: [{ fix: expect.stringContaining('roll the app back') }] });
+  await widgets.until(app, {
+    handover: { step: 'Committed' },
+    findings: [{ fix: expect.stringContaining('roll the app back') }],
+  });
   return made;
 }
 
 test('one refused child of two is found before anything is closed', async () => {
   const { source, isAsBefore } = await appWithRefusedChild('early', { inDryRunsToo: true });
   const refused = { code: 1, stdout: expect.stringContaining('this one keeps its owner') };
-  expect(await cluster.cli(['plan', '-f', '-', 'early'], { input: JSON.stringify(widgets.manifest()) })).toMatchObject(refused);
+  expect(
+    await cluster.cli(['plan', '-f', '-', 'early'], { input: JSON.stringify(widgets.manifest()) }),
+  ).toMatchObject(refused);
   expect(await cluster.cli(['cutover', 'widgets', 'early'])).toMatchObject(refused);
   expect(await widgets.old.get('early/web')).toEqual(source);
   await isAsBefore();
@@ -51,7 +61,10 @@ test('an app that is stuck after its commit keeps its place, also after a restar
   await widgets.patch('next', { state: 'CutOver' });
   await controller.start();
   await eventually(async () =>
-    expect(await widgets.condition('next', 'Ready')).toMatchObject({ reason: 'HandoversStuck', message: expect.stringContaining('widgets stuck') }),
+    expect(await widgets.condition('next', 'Ready')).toMatchObject({
+      reason: 'HandoversStuck',
+      message: expect.stringContaining('widgets stuck'),
+    }),
   );
   expect(isActive(await widgets.old.get('next/web'))).toBe(true);
 
@@ -80,10 +93,15 @@ test('where admission demands an order of creates and deletes, plan and complete
   await cluster.apply(ordered.crds);
   for (const name of ['store', 'client']) await ordered.old.create(`order/${name}`, { size: 1 });
   await admit(cluster, ordered.new.resource, 'order', async ({ operation, object }) =>
-    operation === 'CREATE' && object.metadata.name === 'client' && !(await ordered.new.get('order/store')) ? 'Widget "store" not found' : undefined,
+    operation === 'CREATE' && object.metadata.name === 'client' && !(await ordered.new.get('order/store'))
+      ? 'Widget "store" not found'
+      : undefined,
   );
   const plan = await cluster.cli(['plan', '-f', '-'], { input: JSON.stringify(ordered.manifest()) });
-  expect(plan).toMatchObject({ code: 0, stdout: expect.stringContaining('admission wants another copy first') });
+  expect(plan).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('admission wants another copy first'),
+  });
   await ordered.migrate();
   const { status } = await ordered.move('order', 'CutOver');
   expect(status?.timeline?.map(({ phase }) => phase)).not.toContain('Blocked');
@@ -93,7 +111,10 @@ test('where admission demands an order of creates and deletes, plan and complete
     ordered.old.resource,
     'order',
     async ({ operation, oldObject }) => {
-      const isInUse = operation === 'DELETE' && oldObject?.metadata.name === 'store' && (await ordered.old.get('order/client'));
+      const isInUse =
+        operation === 'DELETE' &&
+        oldObject?.metadata.name === 'store' &&
+        (await ordered.old.get('order/client'));
       return isInUse ? 'a client still uses it' : undefined;
     },
     ['CREATE', 'DELETE'],

@@ -17,7 +17,10 @@ function mergePatch(value, patch) {
 function jsonPatch(object, operations) {
   const result = clone(object);
   for (const { op, path, value } of operations) {
-    const keys = path.slice(1).split('/').map((key) => key.replaceAll('~1', '/'));
+    const keys = path
+      .slice(1)
+      .split('/')
+      .map((key) => key.replaceAll('~1', '/'));
     const last = keys.pop();
     const parent = keys.reduce((node, key) => node?.[key], result);
     if (parent === undefined || (op === 'test' && !equal(parent[last] ?? null, value))) throw failure(422);
@@ -56,7 +59,14 @@ export class Server {
     const after = subresource ? { ...before, status: object.status } : { ...object, status: before.status };
     const generation = before.metadata.generation! + Number(!equal(before.spec, after.spec));
     const { uid, creationTimestamp, resourceVersion } = before.metadata;
-    const metadata = { ...after.metadata, uid, creationTimestamp, resourceVersion, generation, managedFields: undefined };
+    const metadata = {
+      ...after.metadata,
+      uid,
+      creationTimestamp,
+      resourceVersion,
+      generation,
+      managedFields: undefined,
+    };
     return equal({ ...after, metadata }, before) ? before : this.store({ ...after, metadata }, dryRun);
   };
 
@@ -68,7 +78,10 @@ export class Server {
   delete = (type, metadata) => {
     const before = this.current(type, metadata);
     if (before.metadata.finalizers?.length)
-      return void this.store({ ...before, metadata: { ...before.metadata, deletionTimestamp: 'now' } }, false);
+      return void this.store(
+        { ...before, metadata: { ...before.metadata, deletionTimestamp: 'now' } },
+        false,
+      );
     this.objects.delete(objectKey(before));
     this.revision += 1;
     this.onChange('DELETED', before);
@@ -77,7 +90,8 @@ export class Server {
   private current(type, metadata) {
     const stored = this.get(type, metadata);
     if (stored === undefined) throw failure(404);
-    if ((metadata.resourceVersion ?? stored.metadata.resourceVersion) !== stored.metadata.resourceVersion) throw failure(409);
+    if ((metadata.resourceVersion ?? stored.metadata.resourceVersion) !== stored.metadata.resourceVersion)
+      throw failure(409);
     return stored;
   }
 

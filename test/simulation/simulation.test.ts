@@ -37,7 +37,10 @@ test('no history breaks a promise', async () => {
 
 /** The smallest history that the simulation finds in which `decides` earns this verdict. */
 async function smallest(decides: typeof decide, verdict: RegExp, fixed: Partial<History>) {
-  const property = fc.asyncProperty(histories(fixed), async (history) => !verdict.test((await verdictOn(history, decides)).join('\n')));
+  const property = fc.asyncProperty(
+    histories(fixed),
+    async (history) => !verdict.test((await verdictOn(history, decides)).join('\n')),
+  );
   const { counterexample } = await fc.check(property, { seed, numRuns });
   expect(counterexample, 'the fault was not found').not.toBeNull();
   const [history] = counterexample!;
@@ -51,11 +54,16 @@ test("it finds an aborted rollback that leaves the target's merge base behind", 
     const decision = decide(snapshot);
     for (const action of decision.actions) {
       const notes = action.type === 'update' ? action.object.metadata.annotations : undefined;
-      if (notes) notes[DETAILS_MARK] = JSON.stringify({ ...JSON.parse(notes[DETAILS_MARK]!), restored: undefined });
+      if (notes)
+        notes[DETAILS_MARK] = JSON.stringify({ ...JSON.parse(notes[DETAILS_MARK]!), restored: undefined });
       const [before, after] = action.type === 'mark' ? [action.before, action.object].map(readMark) : [];
       if (action.type !== 'mark' || before?.base === undefined || after?.base === undefined) continue;
       const annotations = action.object.metadata.annotations!;
-      annotations[DETAILS_MARK] = JSON.stringify({ ...JSON.parse(annotations[DETAILS_MARK]!), sent: before.sent, base: before.base });
+      annotations[DETAILS_MARK] = JSON.stringify({
+        ...JSON.parse(annotations[DETAILS_MARK]!),
+        sent: before.sent,
+        base: before.base,
+      });
     }
     return decision;
   };
@@ -68,9 +76,12 @@ test('it finds a source that joins a cutover without a drain', async () => {
   const hasty: typeof decide = (snapshot) => {
     const app = appOf(snapshot);
     const { id, step, direction, drainUntil } = app.appMigration?.status?.handover ?? {};
-    const isDrained = direction === 'Cutover' && step === 'Closing' && drainUntil && app.freshness !== 'cached';
+    const isDrained =
+      direction === 'Cutover' && step === 'Closing' && drainUntil && app.freshness !== 'cached';
     const late = isDrained && app.activeSources.find(({ mark }) => mark === undefined);
-    return late ? { actions: [markWrite(late, { mark: nextMark(app, late, 'draining', { handover: id }) })] } : decide(snapshot);
+    return late
+      ? { actions: [markWrite(late, { mark: nextMark(app, late, 'draining', { handover: id }) })] }
+      : decide(snapshot);
   };
   const moves = await smallest(hasty, /two active sides/, { drainSeconds: 2, startsCutOver: false });
   expect(moves).toEqual(expect.arrayContaining(['cut over', 'create a source']));

@@ -32,7 +32,10 @@ export class Simulation {
   /** Counts the controller's lives. A request of an earlier one goes nowhere. */
   private life = 0;
 
-  constructor(variant: Variant, private readonly decides: typeof decide) {
+  constructor(
+    variant: Variant,
+    private readonly decides: typeof decide,
+  ) {
     this.world = new World(variant);
   }
 
@@ -41,7 +44,7 @@ export class Simulation {
     const { world } = this;
     await this.begin(startsCutOver);
     this.steps = [...steps];
-    for (this.nextTurn(); this.turn.requests !== Infinity; ) {
+    for (this.nextTurn(); this.turn.requests !== Infinity;) {
       const { turn } = this;
       const waitMs = await this.reconcile();
       if (this.turn === turn && waitMs !== 0) this.nextTurn();
@@ -69,17 +72,28 @@ export class Simulation {
     const { world } = this;
     const isAtRest = await this.settle();
     const { spec, status } = world.appMigration!;
-    const sides = new Set(world.ledger.writes.filter(({ places }) => places.old[2] === 'note').map(({ side }) => side));
-    const isContested = sides.size > 1 && status?.findings?.every(({ reason, path }) => reason === 'Conflict' && path === 'spec.note');
+    const sides = new Set(
+      world.ledger.writes.filter(({ places }) => places.old[2] === 'note').map(({ side }) => side),
+    );
+    const isContested =
+      sides.size > 1 &&
+      status?.findings?.every(({ reason, path }) => reason === 'Conflict' && path === 'spec.note');
     const hasArrived = status?.phase === PHASES[spec.state] || isContested;
     const { ledger } = world;
     // A Conflict holds back the other edits of that object too. They are kept, on the side where they were made.
-    const judged = isContested ? { ...ledger, writes: ledger.writes.filter(({ places }) => places.old.join() !== 'old/db,spec,image') } : ledger;
+    if (isContested)
+      ledger.writes.splice(
+        0,
+        Infinity,
+        ...ledger.writes.filter(({ places }) => places.old.join() !== 'old/db,spec,image'),
+      );
     return [
       ...violations(world.history, ledger),
-      ...unrest(world.objects, judged),
+      ...unrest(world.objects, ledger),
       ...(isAtRest ? [] : ['never at rest']),
-      ...(hasArrived ? [] : [`asked for ${spec.state}, and ${status?.phase}: ${status?.conditions?.[0]?.message}`]),
+      ...(hasArrived
+        ? []
+        : [`asked for ${spec.state}, and ${status?.phase}: ${status?.conditions?.[0]?.message}`]),
     ];
   }
 
@@ -98,7 +112,9 @@ export class Simulation {
 
   /** Returns how long the controller wants to wait before the next one, if it wants one at a set time. */
   private async reconcile() {
-    const executor = new Executor(this.backend(), this.observe('cached'), { reportsFailures: this.life % 2 === 1 });
+    const executor = new Executor(this.backend(), this.observe('cached'), {
+      reportsFailures: this.life % 2 === 1,
+    });
     try {
       const result = (await reconcile(executor, this.decides))?.result;
       return result?.type === 'wait' ? result.ms : undefined;
@@ -121,7 +137,8 @@ export class Simulation {
   /** Makes the moves up to the controller's next turn. After the last one it runs undisturbed. */
   private nextTurn() {
     let step = this.steps.shift();
-    for (; step !== undefined && 'move' in step; step = this.steps.shift()) MOVES[step.move](this.world, step.n);
+    for (; step !== undefined && 'move' in step; step = this.steps.shift())
+      MOVES[step.move](this.world, step.n);
     this.turn = step === undefined ? { requests: Infinity } : { ...step };
   }
 
@@ -142,7 +159,8 @@ export class Simulation {
     const { server, appMigration } = this.world;
     const targets = new Map([...server.ofKind(KINDS.new), ...server.ofKind(KINDS.route)]);
     const children = [...server.objects.values()].filter(({ metadata }) => metadata.ownerReferences);
-    const isUnmarked = ({ metadata }: KubeObject) => metadata.annotations?.['shadowshift.dev/state'] === undefined;
+    const isUnmarked = ({ metadata }: KubeObject) =>
+      metadata.annotations?.['shadowshift.dev/state'] === undefined;
     return {
       appMigration,
       stored: { Source: new Map(server.ofKind(KINDS.old)), Target: targets },
@@ -158,16 +176,29 @@ export class Simulation {
     const verbs = ['get', 'create', 'update', 'patch', 'delete'].map((verb) => [
       verb,
       // Dry runs change nothing, so the faults are kept for the requests that do.
-      async (...args) => (args.at(-1)?.dryRun ? world.server[verb](...args) : this.request(life, () => world.server[verb](...args))),
+      async (...args) =>
+        args.at(-1)?.dryRun
+          ? world.server[verb](...args)
+          : this.request(life, () => world.server[verb](...args)),
     ]);
     const client = Object.fromEntries(verbs) as KubeClient;
     const nextHandoverId = `handover-${world.server.revision}`;
     return {
-      surroundings: () => ({ name: APP, setup: world.setup, mode: 'running', now: world.server.now, nextHandoverId, namespaceTerminating: false, fenceLive: true, webhooks: [] }),
+      surroundings: () => ({
+        name: APP,
+        setup: world.setup,
+        mode: 'running',
+        now: world.server.now,
+        nextHandoverId,
+        namespaceTerminating: false,
+        fenceLive: true,
+        webhooks: [],
+      }),
       read: async (_seen, freshness) => this.request(life, () => this.observe(freshness)),
       write: (write) => send(client, write, false),
       repoint: (move, appMigration) => repoint(client, KINDS.volume, move, appMigration),
-      writeAppMigration: (write, current) => writeAppMigration(client, write, current, { controllerNamespace: 'system' }),
+      writeAppMigration: (write, current) =>
+        writeAppMigration(client, write, current, { controllerNamespace: 'system' }),
       convert: () => Promise.reject(new Error('the rules have no webhook')),
       ask: async () => DONE,
       sleep: async (ms) => {

@@ -2,6 +2,7 @@ import { APP_MIGRATIONS, type AppMigration, appMigrationName } from '../../contr
 import { migrationSpec } from '../../controller/api/migration.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import { createSetup } from '../../controller/app/model/setup.ts';
+import { isSettled } from '../../controller/transform/generation.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
 import type { Change, Role } from '../faults/checker/history.ts';
 import { Ledger, markOf } from '../faults/checker/ledger.ts';
@@ -15,9 +16,20 @@ export const STANDBY_MODES = {
   Proxy: {},
   None: {},
 };
-export type Variant = { standby: keyof typeof STANDBY_MODES; oldManifests: 'Forward' | 'Refuse'; drainSeconds: number };
+export type Variant = {
+  standby: keyof typeof STANDBY_MODES;
+  oldManifests: 'Forward' | 'Refuse';
+  drainSeconds: number;
+};
 
-const kind = (apiVersion: string, name: string) => ({ apiVersion, kind: name, plural: `${name.toLowerCase()}s`, namespaced: true, hasStatus: true, hasScale: false });
+const kind = (apiVersion: string, name: string) => ({
+  apiVersion,
+  kind: name,
+  plural: `${name.toLowerCase()}s`,
+  namespaced: true,
+  hasStatus: true,
+  hasScale: false,
+});
 export const KINDS = {
   old: kind('old.example.com/v1', 'Widget'),
   new: kind('new.example.com/v2', 'Widget'),
@@ -36,8 +48,17 @@ function compile({ standby, oldManifests, drainSeconds }: Variant) {
       {
         from: { apiVersion: KINDS.old.apiVersion, kind: 'Widget' },
         to: [
-          { apiVersion, transform: [{ move: { from: 'spec.size', to: 'spec.replicas' } }, { drop: 'spec.host' }] },
-          { apiVersion, kind: 'Route', when: 'has(self.spec.host)', children: [], transform: ['spec.size', 'spec.image', 'spec.note', 'status'].map((drop) => ({ drop })) },
+          {
+            apiVersion,
+            transform: [{ move: { from: 'spec.size', to: 'spec.replicas' } }, { drop: 'spec.host' }],
+          },
+          {
+            apiVersion,
+            kind: 'Route',
+            when: 'has(self.spec.host)',
+            children: [],
+            transform: ['spec.size', 'spec.image', 'spec.note', 'status'].map((drop) => ({ drop })),
+          },
         ],
       },
     ],
@@ -46,7 +67,14 @@ function compile({ standby, oldManifests, drainSeconds }: Variant) {
     handover: { drainSeconds, oldManifests },
   });
   const resources = { Source: [KINDS.old], Target: [KINDS.new, KINDS.route] };
-  return createSetup({ name: 'widgets', uid: 'ours', generation: 1, controllerNamespace: 'system', spec, resources });
+  return createSetup({
+    name: 'widgets',
+    uid: 'ours',
+    generation: 1,
+    controllerNamespace: 'system',
+    spec,
+    resources,
+  });
 }
 
 const setups = new Map<string, ReturnType<typeof compile>>();
@@ -72,12 +100,18 @@ export class World {
 
   /** Takes on the state of another world of the same variant, in which no operator is at work. */
   copyFrom({ server, history }: World) {
-    Object.assign(this.server, { now: server.now, revision: server.revision, objects: new Map(server.objects) });
+    Object.assign(this.server, {
+      now: server.now,
+      revision: server.revision,
+      objects: new Map(server.objects),
+    });
     this.history.splice(0, Infinity, ...history);
   }
 
   get appMigration() {
-    return this.server.get(APP_MIGRATIONS, { name: appMigrationName('widgets', APP), namespace: APP }) as AppMigration | undefined;
+    return this.server.get(APP_MIGRATIONS, { name: appMigrationName('widgets', APP), namespace: APP }) as
+      | AppMigration
+      | undefined;
   }
 
   /** By ROLE/NAME, as the checker names objects. */
@@ -89,9 +123,18 @@ export class World {
   create(role: 'old' | 'new', name: string, spec: object, owner?: KubeObject) {
     const { apiVersion, kind } = KINDS[role];
     this.ledger.widgets.set(name, 'host' in spec ? [`new/${name}`, `route/${name}`] : [`new/${name}`]);
-    const metadata = { name, namespace: APP, finalizers: [`example.com/${role}`], ownerReferences: owner && [ownerOf(owner)] };
+    const metadata = {
+      name,
+      namespace: APP,
+      finalizers: [`example.com/${role}`],
+      ownerReferences: owner && [ownerOf(owner)],
+    };
     const created = this.server.create(KINDS[role], { apiVersion, kind, metadata, spec });
-    return this.server.update(KINDS[role], { ...created, status: { observedGeneration: 0 } }, { subresource: 'status' });
+    return this.server.update(
+      KINDS[role],
+      { ...created, status: { observedGeneration: 0 } },
+      { subresource: 'status' },
+    );
   }
 
   addChild(name: string, owner: KubeObject) {
@@ -103,7 +146,8 @@ export class World {
   isInSight(object: KubeObject | undefined) {
     if (object === undefined) return false;
     if (this.variant.standby === 'Label') return object.metadata.labels?.[STANDBY] === undefined;
-    if (this.variant.standby === 'Custom') return object.metadata.annotations?.['example.com/paused'] === undefined;
+    if (this.variant.standby === 'Custom')
+      return object.metadata.annotations?.['example.com/paused'] === undefined;
     return (markOf(object) ?? 'active') === 'active';
   }
 
@@ -114,7 +158,7 @@ export class World {
 
   passTime(ms: number) {
     this.server.now += ms;
-    for (const [key, { until, generation }] of [...this.working]) {
+    for (const [key, { until, generation }] of new Map(this.working)) {
       if (until > this.server.now) continue;
       this.working.delete(key);
       const object = this.get(key);
@@ -137,10 +181,12 @@ export class World {
   }
 
   private record(type: string, object: KubeObject) {
-    const role = Object.keys(KINDS).find((each) => KINDS[each].kind === object.kind && KINDS[each].apiVersion === object.apiVersion) as Role;
+    const role = Object.keys(KINDS).find(
+      (each) => KINDS[each].kind === object.kind && KINDS[each].apiVersion === object.apiVersion,
+    ) as Role;
     const key = role === 'record' ? role : `${role}/${object.metadata.name}`;
     const generation = object.metadata.generation!;
-    const isBehind = (object.status as { observedGeneration?: number })?.observedGeneration! < generation;
+    const isBehind = !isSettled(object);
     if (['old', 'new'].includes(role) && isBehind && this.isInSight(object) && !this.working.has(key)) {
       // The slowest operator that keeps the promise. Without a standby mode there is none to keep.
       const seconds = this.variant.standby === 'None' ? 0 : this.variant.drainSeconds;
@@ -148,7 +194,10 @@ export class World {
     }
     // To the checker, an object is active unless it has the standby label. Here that is while its operator may be at it.
     const isBusy = (this.working.get(key)?.until ?? 0) > this.server.now;
-    const labels = { ...object.metadata.labels, [STANDBY]: this.isInSight(object) || isBusy ? undefined : 'true' };
+    const labels = {
+      ...object.metadata.labels,
+      [STANDBY]: this.isInSight(object) || isBusy ? undefined : 'true',
+    };
     const seen = { ...object, metadata: { ...object.metadata, labels } } as Change['object'];
     this.history.push({ revision: this.history.length, type, role, key, object: seen });
   }

@@ -30,8 +30,8 @@ function adoptedMark({ setup, name }: Snapshot, member: Member, source: Source):
   if (mark?.migration === setup.uid)
     return kind.isTeamsOwn && isInactive(stored) && !isInFlight(member) ? mark : undefined;
   if (mark === undefined || mark.targets !== undefined) return undefined;
-  // In a target cluster, a standby copy may be that of another cluster's Migration.
-  const isItsOwn = source.mark?.targets?.includes(key) || (mark.state === 'standby' && !setup.remote);
+  // In a target cluster, one that no original names may be that of another cluster's Migration.
+  const isItsOwn = source.mark?.targets?.includes(key) || !setup.remote;
   return isItsOwn && (mark.app === name || isWithinReach(source.stored, stored.metadata.namespace))
     ? mark
     : undefined;

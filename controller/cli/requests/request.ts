@@ -47,6 +47,7 @@ type Results = {
   arrivals: Map<string, Arrival>;
   unknown: string | undefined;
   losses: Map<string, Finding[] | undefined>;
+  paused: Map<string, string[] | undefined>;
 };
 const MAX_LISTED = 20;
 
@@ -219,13 +220,14 @@ async function askAndWait(client: KubeClient, request: Request, timeoutMs: numbe
   const losses = new Map(
     eligible.map((before) => [before.spec.app, lostSince(before, followed.last(before.spec.app))]),
   );
-  return { arrivals, unknown, losses };
+  const paused = new Map(eligible.map(({ spec }) => [spec.app, followed.last(spec.app)?.status?.paused]));
+  return { arrivals, unknown, losses, paused };
 }
 
-function print({ migration, goal, flags }: Request, { arrivals, unknown, losses }: Results): void {
+function print({ migration, goal, flags }: Request, { arrivals, unknown, losses, paused }: Results): void {
   const results = [...arrivals].map(([app, arrival]) => {
     if (arrival.type === 'arrived')
-      return { app, result: 'Reached', message: goal.done, lost: losses.get(app) };
+      return { app, result: 'Reached', message: goal.done, lost: losses.get(app), paused: paused.get(app) };
     if (arrival.type === 'failed') return { app, result: 'Failed', message: arrival.why };
     return {
       app,
@@ -239,7 +241,9 @@ function print({ migration, goal, flags }: Request, { arrivals, unknown, losses 
     const reached = results.filter(({ result }) => result === 'Reached');
     if (reached.length > MAX_LISTED) say(`${paint('green', '✓')} ${reached.length} apps are ${goal.done}`);
     else for (const { app } of reached) say(`${paint('green', '✓')} ${app} is ${goal.done}`);
-    for (const { app, lost = [] } of reached) {
+    for (const { app, lost = [], paused: keys = [] } of reached) {
+      for (const key of keys)
+        say(`${paint('yellow', '!')} ${key} has no source, so it is paused until ${app} is cut over again`);
       for (const loss of lost) say(`${paint('yellow', '!')} ${app} lost ${describeLoss(loss)}`);
     }
     for (const { app, message } of missed.slice(0, MAX_LISTED))
