@@ -11,6 +11,7 @@ import { MAX_FILE_BYTES, tooLarge } from '../data/text-file.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import type { JsonObject } from '../data/json.ts';
 import { isObject } from '../data/json.ts';
+import { readUpTo } from '../data/read-up-to.ts';
 import { locateManifests } from '../data/yaml.ts';
 
 export const STDIN = '-';
@@ -38,18 +39,11 @@ export function collect(value: string, earlier: string[] | undefined): string[] 
 
 /** Streams, so that a pipe with no end is refused at the size limit. */
 export async function readBytes(path: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of path === STDIN ? process.stdin : createReadStream(path)) {
-      chunks.push(chunk as Buffer);
-      size += (chunk as Buffer).length;
-      if (size > MAX_FILE_BYTES) throw tooLarge(displayName(path));
-    }
-  } catch (error) {
-    throw fileError(path, error);
-  }
-  return Buffer.concat(chunks);
+  const bytes = await readUpTo(path === STDIN ? process.stdin : createReadStream(path), MAX_FILE_BYTES).catch(
+    (error: unknown) => Promise.reject(fileError(path, error)),
+  );
+  if (bytes === undefined) throw tooLarge(displayName(path));
+  return bytes;
 }
 
 /** With `all`, also hidden files and those that are no manifests by their name. */

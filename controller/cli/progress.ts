@@ -15,37 +15,37 @@ type Screen = { isTTY?: boolean; columns?: number; write(text: string): unknown 
 
 /** One line that is redrawn on a terminal. A log gets a plain line every two seconds at most, and the last. */
 export class Progress {
-  private latest = '';
-  private shown = '';
-  private shownAt = -Infinity;
-  private timer: NodeJS.Timeout | undefined;
-  private readonly screen: Screen;
+  #latest = '';
+  #shown = '';
+  #shownAt = -Infinity;
+  #timer: NodeJS.Timeout | undefined;
+  readonly #screen: Screen;
 
   constructor(screen: Screen = process.stderr) {
-    this.screen = screen;
+    this.#screen = screen;
   }
 
   update(done: number, total: number, note = ''): void {
-    const count = this.screen.isTTY ? progressBar(done, total) : `${done}/${total}`;
-    this.latest = `${count} ${plain(note).replaceAll('\n', ' ')}`.trimEnd();
-    const wait = this.screen.isTTY ? 0 : this.shownAt + PLAIN_INTERVAL_MS - Date.now();
-    if (wait <= 0) this.show();
-    else this.timer ??= setTimeout(() => this.show(), wait).unref();
+    const count = this.#screen.isTTY ? progressBar(done, total) : `${done}/${total}`;
+    this.#latest = `${count} ${plain(note).replaceAll('\n', ' ')}`.trimEnd();
+    const wait = this.#screen.isTTY ? 0 : this.#shownAt + PLAIN_INTERVAL_MS - Date.now();
+    if (wait <= 0) this.#show();
+    else this.#timer ??= setTimeout(() => this.#show(), wait).unref();
   }
 
   finish(): void {
-    this.show();
-    if (this.screen.isTTY && this.shown !== '') this.screen.write('\n');
-    this.latest = this.shown = '';
+    this.#show();
+    if (this.#screen.isTTY && this.#shown !== '') this.#screen.write('\n');
+    this.#latest = this.#shown = '';
   }
 
-  private show(): void {
-    clearTimeout(this.timer);
-    this.timer = undefined;
-    if (this.latest === this.shown) return;
-    this.shown = this.latest;
-    this.shownAt = Date.now();
-    const { isTTY, columns } = this.screen;
-    this.screen.write(isTTY ? CLEAR_LINE + truncate(this.shown, (columns || 80) - 1) : `${this.shown}\n`);
+  #show(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#latest === this.#shown) return;
+    this.#shown = this.#latest;
+    this.#shownAt = Date.now();
+    const { isTTY, columns } = this.#screen;
+    this.#screen.write(isTTY ? CLEAR_LINE + truncate(this.#shown, (columns || 80) - 1) : `${this.#shown}\n`);
   }
 }

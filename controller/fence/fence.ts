@@ -1,14 +1,13 @@
 import { MIGRATION_LABEL } from '../api/app-migration.ts';
-import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { coalesce } from '../kube/coalesce.ts';
-import { ApiError } from '../kube/errors.ts';
-import { ADMISSION_BINDINGS, ADMISSION_POLICIES, CONFIG_MAPS } from '../kube/resources.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../kube/resources.ts';
 import type { FenceInput } from './admission.ts';
 import { markPolicy, PROBE_ANNOTATION } from './mark-policy.ts';
 import { originalsPolicy } from './originals-policy.ts';
 import { crdPolicy, namePolicy, unawarePolicies } from './policies.ts';
+import { probePolicy } from './probe.ts';
 
 /** Bindings first: that is the order in which a fence comes down. */
 export const FENCE_RESOURCES: readonly Resource[] = [ADMISSION_BINDINGS, ADMISSION_POLICIES];
@@ -68,22 +67,9 @@ export class Fence {
 
   /** Whether the API server enforces this very fence now. Callers that overlap share a request. */
   readonly isLive = coalesce(async (): Promise<boolean> => {
-    const metadata = { name: this.#name, annotations: { [PROBE_ANNOTATION]: 'true' } };
-    try {
-      // A rollback may be among those that share it.
-      const options = { dryRun: true, urgent: 'foremost', fieldManager: 'shadowshift-probe' } as const;
-      const standIn = {
-        apiVersion: 'v1',
-        kind: CONFIG_MAPS.kind,
-        metadata: { ...metadata, namespace: 'default' },
-      };
-      if (this.#remote) await this.#client.create(CONFIG_MAPS, standIn, options);
-      else await this.#client.patch(MIGRATIONS, metadata, { metadata }, options);
-      return false;
-    } catch (error) {
-      if (!(error instanceof ApiError) || error.code !== 403 || !/fence \w+ is live/.test(error.message))
-        throw error;
-      return error.message.includes(this.#hash);
-    }
+    const probe = { migration: this.#name, annotation: PROBE_ANNOTATION, proof: /fence \w+ is live/ };
+    return (
+      (await probePolicy(this.#client, { ...probe, remote: this.#remote }))?.includes(this.#hash) === true
+    );
   });
 }

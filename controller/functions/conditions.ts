@@ -24,8 +24,8 @@ export function conditionsToWrite(
   const list = roomFor(roomFor(schema, 'status'), 'conditions');
   const item = list === OPEN ? OPEN : list?.['items'];
   if (!roomFor(item, 'type') || !roomFor(item, 'status')) return undefined;
-  const held = isObject(object['status']) ? object['status']['conditions'] : undefined;
-  const stored = (Array.isArray(held) ? held.filter(isObject) : []) as Condition[];
+  const existing = isObject(object['status']) ? object['status']['conditions'] : undefined;
+  const stored = (Array.isArray(existing) ? existing.filter(isObject) : []) as Condition[];
   // Without a status subresource each write makes a new generation, which could never be caught up with.
   const generation = hasStatus ? object.metadata.generation : undefined;
   const fresh = nextConditions(stored, updates, generation, now).map((condition) =>

@@ -46,8 +46,8 @@ export async function claimSecret(
 
 /** Adds and updates keys but removes none: a password is often told only once, by /create. */
 export async function fillSecret(client: KubeClient, secret: KubeObject, details: StringMap): Promise<void> {
-  const held = isObject(secret['data']) ? secret['data'] : {};
-  if (Object.entries(details).every(([key, value]) => getOwn(held, key) === value)) return;
+  const existing = isObject(secret['data']) ? secret['data'] : {};
+  if (Object.entries(details).every(([key, value]) => getOwn(existing, key) === value)) return;
   const patch = { metadata: { uid: secret.metadata.uid }, data: details };
   await client.patch(SECRETS, secret.metadata, patch, AS_FUNCTION);
 }

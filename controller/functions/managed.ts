@@ -154,12 +154,12 @@ async function report(
 export async function reconcileManaged(managed: Managed, name: ObjectName): Promise<Result> {
   let object = await managed.client.get(managed.resource, name);
   if (object === undefined || isStandby(object)) return { type: 'done' };
-  const held = object.metadata.finalizers?.includes(FUNCTION_FINALIZER) === true;
-  if (isTerminating(object) && !held) return { type: 'done' };
+  const hasFinalizer = object.metadata.finalizers?.includes(FUNCTION_FINALIZER) === true;
+  if (isTerminating(object) && !hasFinalizer) return { type: 'done' };
   const memory = managed.memoryOf(object);
   let outcome: Outcome | undefined;
   try {
-    if (!held) object = await setFunctionFinalizer(managed, object, true);
+    if (!hasFinalizer) object = await setFunctionFinalizer(managed, object, true);
     object = await nameExternally(managed, object);
     outcome = await (isTerminating(object) ? finalize : converge)(managed, object);
   } catch (error) {

@@ -11,6 +11,9 @@ export type Resources = Record<Side, CustomResource[]>;
 /** The custom resources that a side's cluster serves at an apiVersion. */
 export type Served = (side: Side, apiVersion: string) => Promise<CustomResource[]>;
 
+const INSTALL_TARGET =
+  'install it (shadowshift shadow-crd prints the CRDs of a shadow group), or correct apiVersion and kind';
+
 export function servedBy(clients: Record<Side, KubeClient>): Served {
   const known = new Map<string, Promise<CustomResource[]>>();
   return (side, apiVersion) => {
@@ -35,7 +38,11 @@ function add(list: CustomResource[], resource: CustomResource, field: string): v
 }
 
 /** The kinds that a spec names on each side. Throws a Stall if the cluster does not serve them. */
-export async function discoverKinds(spec: MigrationSpec, served: Served): Promise<Resources> {
+export async function discoverKinds(
+  spec: MigrationSpec,
+  served: Served,
+  missingTargetRemedy = INSTALL_TARGET,
+): Promise<Resources> {
   const resources: Resources = { Source: [], Target: [] };
   const targetFields = new Map<string, string>();
   for (const [index, { from, to }] of spec.resources.entries()) {
@@ -60,11 +67,9 @@ export async function discoverKinds(spec: MigrationSpec, served: Served): Promis
         }
         const target = (await served('Target', apiVersion)).find((each) => each.kind === kind);
         if (target === undefined) {
-          const remedy =
-            'install it (shadowshift shadow-crd prints the CRDs of a shadow group), or correct apiVersion and kind';
           throw new Stall(
             'CRDMissing',
-            `${at}: no CRD serves ${kind} in ${apiVersion}${spec.targetCluster ? ' in the target cluster' : ''}; ${remedy}`,
+            `${at}: no CRD serves ${kind} in ${apiVersion}${spec.targetCluster ? ' in the target cluster' : ''}; ${missingTargetRemedy}`,
           );
         }
         add(resources.Target, target, at);
@@ -111,7 +116,7 @@ export async function withFormerKinds(
   );
 }
 
-/** A kind belongs to the live Migration that claimed it first, and if two did at once, to the older. */
+/** A kind belongs to the unretired Migration that claimed it first, and if two did at once, to the older. */
 export function checkClaims(migration: Migration, resources: Resources, others: readonly Migration[]): void {
   const claimsOf = (each: Migration, kinds = claimedKinds(each)): string[] => {
     const where = each.spec.targetCluster ? ` in cluster ${each.status?.targetClusterId}` : '';

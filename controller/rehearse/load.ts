@@ -1,4 +1,3 @@
-import PQueue from 'p-queue';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { isTerminating, objectKey } from '../api/object.ts';
 import { messageOf } from '../data/errors.ts';
@@ -7,6 +6,7 @@ import { equal, isObject } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError } from '../kube/errors.ts';
 import { applyCrds } from '../kube/install.ts';
+import { inParallel } from '../kube/parallel.ts';
 import { NAMESPACES } from '../kube/resources.ts';
 import type { ControlPlane } from '../sandbox/control-plane.ts';
 import { withoutSchema } from './crds.ts';
@@ -52,16 +52,12 @@ export async function loadSnapshot(
   const others = entriesOf([...snapshot.sources, ...snapshot.targets, ...snapshot.relatives]);
   const newUids = new Map<string | undefined, string | undefined>();
   const refused: string[] = [];
-  const queue = new PQueue({ concurrency: 16 });
   const forEach = (entries: Entry[], work: (entry: Entry) => Promise<void>): Promise<unknown> =>
-    queue.addAll(
-      entries.map(
-        (entry) => () =>
-          work(entry).catch((error: unknown) => {
-            if (!(error instanceof ApiError)) throw error;
-            refused.push(`${objectKey(entry.object)}: ${messageOf(error)}`);
-          }),
-      ),
+    inParallel(entries, (entry) =>
+      work(entry).catch((error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+        refused.push(`${objectKey(entry.object)}: ${messageOf(error)}`);
+      }),
     );
 
   // Objects that predate a stricter schema could not be created under it, so the schemas come last.

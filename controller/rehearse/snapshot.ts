@@ -6,10 +6,12 @@ import { resourcesOfCrd } from '../api/shadow-crd.ts';
 import { UserError } from '../data/errors.ts';
 import { MultiMap } from '../data/multimap.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { customResources, findResource, listableResources } from '../kube/discovery.ts';
+import { findResource, listableResources } from '../kube/discovery.ts';
 import { inParallel } from '../kube/parallel.ts';
 import { CRDS, NAMESPACES, SECRETS } from '../kube/resources.ts';
 import { scanKinds } from '../kube/scan.ts';
+import type { Served } from '../migration/kinds.ts';
+import { discoverKinds, servedBy } from '../migration/kinds.ts';
 import { localCrd, withoutSchema } from './crds.ts';
 import type { Found } from './descendants.ts';
 import { descendantsOf, localObject, mayBeLoadedWhole } from './descendants.ts';
@@ -40,11 +42,7 @@ export type Snapshot = {
   unread: string[];
 };
 
-function distinct<R extends Resource>(resources: R[]): R[] {
-  return [...new Map(resources.map((resource) => [groupKind(resource), resource])).values()];
-}
-
-/** Standby copies of a live Migration are made again here. A handover that has begun cannot be replayed. */
+/** Standby copies of a running Migration are made again here. A handover that has begun cannot be replayed. */
 function withoutCopies(objects: KubeObject[], side: 'sources' | 'targets'): KubeObject[] {
   const moved = side === 'sources' ? objects.find((object) => readMark(object)) : undefined;
   if (moved)
@@ -59,41 +57,14 @@ async function migratingKinds(
   spec: MigrationSpec,
   reading: Reading,
 ): Promise<{ sources: CustomResource[]; targets: CustomResource[] }> {
-  const served = new Map<string, CustomResource[]>();
-  const servedAt = async (apiVersion: string): Promise<CustomResource[]> => {
-    if (!served.has(apiVersion)) served.set(apiVersion, await customResources(client, apiVersion));
-    return served.get(apiVersion) ?? [];
+  const inCluster = servedBy({ Source: client, Target: client });
+  const served: Served = async (side, apiVersion) => {
+    const given = (crds: KubeObject[]): CustomResource[] =>
+      side === 'Source' ? [] : crds.flatMap(resourcesOfCrd).filter((each) => each.apiVersion === apiVersion);
+    return [...given(reading.crds), ...(await inCluster(side, apiVersion)), ...given(reading.fallbackCrds)];
   };
-  const sources: CustomResource[] = [];
-  const targets: CustomResource[] = [];
-  for (const [index, { from, to }] of spec.resources.entries()) {
-    const matching = (await servedAt(from.apiVersion)).filter(({ kind }) => kind === (from.kind ?? kind));
-    if (matching.length === 0) {
-      throw new UserError(
-        `spec.resources[${index}].from: the cluster has no CRD that serves ${from.kind ?? 'anything'} in ${from.apiVersion}`,
-      );
-    }
-    sources.push(...matching);
-    for (const [entry, { apiVersion, kind }] of to.entries()) {
-      const known = [
-        ...reading.crds.flatMap(resourcesOfCrd),
-        ...(await servedAt(apiVersion)),
-        ...reading.fallbackCrds.flatMap(resourcesOfCrd),
-      ];
-      for (const wanted of kind ? [kind] : matching.map((source) => source.kind)) {
-        const target = known.find(
-          (resource) => resource.apiVersion === apiVersion && resource.kind === wanted,
-        );
-        if (target === undefined) {
-          throw new UserError(
-            `spec.resources[${index}].to[${entry}]: no CRD serves ${wanted} in ${apiVersion}; give its CRD with --crds`,
-          );
-        }
-        targets.push(target);
-      }
-    }
-  }
-  return { sources: distinct(sources), targets: distinct(targets) };
+  const { Source, Target } = await discoverKinds(spec, served, 'give its CRD with --crds');
+  return { sources: Source, targets: Target };
 }
 
 /** What an operator reads besides: its volumes, which nothing owns, and its kinds that do not migrate. */

@@ -6,8 +6,8 @@ import { GROUP } from '../api/object.ts';
 import { binding, denial, policy, policyName, resourceRule } from '../fence/admission.ts';
 import { literal, metadataOf } from '../fence/cel.ts';
 import { FENCE_RESOURCES } from '../fence/fence.ts';
+import { probePolicy } from '../fence/probe.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasCode } from '../kube/errors.ts';
 import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../kube/resources.ts';
 import { waitOrFail } from '../kube/wait.ts';
 
@@ -21,19 +21,8 @@ function unlabelled(object: KubeObject): KubeObject {
 }
 
 /** The server's refusal of a dry run, if it enforces a ban for this Migration now. */
-async function probe(client: KubeClient, name: string): Promise<string | undefined> {
-  try {
-    await client.patch(
-      MIGRATIONS,
-      { name },
-      { metadata: { annotations: { [PROBE]: 'true' } } },
-      { dryRun: true },
-    );
-    return undefined;
-  } catch (error) {
-    if (hasCode(error, 403) && error.message.includes(PROOF)) return error.message;
-    throw error;
-  }
+function probe(client: KubeClient, migration: string): Promise<string | undefined> {
+  return probePolicy(client, { migration, annotation: PROBE, proof: new RegExp(PROOF) });
 }
 
 /** Returns once the API server refuses everybody's new objects of these CRDs, in any version. */

@@ -43,22 +43,22 @@ export class ControlPlane {
   /** The path of the administrator's kubeconfig. */
   kubeconfig = '';
   readonly binaries: Binaries;
-  private readonly options: ControlPlaneOptions;
+  readonly #options: ControlPlaneOptions;
   readonly reaper = new Reaper(this.folder);
-  private readonly tokens = new Map<string, string>();
+  readonly #tokens = new Map<string, string>();
   etcdUrl: string;
-  private port = 0;
-  private apiServer: ChildProcess | undefined;
-  private controllerManager: Promise<ChildProcess> | undefined;
+  #port = 0;
+  #apiServer: ChildProcess | undefined;
+  #controllerManager: Promise<ChildProcess> | undefined;
 
   constructor(binaries: Binaries, options: ControlPlaneOptions) {
     this.binaries = binaries;
-    this.options = options;
+    this.#options = options;
     this.etcdUrl = options.etcdUrl ?? '';
   }
 
   get server(): string {
-    return addressOf(this.port);
+    return addressOf(this.#port);
   }
 
   /** The path of the PEM that verifies the API server. */
@@ -67,16 +67,16 @@ export class ControlPlane {
   }
 
   tokenOf(user = ADMIN): string {
-    const token = this.tokens.get(user);
+    const token = this.#tokens.get(user);
     if (token === undefined) throw new Error(`the control plane was started without the user ${user}`);
     return token;
   }
 
   async start(): Promise<void> {
-    this.writeCredentials();
-    if (this.etcdUrl === '') await retryOnPortClash(() => this.startEtcd());
+    this.#writeCredentials();
+    if (this.etcdUrl === '') await retryOnPortClash(() => this.#startEtcd());
     await retryOnPortClash(async () => {
-      this.port = await freePort();
+      this.#port = await freePort();
       await this.startApiServer();
     });
     this.kubeconfig = this.writeKubeconfig();
@@ -95,7 +95,7 @@ export class ControlPlane {
       'current-context': name,
     };
     const suffix = this.kubeconfig === '' ? '' : `-${randomUUID().slice(0, 8)}`;
-    return this.write(`kubeconfig${suffix}`, JSON.stringify(config, null, 2));
+    return this.#write(`kubeconfig${suffix}`, JSON.stringify(config, null, 2));
   }
 
   /**
@@ -105,7 +105,7 @@ export class ControlPlane {
   async startControllerManager(controllers = USUAL_CONTROLLERS): Promise<void> {
     const binary = this.binaries.controllerManager;
     if (binary === undefined) throw new UserError(NO_CONTROLLER_MANAGER);
-    this.controllerManager ??= this.run({
+    this.#controllerManager ??= this.run({
       binary,
       args: [
         `--kubeconfig=${this.kubeconfig}`,
@@ -120,35 +120,35 @@ export class ControlPlane {
       // The wording of this line changes between releases; each has the words.
       isReady: (log) => /garbage[ -]?collector/i.test(log),
     });
-    await this.controllerManager;
+    await this.#controllerManager;
   }
 
   async stopControllerManager(): Promise<void> {
-    if (this.controllerManager) await kill(await this.controllerManager);
-    this.controllerManager = undefined;
+    if (this.#controllerManager) await kill(await this.#controllerManager);
+    this.#controllerManager = undefined;
   }
 
   /** Kills the API server alone, as a crash would. etcd keeps the data. */
   async stopApiServer(): Promise<void> {
-    if (this.apiServer) await kill(this.apiServer);
+    if (this.#apiServer) await kill(this.#apiServer);
   }
 
   /** Serves on the same port, with the same certificate, each time. */
   async startApiServer(): Promise<void> {
-    this.apiServer = await this.runApiServer(this.port);
+    this.#apiServer = await this.#runApiServer(this.#port);
   }
 
   /** One more API server on the same etcd, as in a highly available cluster. Returns its address. */
   addApiServer(): Promise<string> {
     return retryOnPortClash(async () => {
       const port = await freePort();
-      await this.runApiServer(port, `kube-apiserver-${port}`);
+      await this.#runApiServer(port, `kube-apiserver-${port}`);
       return addressOf(port);
     });
   }
 
-  private runApiServer(port: number, name?: string): Promise<ChildProcess> {
-    const answers = (path: string): Promise<boolean> => this.answers(addressOf(port) + path);
+  #runApiServer(port: number, name?: string): Promise<ChildProcess> {
+    const answers = (path: string): Promise<boolean> => this.#answers(addressOf(port) + path);
     return this.run({
       name,
       binary: this.binaries.apiServer,
@@ -169,8 +169,8 @@ export class ControlPlane {
         // Streaming lists need progress notifications, which conda-forge's etcd 3.4 does not send.
         '--feature-gates=WatchList=false',
         '--profiling=false',
-        ...(this.options.clientCa === undefined ? [] : ['--client-ca-file=client-ca.crt']),
-        ...(this.options.apiServerFlags ?? []),
+        ...(this.#options.clientCa === undefined ? [] : ['--client-ca-file=client-ca.crt']),
+        ...(this.#options.apiServerFlags ?? []),
       ],
       isReady: async () => (await answers('/readyz')) && answers('/api/v1/namespaces/default'),
     });
@@ -190,7 +190,7 @@ export class ControlPlane {
     return this.reaper.finish();
   }
 
-  private async startEtcd(): Promise<void> {
+  async #startEtcd(): Promise<void> {
     this.etcdUrl = `http://127.0.0.1:${await freePort()}`;
     const peerUrl = `http://127.0.0.1:${await freePort()}`;
     await this.run({
@@ -211,25 +211,25 @@ export class ControlPlane {
     });
   }
 
-  private writeCredentials(): void {
-    const users = [{ name: ADMIN, groups: ['system:masters'] }, ...(this.options.users ?? [])];
+  #writeCredentials(): void {
+    const users = [{ name: ADMIN, groups: ['system:masters'] }, ...(this.#options.users ?? [])];
     const lines = users.map(({ name, groups = [] }) => {
-      this.tokens.set(name, randomUUID());
+      this.#tokens.set(name, randomUUID());
       return `${this.tokenOf(name)},${name},${name}${groups.length > 0 ? `,"${groups.join(',')}"` : ''}\n`;
     });
-    this.write('tokens.csv', lines.join(''));
+    this.#write('tokens.csv', lines.join(''));
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-    this.write('service-account.key', privateKey.export({ type: 'sec1', format: 'pem' }).toString());
-    if (this.options.clientCa !== undefined) this.write('client-ca.crt', this.options.clientCa);
+    this.#write('service-account.key', privateKey.export({ type: 'sec1', format: 'pem' }).toString());
+    if (this.#options.clientCa !== undefined) this.#write('client-ca.crt', this.#options.clientCa);
   }
 
-  private write(name: string, content: string): string {
+  #write(name: string, content: string): string {
     const path = join(this.folder, name);
     writeFileSync(path, content, { mode: 0o600 });
     return path;
   }
 
-  private async answers(url: string): Promise<boolean> {
+  async #answers(url: string): Promise<boolean> {
     if (!existsSync(this.caFile)) return false;
     const headers = { authorization: `Bearer ${this.tokenOf()}` };
     const options = { ca: readFileSync(this.caFile), headers, signal: AbortSignal.timeout(10_000) };

@@ -8,26 +8,26 @@ export type CommandResult = { code: unknown; stdout: string; stderr: string };
 export class LocalCli {
   /** Where the controller serves its status page and metrics, once it is started. */
   controllerUrl = '';
-  private readonly plane: ControlPlane;
-  private readonly script: string;
+  readonly #plane: ControlPlane;
+  readonly #script: string;
 
   constructor(plane: ControlPlane, script: string) {
-    this.plane = plane;
-    this.script = script;
+    this.#plane = plane;
+    this.#script = script;
   }
 
   /** The working directory is the control plane's folder. */
   run(args: string[]): Promise<CommandResult> {
     const options = {
-      cwd: this.plane.folder,
-      env: { KUBECONFIG: this.plane.kubeconfig },
+      cwd: this.#plane.folder,
+      env: { KUBECONFIG: this.#plane.kubeconfig },
       maxBuffer: 2 ** 26,
     };
     return new Promise((resolve) => {
-      const child = execFile(process.execPath, [this.script, ...args], options, (error, stdout, stderr) =>
+      const child = execFile(process.execPath, [this.#script, ...args], options, (error, stdout, stderr) =>
         resolve({ code: error ? error.code : 0, stdout, stderr }),
       );
-      this.plane.reaper.adopt(child);
+      this.#plane.reaper.adopt(child);
     });
   }
 
@@ -35,18 +35,18 @@ export class LocalCli {
     await retryOnPortClash(async () => {
       const address = `127.0.0.1:${await freePort()}`;
       this.controllerUrl = `http://${address}/`;
-      await this.plane.run({
+      await this.#plane.run({
         name: 'controller',
         binary: process.execPath,
         args: [
-          this.script,
+          this.#script,
           'controller',
           '--metrics-bind-address',
           address,
           '--health-probe-bind-address',
           address,
         ],
-        env: { KUBECONFIG: this.plane.kubeconfig },
+        env: { KUBECONFIG: this.#plane.kubeconfig },
         isReady: async () => (await this.fetch('readyz')) !== undefined,
       });
     });

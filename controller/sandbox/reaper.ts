@@ -14,38 +14,38 @@ if [ -n "$1" ]; then rm -rf "$1"; fi`;
  * Signal handlers cannot do that: they do not run on SIGKILL or when memory runs out.
  */
 export class Reaper {
-  private readonly shell: ChildProcess;
-  private readonly children = new Set<ChildProcess>();
+  readonly #shell: ChildProcess;
+  readonly #children = new Set<ChildProcess>();
 
   constructor(folder = '') {
-    this.shell = spawn('/bin/sh', ['-c', SCRIPT, 'shadowshift-reaper', folder], {
+    this.#shell = spawn('/bin/sh', ['-c', SCRIPT, 'shadowshift-reaper', folder], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
     });
-    this.shell.unref();
-    (this.shell.stdin as Socket).on('error', () => {}).unref();
+    this.#shell.unref();
+    (this.#shell.stdin as Socket).on('error', () => {}).unref();
   }
 
   adopt(child: ChildProcess): void {
-    this.children.add(child);
-    this.report();
+    this.#children.add(child);
+    this.#report();
     child.once('exit', () => {
-      this.children.delete(child);
-      this.report();
+      this.#children.delete(child);
+      this.#report();
     });
   }
 
   /** Cleans up now, and resolves when that is done. */
   async finish(): Promise<void> {
-    await Promise.all([...this.children].map(kill));
-    if (!isRunning(this.shell)) return;
-    this.shell.ref();
-    this.shell.stdin?.end();
-    await once(this.shell, 'exit');
+    await Promise.all([...this.#children].map(kill));
+    if (!isRunning(this.#shell)) return;
+    this.#shell.ref();
+    this.#shell.stdin?.end();
+    await once(this.#shell, 'exit');
   }
 
-  private report(): void {
-    this.shell.stdin?.write(`${[...this.children].map((child) => child.pid).join(' ')}\n`);
+  #report(): void {
+    this.#shell.stdin?.write(`${[...this.#children].map((child) => child.pid).join(' ')}\n`);
   }
 }
 

@@ -16,58 +16,56 @@ const MISNAMED = ['handles', 'requests', 'resources'].map((what) => `nodejs_acti
 
 export class Metrics {
   readonly registry = new Registry();
-  private readonly caches: Caches;
-  private readonly queues = new Set<{ name: string; depth: () => number }>();
+  readonly #caches: Caches;
+  readonly #queues = new Set<{ name: string; depth: () => number }>();
   /** The Migrations that have counters, and the gates seen of each. */
-  private readonly counted = new Map<string, Set<string>>();
+  readonly #counted = new Map<string, Set<string>>();
 
   // A scrape collects in the order of registration, so the first metric refreshes all that follow.
-  private readonly synced = new Gauge({
-    ...this.describe('cache_synced', "1 while the controller's view of Migrations and apps is current.", []),
-    collect: () => this.refresh(),
+  readonly #synced = new Gauge({
+    ...this.#describe('cache_synced', "1 while the controller's view of Migrations and apps is current.", []),
+    collect: () => this.#refresh(),
   });
-  private readonly gauges = GAUGES.map((definition): [GaugeDefinition, Gauge] => [
+  readonly #gauges = GAUGES.map((definition): [GaugeDefinition, Gauge] => [
     definition,
-    new Gauge(this.describe(definition.name, definition.help, ['migration', ...(definition.labels ?? [])])),
+    new Gauge(this.#describe(definition.name, definition.help, ['migration', ...(definition.labels ?? [])])),
   ]);
-  private readonly depth = new Gauge(
-    this.describe('queue_depth', 'Keys that wait in a work queue.', ['queue']),
-  );
-  private readonly handovers = new Counter(
-    this.describe('handovers_total', 'Cutovers and rollbacks that ended.', [
+  readonly #depth = new Gauge(this.#describe('queue_depth', 'Keys that wait in a work queue.', ['queue']));
+  readonly #handovers = new Counter(
+    this.#describe('handovers_total', 'Cutovers and rollbacks that ended.', [
       'migration',
       'direction',
       'result',
     ]),
   );
-  private readonly gateChecks = new Counter(
-    this.describe('gate_checks_total', 'Evaluations of a gate for one app.', ['migration', 'gate', 'result']),
+  readonly #gateChecks = new Counter(
+    this.#describe('gate_checks_total', 'Evaluations of a gate for one app.', [
+      'migration',
+      'gate',
+      'result',
+    ]),
   );
-  private readonly requests = new Counter(
-    this.describe('api_requests_total', 'Requests to the API server. Code 0 means no answer.', [
+  readonly #requests = new Counter(
+    this.#describe('api_requests_total', 'Requests to the API server. Code 0 means no answer.', [
       'verb',
       'resource',
       'code',
     ]),
   );
-  private readonly requestTime = this.histogram(
-    'api_request_duration_seconds',
-    'Time per API request.',
-    'verb',
-  );
-  private readonly freeze = this.histogram(
+  readonly #requestTime = this.#histogram('api_request_duration_seconds', 'Time per API request.', 'verb');
+  readonly #freeze = this.#histogram(
     'freeze_duration_seconds',
     'Time that a handover kept an app closed.',
     'migration',
   );
-  private readonly lag = this.histogram(
+  readonly #lag = this.#histogram(
     'mirror_lag_seconds',
     'Time from seeing a change to having mirrored it.',
     'migration',
   );
 
   constructor({ migrations, apps }: Caches) {
-    this.caches = { migrations, apps };
+    this.#caches = { migrations, apps };
     collectDefaultMetrics({ register: this.registry });
     for (const name of MISNAMED) this.registry.removeSingleMetric(name);
   }
@@ -83,39 +81,39 @@ export class Metrics {
     code: number;
     seconds: number;
   }): void {
-    this.requests.inc({ verb, resource, code });
-    this.requestTime.observe({ verb }, seconds);
+    this.#requests.inc({ verb, resource, code });
+    this.#requestTime.observe({ verb }, seconds);
   }
 
   handover(migration: string, direction: Direction, result: 'Succeeded' | 'Aborted'): void {
-    this.track(migration);
-    this.handovers.inc({ migration, direction, result });
+    this.#track(migration);
+    this.#handovers.inc({ migration, direction, result });
   }
 
   closed(migration: string, seconds: number): void {
-    this.track(migration);
-    this.freeze.observe({ migration }, seconds);
+    this.#track(migration);
+    this.#freeze.observe({ migration }, seconds);
   }
 
   mirrored(migration: string, lagSeconds: number): void {
-    this.track(migration);
-    this.lag.observe({ migration }, lagSeconds);
+    this.#track(migration);
+    this.#lag.observe({ migration }, lagSeconds);
   }
 
   gate(migration: string, gate: string, result: 'Passed' | FailureReason): void {
-    this.track(migration).add(gate);
+    this.#track(migration).add(gate);
     for (const each of GATE_RESULTS)
-      this.gateChecks.inc({ migration, gate, result: each }, Number(each === result));
+      this.#gateChecks.inc({ migration, gate, result: each }, Number(each === result));
   }
 
   /** Reports a queue's depth until the returned function is called. Queues of one name add up. */
   watchQueue(name: string, depth: () => number): () => void {
     const queue = { name, depth };
-    this.queues.add(queue);
-    return () => void this.queues.delete(queue);
+    this.#queues.add(queue);
+    return () => void this.#queues.delete(queue);
   }
 
-  private describe(
+  #describe(
     name: string,
     help: string,
     labelNames: string[],
@@ -123,57 +121,57 @@ export class Metrics {
     return { name: `shadowshift_${name}`, help, labelNames, registers: [this.registry] };
   }
 
-  private histogram(name: string, help: string, label: string): Histogram {
-    return new Histogram({ ...this.describe(name, help, [label]), buckets: SECONDS_BUCKETS });
+  #histogram(name: string, help: string, label: string): Histogram {
+    return new Histogram({ ...this.#describe(name, help, [label]), buckets: SECONDS_BUCKETS });
   }
 
   /** Starts a Migration's counters at zero, so that `rate` sees their first step. Returns its gates. */
-  private track(migration: string): Set<string> {
-    const known = this.counted.get(migration);
+  #track(migration: string): Set<string> {
+    const known = this.#counted.get(migration);
     if (known) return known;
     for (const direction of DIRECTIONS) {
-      for (const result of HANDOVER_RESULTS) this.handovers.inc({ migration, direction, result }, 0);
+      for (const result of HANDOVER_RESULTS) this.#handovers.inc({ migration, direction, result }, 0);
     }
-    this.freeze.zero({ migration });
-    this.lag.zero({ migration });
+    this.#freeze.zero({ migration });
+    this.#lag.zero({ migration });
     const gates = new Set<string>();
-    this.counted.set(migration, gates);
+    this.#counted.set(migration, gates);
     return gates;
   }
 
-  private untrack(migration: string): void {
+  #untrack(migration: string): void {
     for (const direction of DIRECTIONS) {
-      for (const result of HANDOVER_RESULTS) this.handovers.remove({ migration, direction, result });
+      for (const result of HANDOVER_RESULTS) this.#handovers.remove({ migration, direction, result });
     }
-    for (const gate of this.counted.get(migration) ?? []) {
-      for (const result of GATE_RESULTS) this.gateChecks.remove({ migration, gate, result });
+    for (const gate of this.#counted.get(migration) ?? []) {
+      for (const result of GATE_RESULTS) this.#gateChecks.remove({ migration, gate, result });
     }
-    this.freeze.remove({ migration });
-    this.lag.remove({ migration });
-    this.counted.delete(migration);
+    this.#freeze.remove({ migration });
+    this.#lag.remove({ migration });
+    this.#counted.delete(migration);
   }
 
-  private refresh(): void {
+  #refresh(): void {
     const now = Date.now();
-    const migrations = [...this.caches.migrations.values()].filter((migration) => !isRetired(migration));
+    const migrations = [...this.#caches.migrations.values()].filter((migration) => !isRetired(migration));
     const names = new Set(migrations.map((migration) => migration.metadata.name));
-    for (const name of this.counted.keys()) if (!names.has(name)) this.untrack(name);
-    for (const name of names) this.track(name);
+    for (const name of this.#counted.keys()) if (!names.has(name)) this.#untrack(name);
+    for (const name of names) this.#track(name);
 
     // A cache that cannot be read is unknown: its gauges are absent, and not zero or stale.
-    const synced = cacheError(this.caches) === undefined;
-    this.synced.set(Number(synced));
-    const groups = synced ? groupByMigration(migrations, this.caches.apps.values()) : [];
-    for (const [definition, gauge] of this.gauges) {
+    const synced = cacheError(this.#caches) === undefined;
+    this.#synced.set(Number(synced));
+    const groups = synced ? groupByMigration(migrations, this.#caches.apps.values()) : [];
+    for (const [definition, gauge] of this.#gauges) {
       gauge.reset();
-      for (const records of groups) {
-        for (const sample of definition.read(records, now)) {
+      for (const group of groups) {
+        for (const sample of definition.read(group, now)) {
           const labels = sample.slice(0, -1).map(String);
-          gauge.labels(records.migration.metadata.name, ...labels).inc(Number(sample.at(-1)));
+          gauge.labels(group.migration.metadata.name, ...labels).inc(Number(sample.at(-1)));
         }
       }
     }
-    this.depth.reset();
-    for (const { name, depth } of this.queues) this.depth.inc({ queue: name }, depth());
+    this.#depth.reset();
+    for (const { name, depth } of this.#queues) this.#depth.inc({ queue: name }, depth());
   }
 }

@@ -18,12 +18,12 @@ const CONTENT_TYPES: Record<string, string> = {
   svg: 'image/svg+xml',
 };
 
-type Snapshot = { at: number; entries: { records: MigrationWithApps; view: MigrationView }[] };
+type Snapshot = { at: number; entries: { group: MigrationWithApps; view: MigrationView }[] };
 
 function takeSnapshot({ migrations, apps }: Caches, values: boolean): Snapshot {
-  const entries = groupByMigration(migrations.values(), apps.values()).map((records) => {
-    const view = migrationView(records, { values, now: Date.now() });
-    return { records, view: { ...view, apps: urgentFirst(view.apps) } };
+  const entries = groupByMigration(migrations.values(), apps.values()).map((group) => {
+    const view = migrationView(group, { values, now: Date.now() });
+    return { group, view: { ...view, apps: urgentFirst(view.apps) } };
   });
   return { at: Date.now(), entries };
 }
@@ -51,12 +51,12 @@ function pageData({ at, entries }: Snapshot, query: URLSearchParams, values: boo
   const wanted = query.get('migration');
   const chosen = wanted
     ? entries.find(({ view }) => view.name === wanted)
-    : (entries.find(({ records }) => !isRetired(records.migration)) ?? entries[0]);
+    : (entries.find(({ group }) => !isRetired(group.migration)) ?? entries[0]);
   const common = { valuesShown: values, migrations: entries.map(({ view }) => view.name) };
   if (!chosen) return { ...common, table: tableOf([], query) };
   const { apps, ...migration } = chosen.view;
-  const record = chosen.records.apps.find((app) => app.spec.app === query.get('app'));
-  const app = record && appView(chosen.records.migration, record, { values, now: at });
+  const record = chosen.group.apps.find((app) => app.spec.app === query.get('app'));
+  const app = record && appView(chosen.group.migration, record, { values, now: at });
   return { ...common, migration, table: tableOf(apps, query), app };
 }
 

@@ -223,15 +223,11 @@ test('with --keep-originals, that is the way home in the same objects', async ()
 
 test.each<[string, Edit, RegExp]>([
   ['a missing new CRD', () => {}, /to\[0\]: no CRD serves Widget in .*; give its CRD with --crds/],
-  [
-    'a missing old CRD',
-    (spec) => (spec.resources[0]!.from.kind = 'Gadget'),
-    /from: the cluster has no CRD that serves Gadget/,
-  ],
+  ['a missing old CRD', (spec) => (spec.resources[0]!.from.kind = 'Gadget'), /from: no CRD serves Gadget/],
   [
     'one kind on both sides',
     (spec) => (spec.resources[0]!.to[0]!.apiVersion = 'apps.example.com/v1'),
-    /both sides/,
+    /both a source and a target/,
   ],
   [
     'a conversion by webhook',

@@ -21,15 +21,15 @@ async function dashboard(name: string | undefined, flags: Flags): Promise<void> 
     throw new UserError(`--port must be a number from 0 to 65535, but is "${flags.port}"`);
   }
   await usingCluster(flags, async (client) => {
-    const live = await startCaches(client, name);
+    const stores = await startCaches(client, name);
     const migrations = {
       values: () =>
-        [...live.migrations.values()].filter(({ metadata }) => (name ?? metadata.name) === metadata.name),
+        [...stores.migrations.values()].filter(({ metadata }) => (name ?? metadata.name) === metadata.name),
       get error() {
-        return live.migrations.error;
+        return stores.migrations.error;
       },
     };
-    const page = statusPage({ migrations, apps: live.apps }, { values: !flags.hideValues });
+    const page = statusPage({ migrations, apps: stores.apps }, { values: !flags.hideValues });
     const listener = await listen(`127.0.0.1:${flags.port}`, '--port', [refuseOtherHosts, page]);
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
     say(`The status page is at ${listener.url}/ (Ctrl-C stops it)`);
