@@ -1,10 +1,11 @@
 import { connect } from '../kube/config.ts';
 import { withControlPlane } from '../sandbox/control-plane.ts';
-import { FIRST_LEG } from './first-leg.ts';
-import { SECOND_LEG } from './second-leg.ts';
-import { type Chapter, type Narrator, Stage } from './stage.ts';
+import { Scene } from './scene.ts';
+import { type Narrator, Stage } from './stage.ts';
+import { WAY_HOME } from './way-home.ts';
+import { WAY_OUT } from './way-out.ts';
 
-const CHAPTERS: Chapter[] = [...FIRST_LEG, ...SECOND_LEG];
+const CHAPTERS = [...WAY_OUT, ...WAY_HOME];
 
 export type DemoOptions = {
   narrator: Narrator;
@@ -22,14 +23,17 @@ export async function playDemo(options: DemoOptions): Promise<void> {
   await withControlPlane(async (plane) => {
     const client = await connect({ kubeconfig: plane.kubeconfig, qps: 500 });
     const stage = new Stage(plane, client, narrator, cliPath);
+    const scene = new Scene(stage);
     try {
+      narrator.chapter('Five apps and a stock operator');
+      await scene.set();
       for (const [index, chapter] of CHAPTERS.entries()) {
         narrator.chapter(`${index + 1}/${CHAPTERS.length}  ${chapter.title}`);
-        await chapter.play(stage);
+        await chapter.play(scene);
       }
       await options.epilogue(stage);
     } finally {
-      await Promise.all(stage.operators.map((operator) => operator.stop()));
+      await scene.stop();
       await client.close();
     }
   });

@@ -20,7 +20,7 @@ const narrator: Narrator = {
 
 function keepRunning({ plane, cli }: Stage): Promise<never> {
   say(
-    '\nThe cluster, the controller and the operators stay up until you press Ctrl-C. In another terminal:\n',
+    '\nThe cluster, the controller and the operator stay up until you press Ctrl-C. In another terminal:\n',
   );
   say(`  export KUBECONFIG=${plane.kubeconfig}`);
   say(`  ${plane.binaries.kubectl ?? 'kubectl'} get appmigrations,deployments -A`);
