@@ -45,6 +45,14 @@ function oldApisOf(group: CustomResource[], candidates: CustomResource[]): Custo
   return [sameName, sameKind, sameGroup].map(matching).find((found) => found.length > 0) ?? [];
 }
 
+/** A release often keeps its version's name. Unless its kinds come from another group, the installed CRD is then the old one. */
+function keepingTheirVersion(installed: KubeObject[], news: CustomResource[], others: CustomResource[]): CustomResource[] {
+  const isRenamed = others.some((old) => news.some((next) => sameKind(old, next) && !sameGroup(old, next)));
+  return (isRenamed ? [] : installed.flatMap(resourcesOfCrd)).filter(
+    (old) => news.some((next) => sameName(old, next)) && !others.some((other) => sameName(old, other)),
+  );
+}
+
 function refuseRivals(related: CustomResource[]): void {
   for (const old of related) {
     const rivals = versionsOf(related.filter((other) => sameKind(old, other)));
@@ -63,6 +71,7 @@ export function pairKinds(
 ): Pairing {
   const news = newCrds.flatMap((crd) => resourcesOfCrd(crd).slice(0, 1));
   const candidates = installed.flatMap((crd) => oldVersionOf(crd, news, from) ?? []);
+  if (from.length === 0) candidates.push(...keepingTheirVersion(installed, news, candidates));
   const unserved = from.find((apiVersion) => !versionsOf(candidates).includes(apiVersion));
   if (unserved !== undefined) {
     const isServed = installed.flatMap(resourcesOfCrd).some(({ apiVersion }) => apiVersion === unserved);
