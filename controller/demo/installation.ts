@@ -45,7 +45,9 @@ export class Installation {
   /** Installs or upgrades it; with a side, through `shadowshift inject`. */
   async deploy(build: Build, side?: Side): Promise<void> {
     const manifests = bundle(build.release, this.#namespace);
-    await this.#apply(side ? await this.#inject(manifests, `release-${build.release}.yaml`, side) : manifests);
+    await this.#apply(
+      side ? await this.#inject(manifests, `release-${build.release}.yaml`, side) : manifests,
+    );
     await this.stop();
     const direct = this.#stage.plane.writeKubeconfig({ credentials: { token: await this.#token() } });
     const kubeconfig = side ? await this.#startProxy(direct, side) : direct;
@@ -80,10 +82,16 @@ export class Installation {
   /** As Helm would: what has left the manifests is deleted, but for CRDs. */
   async #apply(manifests: KubeObject[]): Promise<void> {
     const { client } = this.#stage;
-    for (const manifest of manifests) await client.apply(await this.#resourceOf(manifest), manifest, AS_PERSON);
-    await awaitCrds(client, manifests.filter(({ kind }) => kind === CRDS.kind));
+    for (const manifest of manifests)
+      await client.apply(await this.#resourceOf(manifest), manifest, AS_PERSON);
+    await awaitCrds(
+      client,
+      manifests.filter(({ kind }) => kind === CRDS.kind),
+    );
     const kept = new Set(manifests.map(objectKey));
-    for (const earlier of this.#applied.filter((each) => each.kind !== CRDS.kind && !kept.has(objectKey(each))))
+    for (const earlier of this.#applied.filter(
+      (each) => each.kind !== CRDS.kind && !kept.has(objectKey(each)),
+    ))
       await client.delete(await this.#resourceOf(earlier), earlier.metadata);
     this.#applied = manifests;
   }
@@ -92,7 +100,11 @@ export class Installation {
     const reply = await this.#stage.client.request({
       method: 'POST',
       path: `/api/v1/namespaces/${this.#namespace}/serviceaccounts/${OPERATOR_NAME}/token`,
-      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest', spec: { expirationSeconds: 7 * 86_400 } },
+      body: {
+        apiVersion: 'authentication.k8s.io/v1',
+        kind: 'TokenRequest',
+        spec: { expirationSeconds: 7 * 86_400 },
+      },
     });
     return (reply as { status: { token: string } }).status.token;
   }

@@ -75,12 +75,16 @@ export class Scene {
     const { stage } = this;
     const havePods = async (namespaces: string[], count: number): Promise<boolean> =>
       (await stage.list(PODS, namespaces)).length === count;
-    await stage.check(`they have ${POD_COUNT} Pods (Pending: this cluster has no nodes)`, () => havePods(APPS, POD_COUNT));
+    await stage.check(`they have ${POD_COUNT} Pods (Pending: this cluster has no nodes)`, () =>
+      havePods(APPS, POD_COUNT),
+    );
     const spare = widgetOf(SPARE);
     await stage.client.create(WIDGETS, spare, AS_PERSON);
     await waitOrFail("a spare Widget's Pods", () => havePods([SPARE], spare.spec.size), PATIENCE);
     await stage.client.delete(WIDGETS, spare.metadata);
-    await stage.check('deleting a spare Widget deletes its Pods: that is the risk in any migration', () => havePods([SPARE], 0));
+    await stage.check('deleting a spare Widget deletes its Pods: that is the risk in any migration', () =>
+      havePods([SPARE], 0),
+    );
   }
 }
 

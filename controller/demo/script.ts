@@ -30,7 +30,12 @@ export function appsExcept(...apps: string[]): string[] {
 
 export function widgetOf(namespace: string): Widget {
   const spec = { image: `${namespace}:1.0`, size: 2, greeting: 'Hello', ...SPECS[namespace] };
-  return { apiVersion: WIDGETS.apiVersion, kind: WIDGETS.kind, metadata: { name: WIDGET_NAME, namespace }, spec };
+  return {
+    apiVersion: WIDGETS.apiVersion,
+    kind: WIDGETS.kind,
+    metadata: { name: WIDGET_NAME, namespace },
+    spec,
+  };
 }
 
 export const FORGOTTEN_STEP = { move: { from: 'status.bucket', to: 'status.backup.bucket' } };

@@ -61,7 +61,10 @@ export class Stage {
   }
 
   appMigration(app: string, migration = MIGRATION): Promise<AppMigration | undefined> {
-    return this.client.get<AppMigration>(APP_MIGRATIONS, { namespace: app, name: appMigrationName(migration, app) });
+    return this.client.get<AppMigration>(APP_MIGRATIONS, {
+      namespace: app,
+      name: appMigrationName(migration, app),
+    });
   }
 
   async inPhase(phase: Phase, apps = APPS, migration = MIGRATION): Promise<boolean> {
@@ -94,7 +97,9 @@ export class Stage {
   /** The apps' objects of one kind. It changes if one is replaced, added or removed, or with `edits` edited. */
   async fingerprint(resource: Resource, { edits = true } = {}): Promise<string> {
     return (await this.list(resource, APPS))
-      .map((object) => `${objectKey(object)} ${object.metadata.uid} ${edits ? object.metadata.generation : ''}`)
+      .map(
+        (object) => `${objectKey(object)} ${object.metadata.uid} ${edits ? object.metadata.generation : ''}`,
+      )
       .sort()
       .join();
   }

@@ -11,7 +11,9 @@ import { WIDGETS } from './vendor/widgets.ts';
 const RETURN = returnNameOf(MIGRATION);
 
 async function upgradeFirstRelease({ stage, first }: Scene): Promise<void> {
-  stage.narrator.tell('The original Widgets are still there, and no operator acts on them. So their CRD can change.');
+  stage.narrator.tell(
+    'The original Widgets are still there, and no operator acts on them. So their CRD can change.',
+  );
   await stage.run(`return ${MIGRATION} -f release-2.yaml --keep-originals --yes`);
   await stage.check('the originals hold what the new CRD asks for, verified', async () => {
     const bucket = (await stage.widget(WIDGETS, 'billing'))?.status?.backup?.bucket;
@@ -35,7 +37,9 @@ async function moveBack(scene: Scene): Promise<void> {
   for (const name of [MIGRATION, RETURN]) await stage.client.delete(MIGRATIONS, { name });
   stage.narrator.show('', `kubectl delete ${qualifiedName(MIGRATIONS)} ${MIGRATION} ${RETURN}`);
   await stage.check('no shadow CRD, admission policy, Migration or mark is left', async () => {
-    const leftovers = await Promise.all([ADMISSION_POLICIES, MIGRATIONS, APP_MIGRATIONS].map((kind) => stage.list(kind)));
+    const leftovers = await Promise.all(
+      [ADMISSION_POLICIES, MIGRATIONS, APP_MIGRATIONS].map((kind) => stage.list(kind)),
+    );
     const isMarked = stringifyJson(await stage.list(WIDGETS)).includes(GROUP);
     const shadowCrd = await stage.client.get(CRDS, { name: qualifiedName(SHADOW_WIDGETS) });
     return leftovers.flat().length === 0 && !isMarked && !shadowCrd;

@@ -46,7 +46,11 @@ function oldApisOf(group: CustomResource[], candidates: CustomResource[]): Custo
 }
 
 /** A release often keeps its version's name. Unless its kinds come from another group, the installed CRD is then the old one. */
-function keepingTheirVersion(installed: KubeObject[], news: CustomResource[], others: CustomResource[]): CustomResource[] {
+function keepingTheirVersion(
+  installed: KubeObject[],
+  news: CustomResource[],
+  others: CustomResource[],
+): CustomResource[] {
   const isRenamed = others.some((old) => news.some((next) => sameKind(old, next) && !sameGroup(old, next)));
   return (isRenamed ? [] : installed.flatMap(resourcesOfCrd)).filter(
     (old) => news.some((next) => sameName(old, next)) && !others.some((other) => sameName(old, other)),

@@ -1,6 +1,7 @@
 import { readMark } from '../api/marks.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { groupKind, objectKey } from '../api/object.ts';
+import { PROXY_LABEL } from '../api/proxy-lease.ts';
 import { MultiMap } from '../data/multimap.ts';
 import { childResources } from '../app/observe/child-index.ts';
 import { ownersOf } from '../app/model/owners.ts';
@@ -47,7 +48,9 @@ function takeOther(survey: Survey, setup: Setup, object: KubeObject, references:
       ...parent,
       metadata: { name: parent.name, namespace: namespaced ? object.metadata.namespace : '' },
     });
-  for (const remark of remarksOn(setup, survey.sources, object, references)) {
+  // What inject has seen to names the API that its operator knows, and must go on doing so.
+  const isInjected = object.metadata.labels?.[PROXY_LABEL] === setup.name;
+  for (const remark of isInjected ? [] : remarksOn(setup, survey.sources, object, references)) {
     survey.remarks.push({ ...remark, source: remark.source ?? parentKey });
   }
   const { name, namespace, uid, labels, ownerReferences } = object.metadata;

@@ -149,6 +149,7 @@ test("plan finds each operator's user, and blocks once it may not read its API",
     code: 0,
     stdout: expect.stringContaining('system:serviceaccount:target:operator'),
   });
+  expect((await plan()).stdout).not.toContain('Still naming the old API');
   const [unextended] = databaseRelease(2, 'target').filter(({ kind }) => kind === 'ClusterRole');
   const { rules } = (await cluster.get(unextended))!;
   await cluster.apply(unextended);

@@ -86,8 +86,12 @@ describe('a starting Migration', () => {
   test("uses a shadow group for a release that keeps its version's name", () => {
     const same = [crd('a.io', 'v1', OPEN)];
     const routeFrom = (installed) => specOf(starterMigration(pairKinds(installed, same), [])).resources;
-    expect(routeFrom(same)).toMatchObject([{ from: { apiVersion: 'a.io/v1' }, to: [{ apiVersion: 'a.io.shadow.dev/v1' }] }]);
-    expect(routeFrom([...same, crd('old.io', 'v1', OPEN)])).toMatchObject([{ from: { apiVersion: 'old.io/v1' } }]);
+    expect(routeFrom(same)).toMatchObject([
+      { from: { apiVersion: 'a.io/v1' }, to: [{ apiVersion: 'a.io.shadow.dev/v1' }] },
+    ]);
+    expect(routeFrom([...same, crd('old.io', 'v1', OPEN)])).toMatchObject([
+      { from: { apiVersion: 'old.io/v1' } },
+    ]);
   });
 
   test('goes straight to a renamed group', () => {

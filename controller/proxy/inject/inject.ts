@@ -2,6 +2,7 @@ import type { Side } from '../../api/app-migration.ts';
 import type { Migration } from '../../api/migration.ts';
 import type { KubeObject } from '../../api/object.ts';
 import { objectKey } from '../../api/object.ts';
+import { PROXY_LABEL } from '../../api/proxy-lease.ts';
 import { UserError } from '../../data/errors.ts';
 import { clone } from '../../data/json.ts';
 import { summarize } from '../../data/text.ts';
@@ -86,6 +87,9 @@ export function inject(input: KubeObject[], options: InjectOptions): Injected {
     throw new UserError("the manifests hold no Deployment or other workload; give the operator's own");
   const manifests = moveToShadowGroups(kept, migration.spec, groups);
   for (const role of rolesIn(manifests)) extendRole(role, side, groups);
+
+  for (const { metadata } of [...rolesIn(manifests), ...manifests.filter((each) => each['webhooks'])])
+    metadata.labels = { ...metadata.labels, [PROXY_LABEL]: migration.metadata.name };
 
   const webhooks = webhooksIn(manifests);
   webhooks.forEach(exemptBookkeeping);
