@@ -15,7 +15,7 @@ export const conditions = z
   .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
 
 export type Condition = z.output<typeof condition>;
-export type ConditionUpdate = { type: string; holds: boolean | undefined; reason: string; message: string };
+export type ConditionUpdate = { type: string; isTrue: boolean | undefined; reason: string; message: string };
 
 export function findCondition(list: readonly Condition[] | undefined, type: string): Condition | undefined {
   return list?.find((entry) => entry.type === type);
@@ -28,8 +28,8 @@ export function nextConditions(
   observedGeneration: number | undefined,
   now: number,
 ): Condition[] {
-  return updates.map(({ type, holds, reason, message }) => {
-    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
+  return updates.map(({ type, isTrue, reason, message }) => {
+    const status = isTrue === undefined ? 'Unknown' : isTrue ? 'True' : 'False';
     const earlier = findCondition(previous, type);
     const lastTransitionTime =
       earlier?.status === status

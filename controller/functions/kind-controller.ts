@@ -71,10 +71,10 @@ export class KindController {
   async readiness(): Promise<Omit<ConditionUpdate, 'type'>> {
     await this.#informer.synced().catch(() => undefined);
     const { error } = this.#informer;
-    if (error) return { holds: false, reason: 'WatchFailed', message: error.message };
-    if (this.#unreachable) return { holds: false, reason: 'Unreachable', message: this.#unreachable };
+    if (error) return { isTrue: false, reason: 'WatchFailed', message: error.message };
+    if (this.#unreachable) return { isTrue: false, reason: 'Unreachable', message: this.#unreachable };
     return {
-      holds: true,
+      isTrue: true,
       reason: 'Reconciling',
       message: `reconciling ${qualifiedName(this.#options.resource)}`,
     };

@@ -34,20 +34,20 @@ type Outcome = { ready: ConditionUpdate; result: Result };
 
 const SYNCED = {
   type: 'Synced',
-  holds: true,
+  isTrue: true,
   reason: 'ReconcileSuccess',
   message: 'the last call succeeded',
 };
-const AVAILABLE = { type: 'Ready', holds: true, reason: 'Available', message: 'the resource exists' };
+const AVAILABLE = { type: 'Ready', isTrue: true, reason: 'Available', message: 'the resource exists' };
 const CREATING = {
   type: 'Ready',
-  holds: false,
+  isTrue: false,
   reason: 'Creating',
   message: 'the resource is being created',
 };
 const DELETING = {
   type: 'Ready',
-  holds: false,
+  isTrue: false,
   reason: 'Deleting',
   message: 'the resource is being deleted',
 };
@@ -168,7 +168,7 @@ export async function reconcileManaged(managed: Managed, name: ObjectName): Prom
     if (memory.lastError === undefined)
       await recordEvent(managed.client, object, { type: 'Warning', ...failure });
     memory.lastError = failure.message;
-    await report(managed, object, [{ type: 'Synced', holds: false, ...failure }]);
+    await report(managed, object, [{ type: 'Synced', isTrue: false, ...failure }]);
     throw error;
   }
   memory.lastError = undefined;

@@ -124,14 +124,18 @@ class Registrations implements Functions {
     this.#watchCrds();
     await this.#report(owner, await this.#run(kind, owner));
     const message = `the Registration ${owner.metadata.name} already has ${kind}; delete one of them`;
-    for (const rival of rivals) await this.#report(rival, { holds: false, reason: 'Duplicate', message });
+    for (const rival of rivals) await this.#report(rival, { isTrue: false, reason: 'Duplicate', message });
     return { type: 'done' };
   }
 
   async #run(kind: string, { spec }: Registration): Promise<Readiness> {
     const { apiVersion } = spec.typeRef;
     if (groupOf(apiVersion) === groupOf(REGISTRATIONS.apiVersion)) {
-      return { holds: false, reason: 'NotServed', message: "a function cannot take shadowshift's own kinds" };
+      return {
+        isTrue: false,
+        reason: 'NotServed',
+        message: "a function cannot take shadowshift's own kinds",
+      };
     }
     const served = await customResources(this.#options.client, apiVersion);
     const resource = served.find((each) => each.kind === spec.typeRef.kind);
@@ -139,7 +143,7 @@ class Registrations implements Functions {
     if (this.#controllers.get(kind)?.settings !== settings) await this.#stopRunner(kind);
     if (resource === undefined) {
       const message = `no CRD serves ${spec.typeRef.kind} in ${apiVersion}; apply it, or correct spec.typeRef`;
-      return { holds: false, reason: 'NotServed', message };
+      return { isTrue: false, reason: 'NotServed', message };
     }
     const controller =
       this.#controllers.get(kind)?.controller ??

@@ -38,8 +38,8 @@ export async function checkObjects(
   const isCovered = ({ apiVersion, kind }: TypeRef): boolean =>
     rules.resources.some(({ from }) => from.apiVersion === apiVersion && (from.kind ?? kind) === kind);
   for (const crd of crds.filter((each) => versionsOf(each).some(isCovered))) {
-    const live = await client.get(CRDS, crd.metadata);
-    const resource = live && readableVersionOf(live);
+    const installed = await client.get(CRDS, crd.metadata);
+    const resource = installed && readableVersionOf(installed);
     if (resource === undefined)
       throw new UserError(`the cluster has no CRD ${crd.metadata.name}, so there is nothing to check`);
     const versions = versionsOf(crd);

@@ -5,10 +5,10 @@ import { truncate } from '../data/text.ts';
 import type { KubeClient } from './client.ts';
 import { EVENTS } from './resources.ts';
 
-export type Occurrence = { type: 'Normal' | 'Warning'; reason: string; message: string };
+export type KubeEvent = { type: 'Normal' | 'Warning'; reason: string; message: string };
 
 /** Adds a line to `kubectl describe`. It never throws: a lost Event must not fail the work that it reports. */
-export async function recordEvent(client: KubeClient, object: KubeObject, event: Occurrence): Promise<void> {
+export async function recordEvent(client: KubeClient, object: KubeObject, event: KubeEvent): Promise<void> {
   const { name, namespace, uid, resourceVersion } = object.metadata;
   const now = new Date().toISOString();
   const prefix = name.slice(0, 230).replace(/[^a-z0-9]+$/, '');

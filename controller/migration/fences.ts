@@ -3,6 +3,7 @@ import type { Setup } from '../app/model/setup.ts';
 import { whoAmI } from '../kube/identity.ts';
 import { waitFor } from '../kube/wait.ts';
 import type { Clients } from './target-cluster.ts';
+import { eachCluster } from './target-cluster.ts';
 
 const PROOF_TIMEOUT_MS = 10_000;
 
@@ -12,7 +13,7 @@ export type Fences = { isLive(): Promise<boolean>; proved(): Promise<boolean> };
 export async function raiseFences(clients: Clients, setup: Setup): Promise<Fences> {
   const { name, uid, controllerNamespace } = setup;
   const fences: Fence[] = [];
-  for (const client of new Set(Object.values(clients))) {
+  for (const client of eachCluster(clients)) {
     const kinds = setup.kinds.filter(({ side }) => clients[side] === client);
     if (kinds.length === 0) continue;
     const username = await whoAmI(client);

@@ -15,6 +15,7 @@ import { checkClaims, discoverKinds, servedBy, withFormerKinds } from './kinds.t
 import { FENCE_PERMISSIONS, kindPermissions, missingPermissions, RECORD_PERMISSIONS } from './permissions.ts';
 import { Stall } from './stall.ts';
 import type { Clients } from './target-cluster.ts';
+import { eachCluster } from './target-cluster.ts';
 
 /** With both, the latest edit is invalid and the apps run on the spec before it. */
 export type Prepared = { setup?: Setup; stall?: Stall };
@@ -60,7 +61,7 @@ export async function checkCluster(
       `spec.operators.target: standby: Unaware cannot work with spec.targetCluster, as ${why}; use Label or Custom`,
     );
   }
-  for (const client of new Set(Object.values(clients))) {
+  for (const client of eachCluster(clients)) {
     if ((await findResource(client, ADMISSION_POLICIES)) === undefined) {
       const remedy =
         'shadowshift needs Kubernetes 1.30 or later with admissionregistration.k8s.io/v1 enabled';
@@ -107,7 +108,7 @@ export async function prepareMigration(
     const resources = await withFormerKinds(named, migration, served);
     checkClaims(migration, resources, others);
     const setup = compile(migration, text, resources, controllerNamespace);
-    for (const client of isLatest ? new Set(Object.values(clients)) : []) await checkChildKinds(client, spec);
+    for (const client of isLatest ? eachCluster(clients) : []) await checkChildKinds(client, spec);
     await checkCluster(clients, setup);
     return setup;
   };

@@ -27,7 +27,7 @@ import { acceptance, causesOf, progress } from './status.ts';
 import type { CountedApp } from './app-counts.ts';
 import { toCountedApp } from './app-counts.ts';
 import type { RemoteOptions } from './target-cluster.ts';
-import { TargetCluster } from './target-cluster.ts';
+import { eachCluster, TargetCluster } from './target-cluster.ts';
 import { setMigrationFinalizer, writeStatus } from './writes.ts';
 
 export type ReconcilerContext = {
@@ -138,7 +138,7 @@ export class MigrationReconciler {
       // The app controller goes on, so that a handover in flight can still be settled.
       this.#prepared = { ...this.#prepared, stall: asStall(error, this.#cluster.clients) };
     }
-    if (isTerminating(migration) && this.appController?.isSettled && !this.appController.cache.holdsTraces)
+    if (isTerminating(migration) && this.appController?.isSettled && !this.appController.cache.hasLeftovers)
       return this.#standDown(migration);
     const state = this.#state();
     await this.#report(migration, progress(migration, state, Date.now()));
@@ -173,7 +173,7 @@ export class MigrationReconciler {
         ? await this.#cluster.connect(migration)
         : this.#cluster.clients;
       if (isTerminating(migration)) await liftOptOuts(client, migration);
-      for (const each of new Set(Object.values(clients))) await liftFence(each, name);
+      for (const each of eachCluster(clients)) await liftFence(each, name);
     }
     await this.#cluster.close();
     const state = { apps: this.apps.inOrder(), fenceLive: false };

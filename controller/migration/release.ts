@@ -25,7 +25,7 @@ import { prepareMigration } from './prepare.ts';
 import { Stall } from './stall.ts';
 import { statusAfterRelease } from './status.ts';
 import type { Clients } from './target-cluster.ts';
-import { withBothSides } from './target-cluster.ts';
+import { eachCluster, withBothSides } from './target-cluster.ts';
 import { dropFinalizer, writeStatus } from './writes.ts';
 
 export type Release = {
@@ -73,7 +73,7 @@ async function settle(
   const ended = ({ status }: AppMigration): string | undefined => status?.lastHandover?.finishedAt;
   try {
     await fillStores(appMigrations, namespaces);
-    const before = new Map(ours().map((record) => [record.spec.app, ended(record)]));
+    const before = new Map(ours().map((appMigration) => [appMigration.spec.app, ended(appMigration)]));
     await appController.start();
     const inFlight = (): AppMigration[] => ours().filter(({ status }) => status?.handover !== undefined);
     const isSettled = (): boolean => appController.isSettled && inFlight().length === 0;
@@ -88,10 +88,10 @@ async function settle(
     }
     const after = ours();
     return {
-      settled: after.flatMap((record) => {
-        const last = record.status?.lastHandover;
-        const isNew = last !== undefined && ended(record) !== before.get(record.spec.app);
-        return isNew ? { app: record.spec.app, direction: last.direction, result: last.result } : [];
+      settled: after.flatMap((appMigration) => {
+        const last = appMigration.status?.lastHandover;
+        const isNew = last !== undefined && ended(appMigration) !== before.get(appMigration.spec.app);
+        return isNew ? { app: appMigration.spec.app, direction: last.direction, result: last.result } : [];
       }),
       cutOver: after
         .filter(isCutOver)
@@ -132,7 +132,7 @@ export async function release(client: KubeClient, name: string, timeoutMs: numbe
     if (setup === undefined) throw stall;
     const outcome = await settle(clients, setup, deadline);
     let policiesRemoved = 0;
-    for (const each of new Set(Object.values(clients))) policiesRemoved += await liftFence(each, name);
+    for (const each of eachCluster(clients)) policiesRemoved += await liftFence(each, name);
     await dropFinalizer(client, name);
     await sleep(ECHO_MS);
     const { items } = await client.list(ADMISSION_POLICIES, { labelSelector: `${MIGRATION_LABEL}=${name}` });

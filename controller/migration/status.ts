@@ -101,18 +101,18 @@ function conditionsOf(
 ): Condition[] {
   const flag = (type: string, cause: Cause | undefined): ConditionUpdate => ({
     type,
-    holds: cause !== undefined,
+    isTrue: cause !== undefined,
     reason: cause?.reason ?? settled.reason,
     message: cause?.message ?? '',
   });
   const cause = stall ?? pending;
   const { reason, message } = cause ?? settled;
   const updates: ConditionUpdate[] = [
-    { type: 'Ready', holds: cause === undefined, reason, message },
+    { type: 'Ready', isTrue: cause === undefined, reason, message },
     flag('Reconciling', stall ? undefined : pending),
     flag('Stalled', stall),
-    { type: 'FenceLive', holds: fenceLive, reason: fenceLive ? 'Probed' : 'NotInForce', message: '' },
-    { type: 'AppsKnown', holds: appsUnknown === undefined, reason: 'Listed', message: '', ...appsUnknown },
+    { type: 'FenceLive', isTrue: fenceLive, reason: fenceLive ? 'Probed' : 'NotInForce', message: '' },
+    { type: 'AppsKnown', isTrue: appsUnknown === undefined, reason: 'Listed', message: '', ...appsUnknown },
   ];
   return nextConditions(status?.conditions, updates, metadata.generation, now);
 }

@@ -17,6 +17,10 @@ export type Clients = Record<Side, KubeClient>;
 export type RemoteOptions = Pick<ConnectOptions, 'qps' | 'timeoutMs' | 'onRequest' | 'onWarning'>;
 type SecretRef = NonNullable<MigrationSpec['targetCluster']>['kubeconfigSecretRef'];
 
+export function eachCluster({ Source, Target }: Clients): KubeClient[] {
+  return Source === Target ? [Source] : [Source, Target];
+}
+
 const FIELD = 'spec.targetCluster.kubeconfigSecretRef';
 
 async function readKubeconfig(client: KubeClient, { namespace, name, key }: SecretRef): Promise<string> {

@@ -26,13 +26,13 @@ function observationOf({ setup, survey }: Planner, sources: KubeObject[]): Obser
   const byKey = (objects: KubeObject[]): Map<string, KubeObject> =>
     new Map(objects.map((each) => [objectKey(each), each]));
   const needed =
-    survey.strangers.size === 0 ? [] : sources.flatMap((source) => setup.rules.outputKeys(source));
+    survey.foreignTargets.size === 0 ? [] : sources.flatMap((source) => setup.rules.outputKeys(source));
   const children = sources.flatMap(({ metadata }) => survey.children.get(metadata.uid ?? ''));
   return {
     appMigration: undefined,
     stored: {
       Source: byKey(sources),
-      Target: byKey(needed.flatMap((key) => survey.strangers.get(key) ?? [])),
+      Target: byKey(needed.flatMap((key) => survey.foreignTargets.get(key) ?? [])),
     },
     children: new Map(children.map((child) => [child.metadata.uid ?? '', child])),
     childrenUnknown: undefined,

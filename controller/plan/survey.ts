@@ -25,7 +25,7 @@ export type Survey = {
   running: boolean;
   sources: Map<string, KubeObject>;
   /** Objects of the new API that this Migration did not make. */
-  strangers: Map<string, KubeObject>;
+  foreignTargets: Map<string, KubeObject>;
   ownCopies: Set<string>;
   /** By the UID of their owner. */
   children: MultiMap<string, KubeObject>;
@@ -81,7 +81,7 @@ export async function takeSurvey(
   const survey: Survey = {
     running,
     sources: new Map(),
-    strangers: new Map(),
+    foreignTargets: new Map(),
     ownCopies: new Set(),
     children: new MultiMap(),
     childKinds: new Map(wanted.resources.map((resource) => [groupKind(resource), resource])),
@@ -105,7 +105,7 @@ export async function takeSurvey(
       const key = objectKey(object);
       if (side === 'Source') survey.sources.set(key, object);
       else if (readMark(object)?.migration === setup.uid) survey.ownCopies.add(key);
-      else survey.strangers.set(key, object);
+      else survey.foreignTargets.set(key, object);
     }
   }
   const migrating = new Set(

@@ -63,37 +63,38 @@ async function requestCounts(cli: LocalCli): Promise<Record<string, number>> {
 }
 
 /** Takes the apps of one Migration through the steps together. One that stops takes no further step. */
-class Convoy {
+class AppDriver {
   readonly reports = new Map<string, AppReport>();
-  readonly records: Store<AppMigration>;
-  private readonly asked = new Map<string, AppMigration>();
-  private readonly setting: Setting;
-  private readonly name: string;
+  readonly appMigrations: Store<AppMigration>;
+  readonly #asked = new Map<string, AppMigration>();
+  readonly #setting: Setting;
+  readonly #name: string;
 
   constructor(setting: Setting, name: string) {
-    this.setting = setting;
-    this.name = name;
-    this.records = appMigrationStore(setting.client, name);
+    this.#setting = setting;
+    this.#name = name;
+    this.appMigrations = appMigrationStore(setting.client, name);
   }
 
   /** Waits until the controller has found and copied every app. */
   async gather(): Promise<Migration> {
-    this.records.start();
-    await this.records.synced();
+    this.appMigrations.start();
+    await this.appMigrations.synced();
     let migration: Migration | undefined;
     const hasCopied = async (): Promise<boolean> => {
-      migration = await this.setting.client.get<Migration>(MIGRATIONS, { name: this.name });
-      if (migration === undefined || !hasFoundApps(migration, this.records.size)) return false;
+      migration = await this.#setting.client.get<Migration>(MIGRATIONS, { name: this.#name });
+      if (migration === undefined || !hasFoundApps(migration, this.appMigrations.size)) return false;
       const stall = stallOf(migration);
       if (stall) throw new UserError(`the Migration would stall: ${stall.message}`);
       return whyAppsUnknown(migration) === undefined;
     };
     const progress = (): number => {
-      const done = this.moving().filter((record) => !this.isWaiting(record)).length;
-      if (this.records.size > 0) this.setting.onProgress(`${this.name}: copy`, done, this.records.size);
-      return done + this.records.size;
+      const done = this.#moving().filter((appMigration) => !this.#isWaiting(appMigration)).length;
+      if (this.appMigrations.size > 0)
+        this.#setting.onProgress(`${this.#name}: copy`, done, this.appMigrations.size);
+      return done + this.appMigrations.size;
     };
-    await waitOrFail(`the controller to copy the apps of ${this.name}`, hasCopied, {
+    await waitOrFail(`the controller to copy the apps of ${this.#name}`, hasCopied, {
       timeoutMs: STUCK_MS,
       intervalMs: 200,
       progress,
@@ -102,54 +103,60 @@ class Convoy {
   }
 
   async take(step: Step, state?: AppState): Promise<void> {
-    const ask = async (record: AppMigration): Promise<void> => {
-      const { client } = this.setting;
+    const ask = async (appMigration: AppMigration): Promise<void> => {
+      const { client } = this.#setting;
       // The deploy tools are not part of a rehearsal, so no manifests ever switch.
       const spec = { state, force: true };
-      const asked = await client.patch<AppMigration>(APP_MIGRATIONS, record.metadata, { spec });
-      this.asked.set(asked.spec.app, asked);
-      this.records.remember(asked);
+      const asked = await client.patch<AppMigration>(APP_MIGRATIONS, appMigration.metadata, { spec });
+      this.#asked.set(asked.spec.app, asked);
+      this.appMigrations.remember(asked);
     };
-    if (state) await inParallel(this.moving(), ask);
-    for (const record of await this.settle(step)) {
-      const { app } = record.spec;
-      const { objects = [], children = 0, findings = [], findingCount = 0, conditions } = record.status ?? {};
+    if (state) await inParallel(this.#moving(), ask);
+    for (const appMigration of await this.#settle(step)) {
+      const { app } = appMigration.spec;
+      const {
+        objects = [],
+        children = 0,
+        findings = [],
+        findingCount = 0,
+        conditions,
+      } = appMigration.status ?? {};
       const sources = objects
         .filter(({ side }) => side === 'Source')
         .reduce((sum, { total }) => sum + total, 0);
       const report = this.reports.get(app) ?? { app, objects: sources, children, closedMs: {} };
       this.reports.set(app, report);
-      if (hasArrived(record)) continue;
+      if (hasArrived(appMigration)) continue;
       const message = findCondition(conditions, 'Ready')?.message ?? 'the controller did not get to it';
       report.stopped = { at: step, message, findings, findingCount };
     }
   }
 
-  private isWaiting(record: AppMigration): boolean {
-    const asked = this.asked.get(record.spec.app) ?? record;
-    return arrivalOf(record, { asked, waitedMs: Infinity, toleratedAborts: 1 }).type === 'waiting';
+  #isWaiting(appMigration: AppMigration): boolean {
+    const asked = this.#asked.get(appMigration.spec.app) ?? appMigration;
+    return arrivalOf(appMigration, { asked, waitedMs: Infinity, toleratedAborts: 1 }).type === 'waiting';
   }
 
-  private moving(): AppMigration[] {
-    return [...this.records.values()].filter(({ spec }) => !this.reports.get(spec.app)?.stopped);
+  #moving(): AppMigration[] {
+    return [...this.appMigrations.values()].filter(({ spec }) => !this.reports.get(spec.app)?.stopped);
   }
 
-  private async settle(step: Step): Promise<AppMigration[]> {
+  async #settle(step: Step): Promise<AppMigration[]> {
     let [state, changedAt] = ['', 0];
     const isOver = (): boolean => {
-      const records = this.moving();
-      const arrived = records.filter(hasArrived).length;
-      const done = records.filter((record) => !this.isWaiting(record)).length;
-      this.setting.onProgress(`${this.name}: ${step}`, done, records.length);
-      const now = `${arrived} ${done} ${records.length}`;
+      const appMigrations = this.#moving();
+      const arrived = appMigrations.filter(hasArrived).length;
+      const done = appMigrations.filter((appMigration) => !this.#isWaiting(appMigration)).length;
+      this.#setting.onProgress(`${this.#name}: ${step}`, done, appMigrations.length);
+      const now = `${arrived} ${done} ${appMigrations.length}`;
       if (now !== state) [state, changedAt] = [now, Date.now()];
       return (
-        arrived === records.length ||
-        (done === records.length && Date.now() - changedAt > BLOCKED_FOR_GOOD_MS)
+        arrived === appMigrations.length ||
+        (done === appMigrations.length && Date.now() - changedAt > BLOCKED_FOR_GOOD_MS)
       );
     };
     await waitFor(isOver, { timeoutMs: STUCK_MS, intervalMs: 200, progress: () => state });
-    return this.moving();
+    return this.#moving();
   }
 }
 
@@ -163,11 +170,11 @@ export async function rehearseLeg(
   const { client, cli, operators } = setting;
   const [started, earlierRequests] = [Date.now(), await requestCounts(cli)];
   await begin();
-  const convoy = new Convoy(setting, name);
+  const driver = new AppDriver(setting, name);
   let stopwatch: Stopwatch | undefined;
   try {
-    const { status } = await convoy.gather();
-    await convoy.take('copy');
+    const { status } = await driver.gather();
+    await driver.take('copy');
     await operators?.follow('copy');
     const [sources = [], targets = []] = await Promise.all(
       [status?.sourceKinds ?? [], status?.targetKinds ?? []].map(async (types) =>
@@ -185,17 +192,17 @@ export async function rehearseLeg(
       ['cutover', 'CutOver'],
       ['rollback', 'Mirrored'],
     ] as const) {
-      await convoy.take(step, state);
+      await driver.take(step, state);
       const times = stopwatch.lap();
-      for (const report of convoy.reports.values()) report.closedMs[step] = times.get(report.app);
+      for (const report of driver.reports.values()) report.closedMs[step] = times.get(report.app);
       await operators?.follow(step);
     }
     const returned = await listAll(client, sources);
     const roundTrip = operators
       ? declaredChanges(originals, returned)
       : roundTripChanges([...originals, ...children], [...returned, ...(await listRelatives(setting))]);
-    await convoy.take('second cutover', 'CutOver');
-    if (completes) await convoy.take('complete', 'Completed');
+    await driver.take('second cutover', 'CutOver');
+    if (completes) await driver.take('complete', 'Completed');
     await operators?.follow('complete');
 
     const owners = await listAll(client, [...sources, ...targets]);
@@ -205,7 +212,7 @@ export async function rehearseLeg(
     const requests = await requestCounts(cli);
     for (const verb of Object.keys(requests))
       requests[verb] = (requests[verb] ?? 0) - (earlierRequests[verb] ?? 0);
-    const apps = [...convoy.reports.values()].sort((a, b) => (a.app < b.app ? -1 : 1));
+    const apps = [...driver.reports.values()].sort((a, b) => (a.app < b.app ? -1 : 1));
     for (const app of apps) app.operators = operators?.reportOf(app.app);
     return {
       migration: name,
@@ -219,6 +226,6 @@ export async function rehearseLeg(
     };
   } finally {
     stopwatch?.stop();
-    convoy.records.stop();
+    driver.appMigrations.stop();
   }
 }

@@ -1,5 +1,5 @@
 import type { RuleSpec } from '../api/rules.ts';
-import { LiveCrds } from '../inplace/live-crds.ts';
+import { WatchedCrds } from '../inplace/watched-crds.ts';
 import { createWebhookServer } from '../inplace/server.ts';
 import { makeAuthority, makeServingPair } from '../kube/certificates.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -18,7 +18,7 @@ export async function startLocalWebhook(
 ): Promise<LocalWebhook> {
   const authority = await makeAuthority('shadowshift rehearsal', DAYS);
   const pair = await makeServingPair(['127.0.0.1'], DAYS, authority);
-  const crds = new LiveCrds(client, crdNames, rules, SILENT);
+  const crds = new WatchedCrds(client, crdNames, rules, SILENT);
   await crds.start();
   const server = await createWebhookServer({
     convert: crds.convert,

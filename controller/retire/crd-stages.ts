@@ -89,20 +89,20 @@ export function restorable(crd: Crd): KubeObject {
 }
 
 /** The old CRD's labels and annotations go, or its deploy tool would take the new one for its own. */
-export function replaced(live: Crd, next: Crd): Crd {
-  const protection = live.metadata.annotations?.[HELM_POLICY];
+export function replaced(installed: Crd, next: Crd): Crd {
+  const protection = installed.metadata.annotations?.[HELM_POLICY];
   const annotations = { ...(protection && { [HELM_POLICY]: protection }), ...next.metadata.annotations };
   return {
-    ...live,
-    metadata: { ...live.metadata, labels: next.metadata.labels, annotations },
+    ...installed,
+    metadata: { ...installed.metadata, labels: next.metadata.labels, annotations },
     spec: next.spec,
   };
 }
 
 /** The server lets no version go while `status.storedVersions` names it. */
-export function replacing(live: Crd, next: Crd): Crd {
-  const { metadata, spec, ...rest } = replaced(live, next);
-  const lingering = (live.status?.storedVersions ?? [])
+export function replacing(installed: Crd, next: Crd): Crd {
+  const { metadata, spec, ...rest } = replaced(installed, next);
+  const lingering = (installed.status?.storedVersions ?? [])
     .filter((stored) => spec.versions.every(({ name }) => name !== stored))
     .map((stored) => bareVersion(stored, false));
   return {

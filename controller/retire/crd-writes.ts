@@ -10,8 +10,8 @@ import { waitOrFail } from '../kube/wait.ts';
 import { isSealed, replaced, storageVersion } from './crd-stages.ts';
 
 async function reread(client: KubeClient, { metadata }: Crd): Promise<Crd> {
-  const live = await client.get<Crd>(CRDS, metadata);
-  if (live !== undefined && live.metadata.uid === metadata.uid) return live;
+  const installed = await client.get<Crd>(CRDS, metadata);
+  if (installed !== undefined && installed.metadata.uid === metadata.uid) return installed;
   throw new UserError(`somebody has deleted CRD ${metadata.name} meanwhile; run the command again`);
 }
 
@@ -19,32 +19,33 @@ async function reread(client: KubeClient, { metadata }: Crd): Promise<Crd> {
 export function changeCrd(
   client: KubeClient,
   crd: Crd,
-  change: (live: Crd) => Crd,
+  change: (installed: Crd) => Crd,
   options: { dryRun?: boolean; subresource?: string } = {},
 ): Promise<Crd> {
   return retryOnConflict(async () => {
-    const live = await reread(client, crd);
-    const wanted = change(live);
-    return equal(wanted, live)
-      ? live
+    const installed = await reread(client, crd);
+    const wanted = change(installed);
+    return equal(wanted, installed)
+      ? installed
       : client.update<Crd>(CRDS, wanted, { ...options, validation: 'Strict' });
   });
 }
 
 /** For a change that is safe only because the CRD was found empty, and has taken no write since. */
-export function whileSealed(change: (live: Crd) => Crd): (live: Crd) => Crd {
-  return (live) => {
-    if (isSealed(live) && live.spec.versions.filter(({ served }) => served).length === 1) return change(live);
+export function whileSealed(change: (installed: Crd) => Crd): (installed: Crd) => Crd {
+  return (installed) => {
+    if (isSealed(installed) && installed.spec.versions.filter(({ served }) => served).length === 1)
+      return change(installed);
     throw new UserError(
-      `somebody has applied CRD ${live.metadata.name} again; stop the tool that deploys it, and run the command again`,
+      `somebody has applied CRD ${installed.metadata.name} again; stop the tool that deploys it, and run the command again`,
     );
   };
 }
 
 export async function awaitDeletion(client: KubeClient, name: string): Promise<void> {
   await waitOrFail(`CRD ${name} to go`, async () => {
-    const live = await client.get(CRDS, { name }, { metadataOnly: true });
-    return live === undefined || !isTerminating(live);
+    const installed = await client.get(CRDS, { name }, { metadataOnly: true });
+    return installed === undefined || !isTerminating(installed);
   });
 }
 
@@ -53,7 +54,7 @@ export async function deleteSealed(client: KubeClient, crd: Crd): Promise<void> 
   const mayPass = (error: unknown): boolean =>
     isConflict(error) || (hasCode(error, 403) && error.message.includes('ValidatingAdmissionPolicy'));
   await retryOnError(mayPass, async () => {
-    const { metadata } = whileSealed((live) => live)(await reread(client, crd));
+    const { metadata } = whileSealed((installed) => installed)(await reread(client, crd));
     await client.delete(CRDS, metadata);
   });
   await awaitDeletion(client, crd.metadata.name);
@@ -61,8 +62,13 @@ export async function deleteSealed(client: KubeClient, crd: Crd): Promise<void> 
 
 export async function finishReplacing(client: KubeClient, crd: Crd, next: Crd): Promise<void> {
   const status = { storedVersions: [storageVersion(next)] };
-  await changeCrd(client, crd, (live) => ({ ...live, status: { ...live.status, ...status } }), {
-    subresource: 'status',
-  });
-  await changeCrd(client, crd, (live) => replaced(live, next));
+  await changeCrd(
+    client,
+    crd,
+    (installed) => ({ ...installed, status: { ...installed.status, ...status } }),
+    {
+      subresource: 'status',
+    },
+  );
+  await changeCrd(client, crd, (installed) => replaced(installed, next));
 }

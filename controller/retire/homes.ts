@@ -7,21 +7,21 @@ import { isReplacing, servedVersions, serving } from './crd-stages.ts';
 import { defines, kindOfCrd } from './old-api.ts';
 
 /** A kind in a shadow group, and what it is called at home. */
-export type Journey = { from: TypeRef; to: TypeRef };
+export type KindMapping = { from: TypeRef; to: TypeRef };
 
 /** How the CRD that a kind comes home to gets there. */
-export type Home =
+export type HomeCrdPlan =
   | { type: 'present'; crd: Crd }
   /** `displaced` are old CRDs that must be deleted first, and `why` says why. */
   | { type: 'create'; crd: Crd; displaced: { crd: Crd; why: string }[] }
-  | { type: 'replace'; crd: Crd; live: Crd };
+  | { type: 'replace'; crd: Crd; installed: Crd };
 
 export function homeGroupOf({ metadata, spec }: Crd): string | undefined {
   return metadata.annotations?.[ORIGINAL_GROUP_ANNOTATION] ?? homeOfShadowGroup(spec.group);
 }
 
-/** Targets that are in their final group already have no journey. */
-export function journeysOf(targets: readonly TypeRef[], crds: readonly Crd[]): Journey[] {
+/** Targets that are in their final group already need no mapping. */
+export function mappingsHome(targets: readonly TypeRef[], crds: readonly Crd[]): KindMapping[] {
   return targets.flatMap((from) => {
     const crd = crds.find((each) => defines(each, from));
     const group = crd && homeGroupOf(crd);
@@ -53,19 +53,19 @@ function clash(old: Crd, next: Crd): string | undefined {
   return shared && `it holds the name ${shared}, which CRD ${next.metadata.name} needs`;
 }
 
-export type HomeInput = {
+export type HomeCrdInput = {
   /** The CRDs that the user gave. */
   given: readonly Crd[];
   /** The CRDs that the home groups have now. */
-  live: readonly Crd[];
+  installed: readonly Crd[];
   /** Those among them that hold the old API. */
   old: readonly Crd[];
 };
 
 /** Throws a UserError unless the kind can come home without touching a CRD that is not the Migration's. */
-export function homeOf({ from, to }: Journey, { given, live, old }: HomeInput): Home {
+export function planHomeCrd({ from, to }: KindMapping, { given, installed, old }: HomeCrdInput): HomeCrdPlan {
   const isOld = (crd: Crd): boolean => old.some(({ metadata }) => metadata.name === crd.metadata.name);
-  const standing = live.filter((crd) => !isTerminating(crd));
+  const standing = installed.filter((crd) => !isTerminating(crd));
   const present = standing.find((crd) => serves(crd, to) && !isOld(crd) && !isReplacing(crd));
   if (present !== undefined) return { type: 'present', crd: present };
 
@@ -96,7 +96,7 @@ export function homeOf({ from, to }: Journey, { given, live, old }: HomeInput): 
     );
   }
   if (namesake === undefined) return { type: 'create', crd, displaced };
-  if (displaced.length === 0) return { type: 'replace', crd, live: namesake };
+  if (displaced.length === 0) return { type: 'replace', crd, installed: namesake };
   if (clash(namesake, crd) === undefined) {
     throw new UserError(
       `CRD ${displaced[0]?.crd.metadata.name} must be deleted first: ${displaced[0]?.why}. Run shadowshift retire with --delete-crds, then this command again`,

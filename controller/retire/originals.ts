@@ -23,10 +23,10 @@ const MAX_FILE_NAME = 200;
 /** A team may be unable to read the Migration, so its apps' records can name the kinds too. */
 async function sourceResources(
   client: KubeClient,
-  records: readonly AppMigration[],
+  appMigrations: readonly AppMigration[],
   migration: Migration | undefined,
 ): Promise<Resource[]> {
-  const counted = records.flatMap(({ status }) => status?.objects ?? []);
+  const counted = appMigrations.flatMap(({ status }) => status?.objects ?? []);
   const kinds = new Set(counted.filter(({ side }) => side === 'Source').map(({ kind }) => kind));
   const types = migration?.status?.sourceKinds;
   const served = types
@@ -41,17 +41,17 @@ async function sourceResources(
 
 export async function readOriginals(
   client: KubeClient,
-  records: readonly AppMigration[],
+  appMigrations: readonly AppMigration[],
   migration: Migration | undefined,
   { metadataOnly }: { metadataOnly: boolean },
 ): Promise<Originals> {
-  const apps = new Set(records.map(({ spec }) => spec.app));
-  const namespaces = new Set(records.map(({ metadata }) => metadata.namespace));
+  const apps = new Set(appMigrations.map(({ spec }) => spec.app));
+  const namespaces = new Set(appMigrations.map(({ metadata }) => metadata.namespace));
   const isWide =
     migration !== undefined &&
     (namespaces.size > MAX_NAMESPACE_LISTS || namespaces.has(migration.status?.controllerNamespace));
   const originals: Originals = new MultiMap();
-  for (const resource of await sourceResources(client, records, migration)) {
+  for (const resource of await sourceResources(client, appMigrations, migration)) {
     for (const namespace of isWide || !resource.namespaced ? [undefined] : namespaces) {
       for (const object of (await client.list(resource, { namespace, metadataOnly })).items) {
         const app = readMark(object)?.app;
@@ -70,9 +70,9 @@ function fileNameOf(original: KubeObject): string {
 
 /** An owner that is deleted too would have the garbage collector take the restored object at once. */
 function exportText(original: KubeObject, doomed: ReadonlySet<string | undefined>): string {
-  const { finalizers: live = [], ownerReferences: owners = [] } = original.metadata;
+  const { finalizers: present = [], ownerReferences: owners = [] } = original.metadata;
   const manifest = asManifest(withoutMarks(original));
-  const finalizers = [...new Set([...(readMark(original)?.finalizers ?? []), ...live])];
+  const finalizers = [...new Set([...(readMark(original)?.finalizers ?? []), ...present])];
   const surviving = owners.filter(({ uid }) => !doomed.has(uid));
   if (finalizers.length > 0) manifest.metadata.finalizers = finalizers;
   if (surviving.length > 0) manifest.metadata.ownerReferences = surviving;

@@ -14,14 +14,14 @@ import type { Blocker, Plan, Report, RetireOptions } from './report.ts';
 import type { Right } from './rights.ts';
 import { missingRights, RIGHTS_TO_END_A_MIGRATION } from './rights.ts';
 import { scanObjects, scanOldApi } from './scan.ts';
-import { annotate, removeRecords, standDown } from './stand-down.ts';
+import { annotate, removeAppMigrations, standDown } from './stand-down.ts';
 
-export type Fate = { type: 'unserve' } | { type: 'delete' } | { type: 'replace'; by: Crd };
+export type CrdAction = { type: 'unserve' } | { type: 'delete' } | { type: 'replace'; by: Crd };
 
 /** What `retire` and `return` each make of the procedure that they share. */
 export type Job = Plan & {
   api: OldApi;
-  fateOf(crd: Crd): Fate;
+  actionFor(crd: Crd): CrdAction;
   /** What the caller has found to stand in the way. */
   blockers?: Blocker[];
   /** CRDs that an interrupted run has begun to replace. */
@@ -32,16 +32,16 @@ export type Job = Plan & {
   finish?(): Promise<unknown>;
 };
 
-function describeFate(crd: Crd, fate: Fate): string {
+function describeFate(crd: Crd, action: CrdAction): string {
   const { name } = crd.metadata;
   const versions = servedVersions(serving(crd)).join(', ');
-  if (fate.type === 'delete') return `delete CRD ${name} (${versions})`;
-  if (fate.type === 'unserve') return `stop serving ${name} (${versions})`;
-  return `replace CRD ${name} in place: ${versions} becomes ${servedVersions(fate.by).join(', ')}`;
+  if (action.type === 'delete') return `delete CRD ${name} (${versions})`;
+  if (action.type === 'unserve') return `stop serving ${name} (${versions})`;
+  return `replace CRD ${name} in place: ${versions} becomes ${servedVersions(action.by).join(', ')}`;
 }
 
-function rightsFor(fates: readonly Fate[]): Right[] {
-  const needs = (type: Fate['type']): boolean => fates.some((fate) => fate.type === type);
+function rightsFor(actions: readonly CrdAction[]): Right[] {
+  const needs = (type: CrdAction['type']): boolean => actions.some((action) => action.type === type);
   return [
     ...RIGHTS_TO_END_A_MIGRATION,
     ...(needs('delete') ? [{ verb: 'delete', resource: CRDS }] : []),
@@ -54,8 +54,8 @@ async function reopen(client: KubeClient, { migration, crds }: OldApi, blockers:
   if (blockers.some(({ reason }) => reason === 'Forbidden')) return;
   const staysRetired = isRetired(migration) && blockers.every(({ reason }) => reason !== 'ObjectRemains');
   for (const crd of crds)
-    await changeCrd(client, crd, (live) =>
-      isSealed(live) ? (staysRetired ? unserved : serving)(live) : live,
+    await changeCrd(client, crd, (installed) =>
+      isSealed(installed) ? (staysRetired ? unserved : serving)(installed) : installed,
     );
   await liftBan(client, migration.metadata.name);
 }
@@ -80,16 +80,17 @@ async function carryOut(client: KubeClient, job: Job, options: RetireOptions): P
   await standDown(client, migration);
   const vacated = new Set([...vacatedCrds(migration), ...(job.begun ?? [])]);
   for (const crd of crds) {
-    const fate = job.fateOf(crd);
-    const change = (live: Crd): Crd => (fate.type === 'replace' ? replacing(live, fate.by) : unserved(live));
-    if (fate.type === 'delete') await deleteSealed(client, crd);
+    const action = job.actionFor(crd);
+    const change = (installed: Crd): Crd =>
+      action.type === 'replace' ? replacing(installed, action.by) : unserved(installed);
+    if (action.type === 'delete') await deleteSealed(client, crd);
     else await changeCrd(client, crd, whileSealed(change));
-    if (fate.type !== 'unserve') vacated.add(crd.metadata.name);
+    if (action.type !== 'unserve') vacated.add(crd.metadata.name);
   }
   if (vacated.size > vacatedCrds(migration).length)
     await annotate(client, migration, { [VACATED_ANNOTATION]: [...vacated].join() });
   await job.install?.();
-  await removeRecords(client, migration);
+  await removeAppMigrations(client, migration);
   // A controller that was slow to stand down may have raised its fence once more.
   await liftFence(client, name);
   await liftBan(client, name);
@@ -101,7 +102,7 @@ export async function runJob(client: KubeClient, whole: Job, options: RetireOpti
   const { migration } = whole.api;
   const isDone = (crd: Crd): boolean =>
     isRetired(migration) &&
-    whole.fateOf(crd).type === 'unserve' &&
+    whole.actionFor(crd).type === 'unserve' &&
     crd.spec.versions.every(({ served }) => !served);
   const crds = whole.api.crds.filter((crd) => !isDone(crd));
   const job = { ...whole, api: { migration, crds } };
@@ -112,7 +113,7 @@ export async function runJob(client: KubeClient, whole: Job, options: RetireOpti
   const blockers = [
     ...scan.blockers,
     ...(job.blockers ?? []),
-    ...(await missingRights(client, rightsFor(crds.map((crd) => job.fateOf(crd))))),
+    ...(await missingRights(client, rightsFor(crds.map((crd) => job.actionFor(crd))))),
   ];
   const plan: Plan = {
     steps: [
@@ -120,7 +121,7 @@ export async function runJob(client: KubeClient, whole: Job, options: RetireOpti
       ...(isRetired(migration)
         ? []
         : [`retire Migration ${migration.metadata.name}: lift its fence and delete its AppMigrations`]),
-      ...crds.map((crd) => describeFate(crd, job.fateOf(crd))),
+      ...crds.map((crd) => describeFate(crd, job.actionFor(crd))),
       ...job.steps,
     ],
     warnings: [...scan.warnings, ...job.warnings],

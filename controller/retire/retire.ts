@@ -31,7 +31,7 @@ export async function retire(client: KubeClient, name: string, options: RetireOp
   if (hasTargetCluster(migration))
     warnings.push('Only a running controller lifts the fence in the target cluster.');
   warnings.push(...(await remainingClients(client, api)));
-  const fate = { type: options.deleteCrds || isSecondLeg ? 'delete' : 'unserve' } as const;
+  const action = { type: options.deleteCrds || isSecondLeg ? 'delete' : 'unserve' } as const;
   const bridged = await bridgedCrds(client, migration);
   const finish = async (): Promise<void> => {
     for (const crd of bridged) await removeOldVersion(client, crd);
@@ -39,5 +39,5 @@ export async function retire(client: KubeClient, name: string, options: RetireOp
   };
   const steps = bridged.map(describeRemoval);
   const blockers = await oldManifests(client, bridged);
-  return runJob(client, { api, fateOf: () => fate, steps, warnings, blockers, finish }, options);
+  return runJob(client, { api, actionFor: () => action, steps, warnings, blockers, finish }, options);
 }

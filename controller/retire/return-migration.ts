@@ -9,7 +9,7 @@ import { UserError } from '../data/errors.ts';
 import { equal, getOwn, setOwn } from '../data/json.ts';
 import { isShared, targetOperator } from '../app/model/setup.ts';
 import { Renames } from '../transform/rename.ts';
-import type { Journey } from './homes.ts';
+import type { KindMapping } from './homes.ts';
 
 /** What the second leg does otherwise than the first. */
 export type Overrides = {
@@ -65,9 +65,9 @@ function withKeys(operator: OperatorSpec, rename: (key: string) => string): Oper
 }
 
 /** Targets that stay in their final group may be owned by those that move, so they count as children now. */
-function childKindsOf({ spec, status }: Migration, journeys: readonly Journey[]): TypeRef[] | undefined {
+function childKindsOf({ spec, status }: Migration, mappings: readonly KindMapping[]): TypeRef[] | undefined {
   if (!spec.childKinds?.length) return undefined;
-  const gone = [...(status?.sourceKinds ?? []), ...journeys.map(({ from }) => from)].map(groupKind);
+  const gone = [...(status?.sourceKinds ?? []), ...mappings.map(({ from }) => from)].map(groupKind);
   const kinds = [...spec.childKinds, ...(status?.targetKinds ?? [])].filter(
     (type) => !gone.includes(groupKind(type)),
   );
@@ -77,17 +77,17 @@ function childKindsOf({ spec, status }: Migration, journeys: readonly Journey[])
 /** The identity Migration from the shadow groups to the original ones. */
 export function returnMigration(
   first: Migration,
-  journeys: readonly Journey[],
+  mappings: readonly KindMapping[],
   overrides: Overrides,
 ): Migration {
   const { spec, metadata } = first;
   const groups = Object.fromEntries(
-    journeys.map(({ from, to }) => [groupOf(from.apiVersion), groupOf(to.apiVersion)]),
+    mappings.map(({ from, to }) => [groupOf(from.apiVersion), groupOf(to.apiVersion)]),
   );
   const rename = renamesHome(spec, groups);
   const { newKey } = new Renames(rename);
   const target = overrides.targetOperator ?? withKeys(spec.operators.target, newKey);
-  const resources = journeys.map(({ from, to }) => {
+  const resources = mappings.map(({ from, to }) => {
     const operator = overrides.targetOperator ?? withKeys(targetOperator(spec, from), newKey);
     return {
       from,
@@ -96,7 +96,7 @@ export function returnMigration(
     };
   });
   const source =
-    overrides.sourceOperator ?? commonOperator(journeys.map(({ from }) => targetOperator(spec, from)));
+    overrides.sourceOperator ?? commonOperator(mappings.map(({ from }) => targetOperator(spec, from)));
   // Whatever is in the shadow group must come home, in whichever namespace it is.
   const { groupBy, label, expression } = spec.apps;
   const apps = { groupBy, expression, label: label && new Renames(spec.rename).newKey(label) };
@@ -115,7 +115,7 @@ export function returnMigration(
       apps: overrides.apps ?? apps,
       operators: { source, target },
       handover: spec.handover,
-      childKinds: childKindsOf(first, journeys),
+      childKinds: childKindsOf(first, mappings),
       policy: overrides.policy === false ? undefined : (overrides.policy ?? spec.policy),
       suspend: overrides.suspend ?? spec.suspend,
     },

@@ -17,10 +17,10 @@ import { awaitCrds } from '../kube/install.ts';
 import { CRDS } from '../kube/resources.ts';
 import { isReplacing, replacing, servedVersions } from './crd-stages.ts';
 import { awaitDeletion, changeCrd, finishReplacing } from './crd-writes.ts';
-import type { Home, Journey } from './homes.ts';
-import { homeOf, journeysOf } from './homes.ts';
+import type { HomeCrdPlan, KindMapping } from './homes.ts';
+import { planHomeCrd, mappingsHome } from './homes.ts';
 import { crdsBeside, hasTargetCluster, readOldApi } from './old-api.ts';
-import type { Fate, Job } from './procedure.ts';
+import type { CrdAction, Job } from './procedure.ts';
 import { runJob } from './procedure.ts';
 import type { Report, RetireOptions } from './report.ts';
 import type { Overrides } from './return-migration.ts';
@@ -40,7 +40,7 @@ export function givenCrds(objects: readonly KubeObject[]): Crd[] {
   });
 }
 
-export async function findJourneys(client: KubeClient, migration: Migration): Promise<Journey[]> {
+export async function findJourneys(client: KubeClient, migration: Migration): Promise<KindMapping[]> {
   const { name } = migration.metadata;
   const noSecondLeg = (why: string): UserError =>
     new UserError(
@@ -49,21 +49,21 @@ export async function findJourneys(client: KubeClient, migration: Migration): Pr
   if (hasTargetCluster(migration)) throw noSecondLeg('moves objects to another cluster');
   if (firstLegOf(migration) !== undefined) throw noSecondLeg('is a second leg already');
   const targets = migration.status?.targetKinds ?? [];
-  const journeys = journeysOf(targets, await crdsBeside(client, targets));
-  if (journeys.length === 0) throw noSecondLeg('has no target in a shadow group');
-  if (returnNameOf(name).length <= MAX_NAME) return journeys;
+  const mappings = mappingsHome(targets, await crdsBeside(client, targets));
+  if (mappings.length === 0) throw noSecondLeg('has no target in a shadow group');
+  if (returnNameOf(name).length <= MAX_NAME) return mappings;
   throw new UserError(
     `the name ${returnNameOf(name)} is over ${MAX_NAME} characters; delete the completed Migration and apply it again under a shorter name`,
   );
 }
 
 /** The server's verdict on each later write, before the old API is gone. */
-async function tryOut(client: KubeClient, homes: readonly Home[], second: Migration): Promise<void> {
+async function tryOut(client: KubeClient, homes: readonly HomeCrdPlan[], second: Migration): Promise<void> {
   const options = { dryRun: true, validation: 'Strict' } as const;
   try {
     for (const home of homes) {
       if (home.type === 'replace')
-        await changeCrd(client, home.live, (live) => replacing(live, home.crd), options);
+        await changeCrd(client, home.installed, (installed) => replacing(installed, home.crd), options);
       // The name is checked last, so a conflict means that all else is in order.
       if (home.type !== 'present')
         await client
@@ -81,15 +81,15 @@ async function tryOut(client: KubeClient, homes: readonly Home[], second: Migrat
 export async function checkSpec(
   client: KubeClient,
   { spec }: Migration,
-  journeys: readonly Journey[],
+  mappings: readonly KindMapping[],
 ): Promise<void> {
   if (spec.policy !== undefined && !(await client.get(MIGRATION_POLICIES, { name: spec.policy })))
     throw new UserError(
       `there is no MigrationPolicy "${spec.policy}"; apply it, or give --policy or --no-policy`,
     );
   if (spec.apps.groupBy !== 'Expression') return;
-  const grouping = compileGrouping(spec.apps, journeys.length);
-  for (const { from } of journeys) {
+  const grouping = compileGrouping(spec.apps, mappings.length);
+  for (const { from } of mappings) {
     const resource = await findResource(client, from);
     for await (const { items } of resource ? client.pages(resource) : []) {
       const [failure] = items.flatMap((object) => grouping(object).finding ?? []);
@@ -101,11 +101,11 @@ export async function checkSpec(
   }
 }
 
-async function install(client: KubeClient, homes: readonly Home[]): Promise<void> {
+async function install(client: KubeClient, homes: readonly HomeCrdPlan[]): Promise<void> {
   for (const home of homes) {
     if (home.type === 'replace') {
-      await changeCrd(client, home.live, (live) => replacing(live, home.crd));
-      await finishReplacing(client, home.live, home.crd);
+      await changeCrd(client, home.installed, (installed) => replacing(installed, home.crd));
+      await finishReplacing(client, home.installed, home.crd);
     } else if (home.type === 'create') {
       for (const { crd } of [home, ...home.displaced]) await awaitDeletion(client, crd.metadata.name);
       await client.create(CRDS, home.crd);
@@ -117,16 +117,16 @@ async function install(client: KubeClient, homes: readonly Home[]): Promise<void
   );
 }
 
-function stepOf(home: Home): string[] {
+function stepOf(home: HomeCrdPlan): string[] {
   const { name } = home.crd.metadata;
   if (home.type === 'create') return [`create CRD ${name} (${servedVersions(home.crd).join(', ')})`];
-  return home.type === 'replace' && isReplacing(home.live) ? [`finish replacing CRD ${name}`] : [];
+  return home.type === 'replace' && isReplacing(home.installed) ? [`finish replacing CRD ${name}`] : [];
 }
 
 function warningsOf(
   first: Migration,
   second: Migration,
-  homes: readonly Home[],
+  homes: readonly HomeCrdPlan[],
   given: readonly Crd[],
 ): string[] {
   const { policy, suspend, operators, resources } = second.spec;
@@ -170,32 +170,32 @@ export async function returnHome(
     const warnings = [`Migration ${returnNameOf(name)} exists, and is left as it is.`];
     return { migration: name, result: options.dryRun ? 'Ready' : 'Done', steps: [], warnings, blockers: [] };
   }
-  const journeys = await findJourneys(client, api.migration);
-  const live = await crdsBeside(
+  const mappings = await findJourneys(client, api.migration);
+  const installed = await crdsBeside(
     client,
-    journeys.map(({ to }) => to),
+    mappings.map(({ to }) => to),
   );
-  const homes = journeys.map((journey) => homeOf(journey, { given, live, old: api.crds }));
+  const homes = mappings.map((mapping) => planHomeCrd(mapping, { given, installed, old: api.crds }));
   const [displaced] = homes.flatMap((home) => (home.type === 'create' ? home.displaced : []));
   if (displaced !== undefined && !options.deleteCrds) {
     throw new UserError(
       `CRD ${displaced.crd.metadata.name} must be deleted before the new one is made: ${displaced.why}. Add --delete-crds to have it deleted once it is proved empty`,
     );
   }
-  const second = returnMigration(api.migration, journeys, options);
-  await checkSpec(client, second, journeys);
+  const second = returnMigration(api.migration, mappings, options);
+  await checkSpec(client, second, mappings);
   await tryOut(client, homes, second);
 
   const replacements = homes.filter((home) => home.type === 'replace');
-  const fateOf = ({ metadata }: Crd): Fate => {
+  const actionFor = ({ metadata }: Crd): CrdAction => {
     const by = replacements.find(({ crd }) => crd.metadata.name === metadata.name)?.crd;
     return by ? { type: 'replace', by } : { type: options.deleteCrds ? 'delete' : 'unserve' };
   };
-  const routes = summarize(journeys.map(({ from, to }) => `${groupKind(from)} to ${to.apiVersion}`));
+  const routes = summarize(mappings.map(({ from, to }) => `${groupKind(from)} to ${to.apiVersion}`));
   const job: Job = {
     api,
-    fateOf,
-    begun: replacements.filter((home) => isReplacing(home.live)).map(({ crd }) => crd.metadata.name),
+    actionFor,
+    begun: replacements.filter((home) => isReplacing(home.installed)).map(({ crd }) => crd.metadata.name),
     steps: [...homes.flatMap(stepOf), `create Migration ${second.metadata.name}: ${routes}`],
     warnings: warningsOf(api.migration, second, homes, given),
     install: () => install(client, homes),

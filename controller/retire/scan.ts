@@ -148,7 +148,7 @@ export async function scanCrdTrackers(client: KubeClient, crds: readonly KubeObj
   return scan;
 }
 
-async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Promise<Blocker[]> {
+async function scanMigrations(client: KubeClient, { migration, crds }: OldApi): Promise<Blocker[]> {
   const { name } = migration.metadata;
   const kinds = crds.map(kindOfCrd);
   const others = (await client.list<Migration>(MIGRATIONS)).items.filter(
@@ -166,8 +166,8 @@ async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Pro
   );
   if (!hasTargetCluster(migration)) return blockers;
   // The marks in the other cluster cannot be read from here.
-  const records = await listAppMigrations(client, migration);
-  for (const { spec } of records.filter(({ status }) => status?.phase !== 'Completed')) {
+  const appMigrations = await listAppMigrations(client, migration);
+  for (const { spec } of appMigrations.filter(({ status }) => status?.phase !== 'Completed')) {
     const fix = `shadowshift complete ${name} ${spec.app}`;
     blockers.push({ reason: 'NotCompleted', subject: `app ${spec.app}`, message: 'is not completed', fix });
   }
@@ -178,11 +178,11 @@ async function scanRecords(client: KubeClient, { migration, crds }: OldApi): Pro
 export async function scanOldApi(client: KubeClient, api: OldApi): Promise<Scan> {
   const others = await scanOthers(client, api);
   const tools = [await scanHelm(client, api), await scanCrdTrackers(client, api.crds)];
-  const records = await scanRecords(client, api);
+  const migrations = await scanMigrations(client, api);
   const objects = await scanObjects(client, api);
   others.sort((a, b) => (`${a.reason} ${a.subject}` < `${b.reason} ${b.subject}` ? -1 : 1));
   return {
-    blockers: [...objects, ...others, ...tools.flatMap(({ blockers }) => blockers), ...records],
+    blockers: [...objects, ...others, ...tools.flatMap(({ blockers }) => blockers), ...migrations],
     warnings: tools.flatMap(({ warnings }) => warnings),
   };
 }

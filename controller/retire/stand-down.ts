@@ -33,7 +33,7 @@ export async function standDown(client: KubeClient, migration: Migration): Promi
   if (!hasTargetCluster(migration)) await dropFinalizer(client, name);
 }
 
-export async function removeRecords(client: KubeClient, migration: Migration): Promise<void> {
+export async function removeAppMigrations(client: KubeClient, migration: Migration): Promise<void> {
   await inParallel(await listAppMigrations(client, migration), ({ metadata: { name, namespace, uid } }) =>
     client.delete(APP_MIGRATIONS, { name, namespace, uid }),
   );

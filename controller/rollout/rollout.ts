@@ -31,7 +31,7 @@ export type Services = {
   apps: Store<AppMigration>;
   log: Logger;
   /** Fresh and full objects. Throws if they are unknown. */
-  inspect: (record: AppMigration) => Promise<AppObjects>;
+  inspect: (appMigration: AppMigration) => Promise<AppObjects>;
   onGate?: (migration: string, gate: string, result: 'Passed' | FailureReason) => void;
 };
 
@@ -106,9 +106,9 @@ export class Rollout {
   }
 
   async #objectsOf(app: RolloutApp): Promise<AppObjects> {
-    const record = this.#services.apps.get(app);
-    if (record === undefined) throw new UserError(`the AppMigration of ${app.app} is gone`);
-    return this.#services.inspect(record);
+    const appMigration = this.#services.apps.get(app);
+    if (appMigration === undefined) throw new UserError(`the AppMigration of ${app.app} is gone`);
+    return this.#services.inspect(appMigration);
   }
 
   #check(app: RolloutApp, first: boolean): void {
@@ -143,7 +143,7 @@ export class Rollout {
     try {
       await this.#write(action);
     } catch (error) {
-      // The record has changed, and the watch brings the next pass.
+      // The AppMigration has changed, and the watch brings the next pass.
       if (isConflict(error) || isNotFound(error)) return;
       const message = messageOf(error);
       this.#services.log.warn({ migration: this.#migration, app, error: message }, `${action.type} failed`);
@@ -162,15 +162,15 @@ export class Rollout {
       metadata: { resourceVersion: app.resourceVersion, annotations },
       spec: SPEC_PATCHES[type],
     };
-    const record = await client.patch<AppMigration>(APP_MIGRATIONS, app, patch, {
+    const appMigration = await client.patch<AppMigration>(APP_MIGRATIONS, app, patch, {
       urgent: type === 'rollback',
     });
     // Not through the shared store, which would pass this off to the app controller as a write of its own.
-    index.update(record);
+    index.update(appMigration);
     if (type !== 'rollback') return;
     const { gate, reason = 'Failed' } = stamp;
     log.warn({ migration: this.#migration, app: app.app, gate, reason }, 'rolling back');
     const message = `${gate ? `Gate ${gate}: ` : ''}${FAILURE_REASONS[reason]} The policy rolls the app back and holds it.`;
-    await recordEvent(client, record, { type: 'Warning', reason: 'GateFailed', message });
+    await recordEvent(client, appMigration, { type: 'Warning', reason: 'GateFailed', message });
   }
 }

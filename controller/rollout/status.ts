@@ -1,7 +1,7 @@
 import type { RolloutStatus } from '../api/rollout-status.ts';
 import type { JsonObject } from '../data/json.ts';
 import { equal } from '../data/json.ts';
-import type { Occurrence } from '../kube/events.ts';
+import type { KubeEvent } from '../kube/events.ts';
 
 /** The part of a status that later decisions rest on. The rest is counted afresh in every pass. */
 function memoryOf(status: RolloutStatus | undefined): JsonObject | undefined {
@@ -15,7 +15,7 @@ export function changesCourse(before: RolloutStatus | undefined, after: RolloutS
   return !equal(memoryOf(before), memoryOf(after));
 }
 
-export function eventFor(before: RolloutStatus | undefined, after: RolloutStatus): Occurrence | undefined {
+export function eventFor(before: RolloutStatus | undefined, after: RolloutStatus): KubeEvent | undefined {
   const { phase, wave, waves, waitingFor, policy } = after;
   if (phase === before?.phase && wave === before.wave) return undefined;
   if (phase === 'Progressing') {

@@ -34,7 +34,7 @@ describe('a reply', () => {
 });
 
 describe('conditions', () => {
-  const ready = { type: 'Ready', holds: true, reason: 'Available', message: 'fine' };
+  const ready = { type: 'Ready', isTrue: true, reason: 'Available', message: 'fine' };
   const withItems = (properties) => ({
     properties: { status: { properties: { conditions: { type: 'array', items: { properties } } } } },
   });

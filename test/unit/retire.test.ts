@@ -5,7 +5,7 @@ import { type Migration, migrationSpec } from '../../controller/api/migration.ts
 import { shadowCrd } from '../../controller/api/shadow-crd.ts';
 import { restorable, sealed, servedVersions, unserved } from '../../controller/retire/crd-stages.ts';
 import { decodeRelease } from '../../controller/deployers/helm-releases.ts';
-import { homeOf, journeysOf } from '../../controller/retire/homes.ts';
+import { planHomeCrd, mappingsHome } from '../../controller/retire/homes.ts';
 import { returnMigration } from '../../controller/retire/return-migration.ts';
 import { crd } from '../support/widgets.ts';
 
@@ -13,7 +13,7 @@ const HOME = 'a.example.com';
 const SHADOW = `${HOME}.shadow.dev`;
 const crdOf = (apiVersion: string, kind = 'Widget', plural = 'widgets', namespaced = true) =>
   crd({ apiVersion, kind, plural, namespaced }, {}) as Crd;
-const journey = (kind: string) => ({
+const mapping = (kind: string) => ({
   from: { apiVersion: `${SHADOW}/v2`, kind },
   to: { apiVersion: `${HOME}/v2`, kind },
 });
@@ -54,18 +54,19 @@ test('an old CRD is saved the same at every stage, with the versions that it ser
   expect(servedVersions(sealed(old))).toEqual([]);
 });
 
-test('only kinds in a shadow group have a journey', () => {
+test('only kinds in a shadow group have a mapping', () => {
   const crds = [shadowCrd(crdOf(`${HOME}/v2`), 'next.example.com') as Crd, crdOf('final.example.com/v1')];
   const targets = ['next.example.com/v2', 'final.example.com/v1'].map((apiVersion) => ({
     apiVersion,
     kind: 'Widget',
   }));
-  expect(journeysOf(targets, crds)).toEqual([{ from: targets[0], to: journey('Widget').to }]);
+  expect(mappingsHome(targets, crds)).toEqual([{ from: targets[0], to: mapping('Widget').to }]);
 });
 
 describe('the CRD that a kind comes home to', () => {
   const [v1, v2] = [crdOf(`${HOME}/v1`), crdOf(`${HOME}/v2`)];
-  const home = (live: Crd[], old = live, given = [v2]) => homeOf(journey('Widget'), { given, live, old });
+  const home = (installed: Crd[], old = installed, given = [v2]) =>
+    planHomeCrd(mapping('Widget'), { given, installed, old });
 
   test.for([
     ['is created where there is none', [], { type: 'create', displaced: [] }],
@@ -80,8 +81,8 @@ describe('the CRD that a kind comes home to', () => {
       [crdOf(`${HOME}/v1`, 'Widget', 'things')],
       { displaced: [{}] },
     ],
-  ] as const)('%s', ([, live, expected]) => {
-    expect(home([...live])).toMatchObject(expected);
+  ] as const)('%s', ([, installed, expected]) => {
+    expect(home([...installed])).toMatchObject(expected);
   });
 
   test('is left alone if it serves the new API already', () => {
@@ -102,7 +103,7 @@ describe('the second leg', () => {
   function secondLeg(spec: object, gadgetOperator?: object, overrides = {}) {
     const from = { apiVersion: `${HOME}/v1`, kind: 'Widget' };
     const final = { apiVersion: 'final.example.com/v1', kind: 'Volume' };
-    const to = [journey('Widget').from, { ...journey('Gadget').from, operator: gadgetOperator }, final];
+    const to = [mapping('Widget').from, { ...mapping('Gadget').from, operator: gadgetOperator }, final];
     const first: Migration = {
       apiVersion: 'shadowshift.dev/v1alpha1',
       kind: 'Migration',
@@ -115,7 +116,7 @@ describe('the second leg', () => {
       status: { sourceKinds: [from], targetKinds: to.map(({ apiVersion, kind }) => ({ apiVersion, kind })) },
     };
     return migrationSpec.parse(
-      returnMigration(first, [journey('Widget'), journey('Gadget')], overrides).spec,
+      returnMigration(first, [mapping('Widget'), mapping('Gadget')], overrides).spec,
     );
   }
 

@@ -2,13 +2,13 @@ import type { AppMigrationStatus } from '../../api/app-migration.ts';
 import { findCondition } from '../../api/conditions.ts';
 import { placesOf } from '../../api/finding.ts';
 import { summarize } from '../../data/text.ts';
-import type { Occurrence } from '../../kube/events.ts';
+import type { KubeEvent } from '../../kube/events.ts';
 
 /** The Event for a change of status. An app that simply gets verified, or starts a handover, is no news. */
 export function eventFor(
   before: AppMigrationStatus | undefined,
   after: AppMigrationStatus,
-): Occurrence | undefined {
+): KubeEvent | undefined {
   const last = after.lastHandover;
   if (last !== undefined && last.finishedAt !== before?.lastHandover?.finishedAt) {
     if (last.result === 'Aborted')
@@ -42,7 +42,7 @@ export function eventFor(
 export function eventForRefusedDeletes(
   before: AppMigrationStatus | undefined,
   after: AppMigrationStatus,
-): Occurrence | undefined {
+): KubeEvent | undefined {
   const objects =
     after.refusedDeletes?.slice(before?.refusedDeletes?.length ?? 0).map(({ object }) => object) ?? [];
   const message = `The proxy kept an operator from deleting ${summarize(objects)}`;

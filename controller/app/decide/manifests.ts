@@ -150,8 +150,8 @@ export function deployedCondition(
   findings: readonly Finding[],
   irreversible: readonly Finding[],
 ): ConditionUpdate[] {
-  const update = (holds: boolean | undefined, reason: string, message: string): ConditionUpdate[] => [
-    { type: 'Deployed', holds, reason, message },
+  const update = (isTrue: boolean | undefined, reason: string, message: string): ConditionUpdate[] => [
+    { type: 'Deployed', isTrue, reason, message },
   ];
   const tracked = trackedObjects(app);
   if (tracked.length === 0) {

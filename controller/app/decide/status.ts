@@ -76,7 +76,7 @@ function ready(
 ): ConditionUpdate {
   const not = (reason: string, message: string): ConditionUpdate => ({
     type: 'Ready',
-    holds: false,
+    isTrue: false,
     reason,
     message,
   });
@@ -86,14 +86,14 @@ function ready(
   if (handover !== undefined) return not(phase, STEPS[handover.step]);
   if (waiting !== undefined) return not(waiting.reason, waiting.message);
   const [state, message = ''] = AT_REST[phase] ?? [];
-  if (state === appMigration.spec.state) return { type: 'Ready', holds: true, reason: phase, message };
+  if (state === appMigration.spec.state) return { type: 'Ready', isTrue: true, reason: phase, message };
   return not(phase, `On its way to ${appMigration.spec.state}`);
 }
 
 function reversible(app: App, final: boolean, { irreversible, declaredLosses }: Assessment): ConditionUpdate {
-  const update = (holds: boolean, reason: string, message: string): ConditionUpdate => ({
+  const update = (isTrue: boolean, reason: string, message: string): ConditionUpdate => ({
     type: 'Reversible',
-    holds,
+    isTrue,
     reason,
     message,
   });
@@ -195,12 +195,12 @@ export function statusOf(app: RecordedApp, assessment: Assessment): AppMigration
     findings[0] === undefined
       ? {
           type: 'Verified',
-          holds: assessment.copying ? undefined : true,
+          isTrue: assessment.copying ? undefined : true,
           reason: assessment.copying ? 'Copying' : 'NoFindings',
           message: '',
         }
-      : { type: 'Verified', holds: false, reason: findings[0].reason, message: describeAll(findings) },
-    { type: 'CutOver', holds: active === 'Target', reason: `${active}Active`, message: '' },
+      : { type: 'Verified', isTrue: false, reason: findings[0].reason, message: describeAll(findings) },
+    { type: 'CutOver', isTrue: active === 'Target', reason: `${active}Active`, message: '' },
     reversible(app, completing === true, assessment),
     ...deployedCondition(app, findings, [
       ...(assessment.irreversible ?? earlier.irreversible ?? []),

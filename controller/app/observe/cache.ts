@@ -136,7 +136,7 @@ export class MigrationCache {
   }
 
   /** Whether any AppMigration or marked target is left. */
-  get holdsTraces(): boolean {
+  get hasLeftovers(): boolean {
     return this.#marked.size > 0 || this.#appOfAppMigration.size > 0;
   }
 

@@ -59,7 +59,7 @@ export function define(command: Command): void {
   withConnection(command)
     .option(
       '-n, --namespace <name>',
-      'holds the Lease, and the records of apps without a namespace of their own',
+      'holds the Lease, and the AppMigrations of apps without a namespace of their own',
       DEFAULT_NAMESPACE,
     )
     .option(

@@ -9,7 +9,7 @@ import { checkObjects } from '../../inplace/check.ts';
 import { createConverter } from '../../inplace/converter.ts';
 import type { CredentialSource } from '../../inplace/credentials.ts';
 import { fromAuthority, fromFiles } from '../../inplace/credentials.ts';
-import { LiveCrds } from '../../inplace/live-crds.ts';
+import { WatchedCrds } from '../../inplace/watched-crds.ts';
 import type { WebhookOptions } from '../../inplace/server.ts';
 import { createWebhookServer } from '../../inplace/server.ts';
 import { compileInPlace } from '../../inplace/versions.ts';
@@ -103,7 +103,7 @@ async function run(flags: Flags): Promise<void> {
   }
   return usingCluster(flags, async (client) => {
     const credentials = credentialsOf(flags, client);
-    const crds = new LiveCrds(client, crdName, rules, log);
+    const crds = new WatchedCrds(client, crdName, rules, log);
     const publish = service && ((ca: string): Promise<void> => crds.trust(service, ca));
     try {
       await crds.start();

@@ -3,7 +3,7 @@ import { Option } from 'commander';
 import type { Crd } from '../../api/custom-resource-definition.ts';
 import { asCrd } from '../../api/custom-resource-definition.ts';
 import type { KubeObject } from '../../api/object.ts';
-import { rulesOn } from '../../inplace/live-crds.ts';
+import { rulesOn } from '../../inplace/watched-crds.ts';
 import { CRDS } from '../../kube/resources.ts';
 import { bridgedLike } from '../../retire/keep-originals/crd-shapes.ts';
 import { givenCrds } from '../../retire/return.ts';

@@ -9,10 +9,10 @@ import { changeCrd } from '../crd-writes.ts';
  * server-side apply then meets no conflict. A caBundle stays with whoever injects it.
  */
 export async function handBackCrd(client: KubeClient, crd: Crd): Promise<void> {
-  await changeCrd(client, crd, (live) => {
-    const managedFields = carryOwnership(live, live, (path) =>
+  await changeCrd(client, crd, (installed) => {
+    const managedFields = carryOwnership(installed, installed, (path) =>
       isWithin(path, ['spec']) && path.at(-1) !== 'caBundle' ? undefined : path,
     );
-    return { ...live, metadata: { ...live.metadata, managedFields } };
+    return { ...installed, metadata: { ...installed.metadata, managedFields } };
   });
 }

@@ -42,10 +42,10 @@ export function conversionRules(
 }
 
 /** The new CRD with the old version beside its own, converted by shadowshift's webhook. */
-export function bridged({ old, live, given }: HomeKind, rules: RuleSpec, clientConfig: JsonObject): Crd {
+export function bridged({ old, installed, given }: HomeKind, rules: RuleSpec, clientConfig: JsonObject): Crd {
   const isOld = ({ name }: { name: string }): boolean => name === versionOf(old.apiVersion);
   const versions = [
-    ...live.spec.versions.filter(isOld).map((version) => ({ ...version, storage: false })),
+    ...installed.spec.versions.filter(isOld).map((version) => ({ ...version, storage: false })),
     ...given.spec.versions
       .filter((version) => !isOld(version))
       .map((version) => ({ ...version, storage: true })),
@@ -61,8 +61,8 @@ export function bridged({ old, live, given }: HomeKind, rules: RuleSpec, clientC
 }
 
 /** A caBundle that was injected stays, as long as the same webhook is called. */
-function conversionOf(live: Crd, { spec: { conversion } }: Crd): Conversion {
-  const [had, wanted] = [live.spec.conversion?.webhook?.clientConfig, conversion?.webhook?.clientConfig];
+function conversionOf(installed: Crd, { spec: { conversion } }: Crd): Conversion {
+  const [had, wanted] = [installed.spec.conversion?.webhook?.clientConfig, conversion?.webhook?.clientConfig];
   if (conversion?.webhook === undefined || wanted === undefined) return conversion ?? { strategy: 'None' };
   const isSame =
     had?.url === wanted.url &&
@@ -92,33 +92,35 @@ export function withoutTrial(crd: Crd): Crd {
  * conversion, so they work even if the conversion turns out not to.
  */
 export function onTrial(current: Crd, next: Crd): Crd {
-  const live = withoutTrial(current);
-  const added = next.spec.versions.filter(({ name }) => live.spec.versions.every((own) => own.name !== name));
-  if (added.length === 0) return live;
-  const own = live.metadata.annotations ?? {};
+  const installed = withoutTrial(current);
+  const added = next.spec.versions.filter(({ name }) =>
+    installed.spec.versions.every((own) => own.name !== name),
+  );
+  if (added.length === 0) return installed;
+  const own = installed.metadata.annotations ?? {};
   const trial: Trial = {
     versions: added.map(({ name }) => name),
     annotations: Object.keys(next.metadata.annotations ?? {}).filter((key) => !Object.hasOwn(own, key)),
-    conversion: live.spec.conversion,
+    conversion: installed.spec.conversion,
   };
   const annotations = { ...next.metadata.annotations, ...own, [TRIAL]: canonicalJson(trial) };
-  const versions = [...live.spec.versions, ...added.map((version) => ({ ...version, storage: false }))];
+  const versions = [...installed.spec.versions, ...added.map((version) => ({ ...version, storage: false }))];
   return {
-    ...live,
-    metadata: { ...live.metadata, annotations },
-    spec: { ...live.spec, versions, conversion: conversionOf(current, next) },
+    ...installed,
+    metadata: { ...installed.metadata, annotations },
+    spec: { ...installed.spec, versions, conversion: conversionOf(current, next) },
   };
 }
 
 /** The CRD stays with the tool that deploys it, so the labels and annotations by which that knows it stay too. */
-export function upgraded(live: Crd, next: Crd): Crd {
-  const { [TRIAL]: _trial, ...own } = live.metadata.annotations ?? {};
+export function upgraded(installed: Crd, next: Crd): Crd {
+  const { [TRIAL]: _trial, ...own } = installed.metadata.annotations ?? {};
   const metadata = {
-    ...live.metadata,
-    labels: { ...next.metadata.labels, ...live.metadata.labels },
+    ...installed.metadata,
+    labels: { ...next.metadata.labels, ...installed.metadata.labels },
     annotations: { ...next.metadata.annotations, ...own },
   };
-  return { ...live, metadata, spec: { ...next.spec, conversion: conversionOf(live, next) } };
+  return { ...installed, metadata, spec: { ...next.spec, conversion: conversionOf(installed, next) } };
 }
 
 /** A bridged CRD as its vendor ships it: with its storage version alone. */

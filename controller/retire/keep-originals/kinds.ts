@@ -22,7 +22,7 @@ export type HomeKind = {
   home: CustomResource;
   shadow: CustomResource;
   /** The originals' CRD in the cluster, and the one that the user gave. */
-  live: Crd;
+  installed: Crd;
   given: Crd;
   oldManifests: OldManifests;
 };
@@ -36,14 +36,14 @@ function resourceOf(crds: readonly Crd[], type: TypeRef): CustomResource | undef
   return crd && resourcesOfCrd(crd).find(({ apiVersion }) => apiVersion === type.apiVersion);
 }
 
-/** `live` are the CRDs of both sides' groups. */
-export function ruleBlockers({ metadata, spec }: Migration, live: readonly Crd[]): Blocker[] {
+/** `installed` are the CRDs of both sides' groups. */
+export function ruleBlockers({ metadata, spec }: Migration, installed: readonly Crd[]): Blocker[] {
   const obstacles = obstaclesToSameObjects(spec, {
     homeGroupOf({ apiVersion }) {
-      const crd = live.find((each) => each.spec.group === groupOf(apiVersion));
+      const crd = installed.find((each) => each.spec.group === groupOf(apiVersion));
       return crd && homeGroupOf(crd);
     },
-    isNamespaced: (type) => resourceOf(live, type)?.namespaced,
+    isNamespaced: (type) => resourceOf(installed, type)?.namespaced,
   });
   return obstacles.map(({ field, why }) => ({
     reason: 'Rule',
@@ -61,7 +61,7 @@ function targetOf({ resources }: MigrationSpec, { apiVersion, kind }: TypeRef): 
 /** For rules that `ruleBlockers` lets pass. Throws a UserError if the files lack a CRD. */
 export function homeKindsOf(
   { spec, status }: Migration,
-  live: readonly Crd[],
+  installed: readonly Crd[],
   given: readonly Crd[],
 ): HomeKind[] {
   return (status?.sourceKinds ?? []).flatMap((source) =>
@@ -76,26 +76,26 @@ export function homeKindsOf(
           `the files have no CRD that serves ${source.kind} in ${apiVersion}; give the CRDs that the shadow CRDs were made from`,
         );
       }
-      const current = live.find((each) => defines(each, source));
-      const [old, shadow] = [resourceOf(live, source), resourceOf(live, target)];
+      const current = installed.find((each) => defines(each, source));
+      const [old, shadow] = [resourceOf(installed, source), resourceOf(installed, target)];
       if (current === undefined || old === undefined || shadow === undefined)
         throw new UserError(
           `the cluster no longer serves ${source.kind} in both ${source.apiVersion} and ${target.apiVersion}; serve them again`,
         );
       const oldManifests = oldManifestsUnder(source.apiVersion, apiVersion, servedVersions(crd));
-      return { old, home, shadow, live: current, given: crd, oldManifests };
+      return { old, home, shadow, installed: current, given: crd, oldManifests };
     }),
   );
 }
 
 export function crdBlockers(kind: HomeKind, migration: string): Blocker[] {
-  const { old, home, shadow, live, given } = kind;
+  const { old, home, shadow, installed, given } = kind;
   const blocker = (message: string, fix: string): Blocker[] => [
     { reason: 'NewCrd', subject: `CRD ${given.metadata.name}`, message, fix },
   ];
-  if (given.metadata.name !== live.metadata.name || home.namespaced !== old.namespaced)
+  if (given.metadata.name !== installed.metadata.name || home.namespaced !== old.namespaced)
     return blocker(
-      `differs from CRD ${live.metadata.name} in name or scope, which Kubernetes cannot change in place`,
+      `differs from CRD ${installed.metadata.name} in name or scope, which Kubernetes cannot change in place`,
       newObjectsInstead(migration),
     );
   const pruned = fieldsWithoutPlace(shadow.schema, home.schema).map(formatRulePath);
@@ -111,10 +111,10 @@ export function crdBlockers(kind: HomeKind, migration: string): Blocker[] {
   const limit = `and the rules lead only between ${from} and ${to}`;
   if (others(given).length > 0)
     return blocker(`also has ${summarize(others(given))}, ${limit}`, newObjectsInstead(migration));
-  if (others(live).length === 0) return [];
+  if (others(installed).length === 0) return [];
   return blocker(
-    `has ${summarize(others(live))} in the cluster, ${limit}`,
-    `store ${from}, run shadowshift migrate-storage ${live.metadata.name}, and remove the other versions`,
+    `has ${summarize(others(installed))} in the cluster, ${limit}`,
+    `store ${from}, run shadowshift migrate-storage ${installed.metadata.name}, and remove the other versions`,
   );
 }
 

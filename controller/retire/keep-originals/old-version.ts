@@ -7,7 +7,7 @@ import { groupKind, objectKey, versionOf } from '../../api/object.ts';
 import { UserError } from '../../data/errors.ts';
 import { summarize } from '../../data/text.ts';
 import { describeRevision, readHelmReleases } from '../../deployers/helm-releases.ts';
-import { rulesOn } from '../../inplace/live-crds.ts';
+import { rulesOn } from '../../inplace/watched-crds.ts';
 import { migrateStorage } from '../../inplace/migrate-storage.ts';
 import { pagesOf, updateEach } from '../../inplace/sweep.ts';
 import type { KubeClient } from '../../kube/client.ts';

@@ -49,10 +49,10 @@ async function homecomingOf(
 ): Promise<Homecoming | Blocker[]> {
   const journeys = await findJourneys(client, first);
   const { sourceKinds = [], targetKinds = [] } = first.status ?? {};
-  const live = (await crdsBeside(client, [...sourceKinds, ...targetKinds])).map(withoutTrial);
-  const ruledOut = ruleBlockers(first, live);
+  const installed = (await crdsBeside(client, [...sourceKinds, ...targetKinds])).map(withoutTrial);
+  const ruledOut = ruleBlockers(first, installed);
   if (ruledOut.length > 0) return ruledOut;
-  const homeKinds = homeKindsOf(first, live, given);
+  const homeKinds = homeKindsOf(first, installed, given);
   const unfit = homeKinds.flatMap((kind) => crdBlockers(kind, first.metadata.name));
   if (unfit.length > 0) return unfit;
   const { kinds, blockers } = await withNextCrds(client, first, homeKinds, options.webhook ?? {});
@@ -78,7 +78,7 @@ async function halfway<T>(writes: Promise<T>): Promise<T> {
 
 async function begin(client: KubeClient, homecoming: Homecoming, options: KeepOptions): Promise<Outcome> {
   const plan = planOf(homecoming, options.saveTo);
-  const oldCrds = homecoming.kinds.map(({ live }) => live);
+  const oldCrds = homecoming.kinds.map(({ installed }) => installed);
   options.onProgress?.('checking the apps');
   const blockers = await survey(client, homecoming);
   if (blockers.length === 0) await isBackedUp(options.saveTo, oldCrds);

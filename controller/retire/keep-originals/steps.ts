@@ -15,7 +15,7 @@ import { waitFor, waitOrFail } from '../../kube/wait.ts';
 import { raiseFences } from '../../migration/fences.ts';
 import { changeCrd } from '../crd-writes.ts';
 import type { Blocker, RetireOptions } from '../report.ts';
-import { annotate, removeRecords, standDown } from '../stand-down.ts';
+import { annotate, removeAppMigrations, standDown } from '../stand-down.ts';
 import { conversionBlockers, manifestBlockers } from './checks.ts';
 import { handBackCrd } from './crd-owners.ts';
 import { onTrial, upgraded, withoutTrial } from './crd-shapes.ts';
@@ -32,8 +32,8 @@ const SHOWN_FAILURES = 10;
 async function pause(client: KubeClient, migration: Migration): Promise<boolean> {
   await annotate(client, migration, { [RETURNING_ANNOTATION]: 'true' });
   const hasStopped = async (): Promise<boolean> => {
-    const live = await client.get<Migration>(MIGRATIONS, migration.metadata);
-    return findCondition(live?.status?.conditions, 'Ready')?.reason === RETURNING_REASON;
+    const stored = await client.get<Migration>(MIGRATIONS, migration.metadata);
+    return findCondition(stored?.status?.conditions, 'Ready')?.reason === RETURNING_REASON;
   };
   return (await waitFor(hasStopped, { timeoutMs: longestHandoverSeconds(migration.spec) * 1000 })) ?? false;
 }
@@ -93,7 +93,7 @@ export async function holdTrial(
   if (blockers.length > 0) return blockers;
   options.onProgress?.('trying the new versions');
   for (const kind of kinds) {
-    await changeCrd(client, kind.live, (live) => onTrial(live, kind.next));
+    await changeCrd(client, kind.installed, (installed) => onTrial(installed, kind.next));
     const unanswered = await unansweredWebhook(client, kind, kinds);
     blockers.push(...(unanswered.length > 0 ? unanswered : await conversionBlockers(client, legs, kind)));
   }
@@ -139,20 +139,22 @@ export async function goHome(
   options.onProgress?.('upgrading the CRDs');
   for (const kind of kinds) {
     await lastLook(client, homecoming, kind);
-    await changeCrd(client, kind.live, (live) => upgraded(live, kind.next));
-    await handBackCrd(client, kind.live);
+    await changeCrd(client, kind.installed, (installed) => upgraded(installed, kind.next));
+    await handBackCrd(client, kind.installed);
   }
   await awaitCrds(
     client,
     kinds.map(({ next }) => next),
   );
-  await annotate(client, first, { [VACATED_ANNOTATION]: kinds.map(({ live }) => live.metadata.name).join() });
+  await annotate(client, first, {
+    [VACATED_ANNOTATION]: kinds.map(({ installed }) => installed.metadata.name).join(),
+  });
   await endFirstLeg(client, first, stored);
 }
 
 export async function endFirstLeg(client: KubeClient, first: Migration, second: Migration): Promise<void> {
   await standDown(client, first);
-  await removeRecords(client, first);
+  await removeAppMigrations(client, first);
   await liftFence(client, first.metadata.name);
   for (const migration of [first, second]) await handToController(client, migration);
 }

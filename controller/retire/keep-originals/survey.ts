@@ -60,13 +60,13 @@ async function refusals(client: KubeClient, { second, kinds }: Homecoming): Prom
       },
     );
   const found = await Promise.all([
-    ...kinds.map(({ live, next }) =>
+    ...kinds.map(({ installed, next }) =>
       attempt(
-        `CRD ${live.metadata.name}`,
-        changeCrd(client, live, (crd) => upgraded(crd, next), options).then(() =>
-          changeCrd(client, live, (crd) => onTrial(crd, next), options),
+        `CRD ${installed.metadata.name}`,
+        changeCrd(client, installed, (crd) => upgraded(crd, next), options).then(() =>
+          changeCrd(client, installed, (crd) => onTrial(crd, next), options),
         ),
-        `correct the file; if it lacks a stored version, first run shadowshift migrate-storage ${live.metadata.name}`,
+        `correct the file; if it lacks a stored version, first run shadowshift migrate-storage ${installed.metadata.name}`,
       ),
     ),
     attempt(

@@ -32,7 +32,7 @@ function converterFor(crd: KubeObject, given: RuleSpec | undefined): Converter |
 }
 
 /** Follows some CRDs of the cluster: converts by their present schemas, and keeps their caBundle current. */
-export class LiveCrds {
+export class WatchedCrds {
   readonly #client: KubeClient;
   readonly #stores: Store[];
   readonly #converters = new Map<string, Converter | undefined>();
