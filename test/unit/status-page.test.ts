@@ -127,7 +127,7 @@ test('shows which side the manifests name, and leads to the apps whose team has 
   expect(await page.getByRole('row', { name: /auth/ }).innerText()).toContain('Target');
   await page.getByRole('link', { name: '1 on old manifests' }).click();
   await untilRows(page, ['shop']);
-  await page.getByRole('link', { name: 'shop' }).click();
+  await page.getByRole('rowheader').getByRole('link', { name: 'shop' }).click();
   await page.getByText(`it differs in ${HTML}`).waitFor();
   expect(await page.getByLabel('Selected app').textContent()).toContain('Helm release shop/web');
 });
