@@ -6,6 +6,7 @@ import { toYaml } from '../dist/data/yaml.js';
 import { policyRules } from '../dist/kube/rbac.js';
 import { STANDING_ROLES } from '../dist/manager/roles.js';
 import { apiReference } from './api-reference.js';
+import { commandReference } from './command-reference.js';
 import { grafanaDashboard } from './grafana-dashboard.js';
 
 const NOTICE = 'Written by `npm run generate` from controller/api. Do not edit.';
@@ -39,12 +40,15 @@ function chartFiles() {
 const GENERATORS = [
   () => crdsIn('shadow-crds'),
   () => ({ 'docs/api.md': `<!-- ${NOTICE} -->\n\n${apiReference(ALL_KINDS)}` }),
+  async () => ({
+    'docs/commands.md': `<!-- ${NOTICE.replace('controller/api', 'controller/cli')} -->\n\n${await commandReference()}`,
+  }),
   () => ({ 'dashboards/shadowshift.json': `${JSON.stringify(grafanaDashboard(), null, 2)}\n` }),
   chartFiles,
 ];
 
 for (const generate of GENERATORS) {
-  for (const [path, text] of Object.entries(generate())) {
+  for (const [path, text] of Object.entries(await generate())) {
     const file = new URL(`../${path}`, import.meta.url);
     if (existsSync(file) && readFileSync(file, 'utf8') === text) continue;
     if (process.argv.includes('--check')) {
