@@ -51,7 +51,9 @@ export async function commandReference() {
     'Each also runs as `kubectl shadowshift COMMAND`, and prints the same with `--help`.',
     ...groups.flatMap((group) => [
       `## ${group.replace(/:$/, '')}`,
-      ...program.commands.filter((each) => each.helpGroup() === group).flatMap((each) => section(each, flags)),
+      ...program.commands
+        .filter((each) => each.helpGroup() === group)
+        .flatMap((each) => section(each, flags)),
     ]),
     '## Connection options',
     ...table('Option', optionRows(program.createHelp(), connection)),
