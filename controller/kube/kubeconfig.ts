@@ -4,10 +4,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { parse } from 'yaml';
 import { z } from 'zod';
 import { messageOf, UserError } from '../data/errors.ts';
 import { summarize } from '../data/text.ts';
+import { decodeText } from '../data/text-file.ts';
+import { readValues } from '../data/yaml.ts';
 import type { Cluster, Entry, User } from './kubeconfig-entries.ts';
 import { readCluster, readContext, readUser } from './kubeconfig-entries.ts';
 
@@ -38,10 +39,11 @@ function fail(message: string): never {
 function parseKubeconfig(content: string, source: string, file?: string): Kubeconfig {
   let document: unknown;
   try {
-    document = parse(content, { merge: true, uniqueKeys: false, logLevel: 'error' });
+    const [first] = readValues(content, '');
+    document = first?.value;
   } catch (error) {
     // The parser's own message quotes the line, which may hold a credential.
-    const line = (error as { linePos?: { line: number }[] }).linePos?.[0]?.line;
+    const line = /^:(\d+)/.exec(messageOf(error))?.[1];
     fail(`${source} is not valid YAML${line ? ` at line ${line}` : ''}`);
   }
   const { data, error } = outline.safeParse(document ?? {});
@@ -71,8 +73,9 @@ function readKubeconfig(path: string): Kubeconfig {
 
 export function readConfigFile(path: string, what: string): string {
   try {
-    return readFileSync(path, 'utf8');
+    return decodeText(readFileSync(path), path);
   } catch (error) {
+    if (error instanceof UserError) throw error;
     return fail(`cannot read the ${what} ${path}: ${messageOf(error).replace(/^\w+: |, \w+( '.*)?$/g, '')}`);
   }
 }

@@ -1,6 +1,6 @@
 import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
 import { randomUUID } from 'node:crypto';
-import { access, constants, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { access, constants, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isMap, isSeq, parseDocument } from 'yaml';
 import { z } from 'zod';
@@ -9,7 +9,7 @@ import { basicAuthorization } from './dial.ts';
 import type { EndpointCall } from './endpoint.ts';
 import { callEndpoint, EndpointError } from './endpoint.ts';
 import type { User } from './kubeconfig.ts';
-import { readPem, rereadUser } from './kubeconfig.ts';
+import { readConfigFile, readPem, rereadUser } from './kubeconfig.ts';
 
 /** A token this close to its end might not last the request. */
 const EXPIRY_MARGIN_MS = 10_000;
@@ -77,7 +77,7 @@ async function store(file: string, userName: string, renew: () => Promise<Tokens
   const tokens = await renew();
   const draft = `${path}.${randomUUID()}`;
   try {
-    const document = parseDocument(await readFile(path, 'utf8'), { uniqueKeys: false });
+    const document = parseDocument(readConfigFile(path, 'kubeconfig'), { uniqueKeys: false });
     const users = document.get('users');
     const entry = isSeq(users) && users.items.find((item) => isMap(item) && item.get('name') === userName);
     for (const [key, token] of Object.entries(tokens)) {

@@ -82,6 +82,23 @@ test('connections', async () => {
   for (const fleet of fleets) await fleet.deleteMigration();
 });
 
+test('requests per cutover', async () => {
+  const controller = await startController();
+  for (const [hasChild, drainSeconds] of [[false, 0], [true, 0], [true, 2]] as const) {
+    const fleet = new Fleet(cluster, `cutover-${hasChild}-${drainSeconds}`, BUSY_APPS, 1);
+    fleet.hasChildren = hasChild;
+    await fleet.populate(cluster.client);
+    await fleet.copy({ handover: { drainSeconds } });
+    const kinds = ['get|list', 'patch|update', 'create'];
+    const counts = () => Promise.all(kinds.map((verbs) => controller.requests(new RegExp(`verb="(${verbs})"`))));
+    const before = await counts();
+    await fleet.moveAll(cluster.client, 'CutOver', 'cutOver');
+    const each = (await counts()).map((count, at) => [kinds[at], (count - before[at]!) / BUSY_APPS]);
+    const title = `Crowded: requests per cutover, ${hasChild ? 'one child' : 'no child'}, drainSeconds ${drainSeconds}`;
+    report(title, Object.fromEntries(each));
+  }
+});
+
 test('requests in a batch', async () => {
   const fleet = await fleetOf('batch', APPS);
   const controller = await startController();

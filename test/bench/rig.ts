@@ -79,6 +79,7 @@ export async function createWithStatus(client: KubeClient, side: Widgets['old'],
 export class Fleet extends Widgets {
   apps: string[];
   readonly names: string[];
+  hasChildren = true;
 
   constructor(cluster: Cluster, name: string, apps: number, objectsPerApp = OBJECTS_PER_APP) {
     super(cluster, name);
@@ -97,6 +98,7 @@ export class Fleet extends Widgets {
         this.old,
         this.old.manifest(name, { ...(spec ?? specOf('size')) }),
       );
+      if (!this.hasChildren) return;
       await client.create(CONFIG_MAPS, {
         apiVersion: 'v1',
         kind: 'ConfigMap',

@@ -112,7 +112,7 @@ const plugin = (script: string, more = {}) => {
   return { exec: { apiVersion, command: 'sh', args, interactiveMode: 'IfAvailable', ...more } };
 };
 
-type Setting = { cluster?: object; user?: object; env?: object; more?: Record<string, object[]> };
+type Setting = { cluster?: object; user?: object; env?: object; more?: Record<string, object[]>; saved?: (yaml: string) => string | Buffer };
 type Row = {
   /** `port` is that of an HTTP/2 server whose chain is leaf, intermediate, root. */
   given: (scene: Scene, port: number) => Setting | Promise<Setting>;
@@ -204,6 +204,13 @@ const ROWS: Record<string, Row> = {
       contexts: [{ name: 'empty' }],
     },
   })),
+  'a kubeconfig that PowerShell saved': works(() => ({
+    saved: (yaml) => Buffer.from(`\ufeff${yaml.replaceAll('\n', '\r\n')}`, 'utf16le'),
+  })),
+  'yes for true': works(() => ({
+    cluster: { ...NO_CA, 'insecure-skip-tls-verify': true },
+    saved: (yaml) => yaml.replace(': true', ': yes'),
+  })),
   'a plugin that prints a prompt, without a terminal': {
     given: () => ({ user: plugin('echo "enter the code ABCD" >&2') }),
     seen: ['HTTP/2.0 gzip Bearer issued'],
@@ -259,7 +266,7 @@ async function attempt(row: Row, program: (env: NodeJS.ProcessEnv) => ReturnType
   const scene = new Scene();
   try {
     const port = await scene.api();
-    const { cluster, user = { token: 't' }, env, more = {} } = await row.given(scene, port);
+    const { cluster, user = { token: 't' }, env, more = {}, saved = String } = await row.given(scene, port);
     const entry = { server: `https://127.0.0.1:${port}`, ...ca(root), ...cluster };
     const config = {
       apiVersion: 'v1',
@@ -269,7 +276,7 @@ async function attempt(row: Row, program: (env: NodeJS.ProcessEnv) => ReturnType
       users: [{ name: 'x', user }, ...(more['users'] ?? [])],
       contexts: [{ name: 'x', context: { cluster: 'x', user: 'x' } }, ...(more['contexts'] ?? [])],
     };
-    writeFileSync(scene.kubeconfig, stringify(config), { mode: 0o600 });
+    writeFileSync(scene.kubeconfig, saved(stringify(config)), { mode: 0o600 });
     const noProxies = { HTTPS_PROXY: '', https_proxy: '', NO_PROXY: '', no_proxy: '' };
     const { code, stderr } = await program({
       KUBECONFIG: scene.kubeconfig,
