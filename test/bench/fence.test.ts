@@ -1,5 +1,6 @@
 import { test } from 'vitest';
 import { DEFAULT_NAMESPACE } from '../../controller/api/object.ts';
+import { liftFence } from '../../controller/fence/fence.ts';
 import { install } from '../../controller/kube/install.ts';
 import { inParallel } from '../../controller/kube/parallel.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
@@ -30,18 +31,24 @@ test('an unrelated write beside cluster-scoped apps and an Unaware operator', as
   await install(cluster.client, DEFAULT_NAMESPACE);
   const widgets = new Widgets(cluster, 'fenced', { scope: 'Cluster' });
   await cluster.apply(widgets.crds);
-  const bare = await cpuMsPerWrite();
-  const rows = { 'no Migration: ms': bare };
-  await startMeasured(cluster);
   // The new operator, whose objects are all inactive from the start: the longest list that the fence can need.
   const operators = { source: { standby: 'Label' }, target: { standby: 'Unaware', username: 'operator' } };
-  await widgets.migrate({ operators, apps: { groupBy: 'Object' } });
+  await cluster.apply(widgets.manifest({ operators, apps: { groupBy: 'Object' } }));
   let created = 0;
   for (const apps of [sized(200), sized(1000)]) {
     await inParallel(range(apps).slice(created), (index) => widgets.old.create(`app-${index}`));
     created = apps;
+    const controller = await startMeasured(cluster);
     await untilCounted(widgets, 'verified', apps);
-    rows[`${apps} apps: × that`] = (await cpuMsPerWrite()) / bare;
+    const running = await cpuMsPerWrite();
+    await controller.stop();
+    const fenced = await cpuMsPerWrite();
+    await liftFence(cluster.client, widgets.migration);
+    const bare = await cpuMsPerWrite();
+    report(`API server CPU for creating a ConfigMap, beside ${apps} apps`, {
+      'no fence and no controller: ms': bare,
+      'with the fence: × that': fenced / bare,
+      "with the controller's watch too: × that": running / bare,
+    });
   }
-  report('API server CPU for creating a ConfigMap', rows);
 });
