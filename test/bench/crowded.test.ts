@@ -84,13 +84,18 @@ test('connections', async () => {
 
 test('requests per cutover', async () => {
   const controller = await startController();
-  for (const [hasChild, drainSeconds] of [[false, 0], [true, 0], [true, 2]] as const) {
+  for (const [hasChild, drainSeconds] of [
+    [false, 0],
+    [true, 0],
+    [true, 2],
+  ] as const) {
     const fleet = new Fleet(cluster, `cutover-${hasChild}-${drainSeconds}`, BUSY_APPS, 1);
     fleet.hasChildren = hasChild;
     await fleet.populate(cluster.client);
     await fleet.copy({ handover: { drainSeconds } });
     const kinds = ['get|list', 'patch|update', 'create'];
-    const counts = () => Promise.all(kinds.map((verbs) => controller.requests(new RegExp(`verb="(${verbs})"`))));
+    const counts = () =>
+      Promise.all(kinds.map((verbs) => controller.requests(new RegExp(`verb="(${verbs})"`))));
     const before = await counts();
     await fleet.moveAll(cluster.client, 'CutOver', 'cutOver');
     const each = (await counts()).map((count, at) => [kinds[at], (count - before[at]!) / BUSY_APPS]);

@@ -112,7 +112,13 @@ const plugin = (script: string, more = {}) => {
   return { exec: { apiVersion, command: 'sh', args, interactiveMode: 'IfAvailable', ...more } };
 };
 
-type Setting = { cluster?: object; user?: object; env?: object; more?: Record<string, object[]>; saved?: (yaml: string) => string | Buffer };
+type Setting = {
+  cluster?: object;
+  user?: object;
+  env?: object;
+  more?: Record<string, object[]>;
+  saved?: (yaml: string) => string | Buffer;
+};
 type Row = {
   /** `port` is that of an HTTP/2 server whose chain is leaf, intermediate, root. */
   given: (scene: Scene, port: number) => Setting | Promise<Setting>;
