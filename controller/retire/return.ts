@@ -5,7 +5,7 @@ import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
 import { groupKind } from '../api/object.ts';
 import { MIGRATION_POLICIES } from '../api/policy.ts';
-import { firstLegOf, returnNameOf } from '../api/retirement.ts';
+import { firstLegOf, isReturning, returnNameOf } from '../api/retirement.ts';
 import { resourcesOfCrd } from '../api/shadow-crd.ts';
 import { compileGrouping } from '../apps/grouping.ts';
 import { UserError } from '../data/errors.ts';
@@ -166,6 +166,10 @@ export async function returnHome(
     if (firstLegOf(existing) !== name)
       throw new UserError(
         `a Migration named ${returnNameOf(name)} exists, and is not the second leg of ${name}`,
+      );
+    if (isReturning(existing))
+      throw new UserError(
+        'an earlier run with --keep-originals was interrupted; give that option to carry on',
       );
     const warnings = [`Migration ${returnNameOf(name)} exists, and is left as it is.`];
     return { migration: name, result: options.dryRun ? 'Ready' : 'Done', steps: [], warnings, blockers: [] };

@@ -24,6 +24,7 @@ const all = {
   refused: new HomingWidgets(cluster, 'refused', 'SameVersion'),
   disagrees: new HomingWidgets(cluster, 'disagrees', 'VendorConverts'),
   large: new HomingWidgets(cluster, 'large', 'WebhookConverts'),
+  regrouped: new HomingWidgets(cluster, 'regrouped', 'SameVersion'),
   guarded: new HomingWidgets(cluster, 'guarded', 'SameVersion'),
 };
 useController(cluster, () => cluster.apply(Object.values(all).flatMap(({ crds }) => crds)));
@@ -257,4 +258,21 @@ test('between the legs nothing puts the old CRD back, or deletes or replaces an 
   await guarded.new.delete('guarded/passing');
   await eventually(async () => expect(await guarded.home.get('guarded/passing')).toBeUndefined());
   expect((await guarded.home.get('guarded/web')).metadata.uid).toBe(original.metadata.uid);
+});
+
+test('an original follows its shadow object into another app', async () => {
+  const { regrouped } = all;
+  const original = await regrouped.old.create('regrouped/web', { image: 'a' }, { labels: { team: 'red' } });
+  await regrouped.migrate({ apps: { groupBy: 'Label', label: 'team' } });
+  await regrouped.move('regrouped/red', 'CutOver');
+  expect((await regrouped.comeHome()).result).toBe('Done');
+  expect((await regrouped.second.until('regrouped/red', 'Verified')).spec.hold).toBeUndefined();
+
+  await regrouped.old.patch('regrouped/web', { metadata: { labels: { team: 'blue' } } });
+  await regrouped.second.move('regrouped/blue', 'CutOver');
+  await eventually(async () => expect(await regrouped.second.get('regrouped/red')).toBeUndefined());
+  expect((await regrouped.home.get('regrouped/web')).metadata).toMatchObject({
+    uid: original.metadata.uid,
+    labels: { team: 'blue' },
+  });
 });

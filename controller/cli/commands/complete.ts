@@ -2,6 +2,8 @@ import type { Command } from 'commander';
 import { Option } from 'commander';
 import { UserError } from '../../data/errors.ts';
 import { plural, summarize } from '../../data/text.ts';
+import { canKeepOriginals } from '../../progress/journey.ts';
+import { whatCompleteDeletes } from '../../progress/wording.ts';
 import { exportOriginals, readOriginals } from '../../retire/originals.ts';
 import { confirm } from '../confirm.ts';
 import { say } from '../output.ts';
@@ -30,8 +32,10 @@ function prepare(flags: Flags): Request['prepare'] {
       );
     }
     const apps = `${plural(records.length, 'app')} (${summarize(records.map(({ spec }) => spec.app))})`;
+    const doomed = migration ? whatCompleteDeletes(migration) : 'the originals';
+    const closesWayHome = migration !== undefined && canKeepOriginals({ migration, apps: records });
     await confirm(
-      `Delete the originals of ${apps}${flags.children === 'delete' ? ', and their children' : ''}? There is no rollback after this.`,
+      `Delete ${doomed} of ${apps}${flags.children === 'delete' ? ', and their children' : ''}? There is no rollback after this${closesWayHome ? ', and no return --keep-originals for any app' : ''}.`,
       flags.yes,
     );
     if (flags.export !== undefined) {

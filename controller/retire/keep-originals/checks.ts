@@ -29,10 +29,12 @@ export function appBlocker({ metadata, spec, status }: AppMigration): Blocker[] 
   ];
   if (spec.state === 'Completed' || status?.completing)
     return blocker('is completed, so its originals are gone', newObjectsInstead(spec.migration));
-  const [finding] = status?.findings ?? [];
+  // Whether a deleted target matters is told from its original.
+  const finding = status?.findings?.find(({ reason }) => reason !== 'TargetDeleted');
   if (finding !== undefined)
     return blocker(`is blocked: ${describeFinding(finding)}`, `shadowshift diff ${names}`);
-  const isAtRest = status?.phase === 'CutOver' && status.observedGeneration === metadata.generation;
+  const isAtRest =
+    status?.active === 'Target' && !status.handover && status.observedGeneration === metadata.generation;
   return spec.state === 'CutOver' && isAtRest
     ? []
     : blocker(`is ${status?.phase ?? 'new'}, and not cut over`, `shadowshift cutover ${names}`);
@@ -116,6 +118,20 @@ export function markOfShadow(original: KubeObject, shadow: KubeObject): Mark | u
 
 function markBlockers({ first }: Legs, original: KubeObject, shadow: KubeObject | undefined): Blocker[] {
   const [kept, active] = [readMark(original), shadow && markOfShadow(original, shadow)];
+  if (kept?.migration === first.uid && kept.state === 'deletable') {
+    // What an operator made and has deleted since, the second leg removes.
+    if (shadow === undefined && original.metadata.ownerReferences?.some((owner) => first.isSourceKind(owner)))
+      return [];
+    const message = 'its target in the shadow group is gone';
+    return [
+      {
+        reason: 'NotCutOver',
+        subject: objectKey(original),
+        message,
+        fix: 'delete it, or roll its app back and cut it over again',
+      },
+    ];
+  }
   const isKept = kept?.migration === first.uid && ['forwarding', 'standby'].includes(kept.state);
   if (isKept && active?.migration === first.uid && active.state === 'active') return [];
   const fix = 'cut its app over, widen the Migration to cover it, or delete it';

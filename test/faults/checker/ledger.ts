@@ -18,6 +18,8 @@ export class Ledger {
   unfenced = false;
   /** The targets are in another cluster, where children cannot follow. */
   childrenStay = false;
+  /** A second leg that keeps the originals: the new side is its source, and the old one follows. */
+  comingHome = false;
 }
 
 /** The pause switch of the operators in the API groups `custom.*`. */

@@ -45,12 +45,10 @@ function* lostWrites(objects: Objects, ledger: Ledger, following: boolean) {
     const active: Side = isActive(objects.get(source)) ? 'old' : 'new';
     const lacks = (side: Side) => valueAt(objects, write.places[side]) !== write.value;
     const what = `${write.places[write.side].join('.')} (revision ${write.revision})`;
+    const [from, to]: [Side, Side] = ledger.comingHome ? ['new', 'old'] : ['old', 'new'];
+    const showsStatus = part === 'status' && markOf(objects.get(write.places[from][0])) === 'forwarding';
     if (lacks(active)) yield `write lost: ${what}`;
-    else if (
-      following &&
-      (lacks('new') || (part === 'status' && markOf(objects.get(source)) === 'forwarding' && lacks('old')))
-    )
-      yield `write not mirrored: ${what}`;
+    else if (following && (lacks(to) || (showsStatus && lacks(from)))) yield `write not mirrored: ${what}`;
   }
 }
 
