@@ -23,6 +23,7 @@ export const FINDING_REASONS = {
   ChildIllegal: 'The new owner cannot legally own the child.',
   ChildRemains: 'An object that is due for deletion still owns a child.',
   ReferenceBroken: 'Another object depends on the source, and cannot work with its target.',
+  StillReferenced: 'An object that stays behind names an original that is due for deletion.',
   Terminating: 'The object or its namespace is being deleted.',
   TooLarge: 'The app or the object is past a documented limit.',
   Conflict: 'Both sides were edited, or an edit cannot be carried across.',

@@ -20,8 +20,9 @@ import { Executor } from './apply/executor.ts';
 import { reconcile } from './apply/reconcile.ts';
 import { decide, reportFailure } from './decide/decide.ts';
 import { NOTHING } from './decide/decision.ts';
+import { danglingReferences } from './decide/references.ts';
 import { rollBackMeanwhile } from './early-rollbacks.ts';
-import type { Write } from './model/actions.ts';
+import type { ReferenceQuestion, Write } from './model/actions.ts';
 import type { Outcome } from './model/outcomes.ts';
 import { DONE, refusedIf, unknown } from './model/outcomes.ts';
 import type { Proxies } from './model/proxies.ts';
@@ -33,6 +34,7 @@ import type { Inspection } from './observe/inspect.ts';
 import { inspect } from './observe/inspect.ts';
 import { observeCached } from './observe/observe.ts';
 import { ProxyWatch } from './observe/proxies.ts';
+import { ReferenceSearch } from './observe/references.ts';
 import { checkSchema } from './observe/schema.ts';
 import { ScanPending } from './observe/shared-scan.ts';
 import type { Slots } from './slots.ts';
@@ -94,6 +96,7 @@ export class AppController {
   #stopping = false;
   readonly #trials = new QuickLRU<string, Outcome>({ maxSize: 2500 });
   readonly #announcer: Announcer;
+  readonly #references: ReferenceSearch;
   readonly #shared: SharedContext;
   readonly #options: AppControllerOptions;
   readonly #log: Logger;
@@ -124,6 +127,7 @@ export class AppController {
       isBusy: () => !this.isIdle,
       namespace: options.rollbacksIn,
     });
+    this.#references = new ReferenceSearch(options.clients.Source, this.cache, (app) => this.#enqueue(app, 'other'));
     this.proxyWatch = new ProxyWatch(options.setup, {
       ...options,
       onWatching: () => this.retryTroubled(),
@@ -276,6 +280,12 @@ export class AppController {
     return unknown(app, 'the fence is not in force');
   }
 
+  async #findReferences(question: ReferenceQuestion): Promise<Outcome> {
+    const keys = question.originals.map(({ key }) => key);
+    const holders = await this.#references.holdersOf(this.setup, question.appMigration, keys);
+    return refusedIf(danglingReferences(this.setup, question, holders));
+  }
+
   async #convert(call: ConversionCall): Promise<KubeObject> {
     const reply = this.#conversions.get(call.id) ?? (await convertByWebhook(call));
     this.#conversions.set(call.id, reply);
@@ -292,6 +302,7 @@ export class AppController {
       ask: async (question) => {
         if (question.type === 'probeFence') return this.#probeFence(app);
         if (question.type === 'checkSchema') return checkSchema(clients[question.kind.side], question.kind);
+        if (question.type === 'findReferences') return this.#findReferences(question);
         if (question.type === 'veto') return refusedIf((await this.#shared.veto?.(question.targets)) ?? []);
         const isTaken = slots.take(this.#slotOf(app), question.first, () => this.#enqueue(app, 'handover'));
         return isTaken ? DONE : { type: 'noSlot', stuck: slots.stuck };

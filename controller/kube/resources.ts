@@ -10,6 +10,8 @@ function namespaced(apiVersion: string, kind: string, plural: string): Resource 
 
 const ADMISSION = 'admissionregistration.k8s.io/v1';
 
+/** For permissions only. */
+export const EVERY_KIND = clusterScoped('*/v1', '*', '*');
 export const CRDS = clusterScoped(
   'apiextensions.k8s.io/v1',
   'CustomResourceDefinition',
@@ -25,6 +27,7 @@ export const PODS = namespaced('v1', 'Pod', 'pods');
 export const DEPLOYMENTS = namespaced('apps/v1', 'Deployment', 'deployments');
 export const STATEFUL_SETS = namespaced('apps/v1', 'StatefulSet', 'statefulsets');
 export const DAEMON_SETS = namespaced('apps/v1', 'DaemonSet', 'daemonsets');
+export const AUTOSCALERS = namespaced('autoscaling/v2', 'HorizontalPodAutoscaler', 'horizontalpodautoscalers');
 export const ROLES = namespaced('rbac.authorization.k8s.io/v1', 'Role', 'roles');
 export const CLUSTER_ROLES = clusterScoped('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
 export const WEBHOOK_CONFIGURATIONS = [

@@ -6,7 +6,7 @@ import { UserError } from '../data/errors.ts';
 import { valueAt } from '../data/path.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { policyRules, RBAC_GROUP, READ } from '../kube/rbac.ts';
-import { CONFIG_MAPS, CRDS, LEASES, NAMESPACES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
+import { AUTOSCALERS, CONFIG_MAPS, CRDS, LEASES, NAMESPACES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
 import type { Resources } from '../migration/kinds.ts';
 import { discoverKinds } from '../migration/kinds.ts';
 import {
@@ -86,6 +86,8 @@ export async function migrationGrant(
   );
   return [
     ...(await objectPermissions(kinds, spec, catalog, ownershipEnforced)),
+    // For complete to see which still name an original. Without childKinds, the role reads every kind anyway.
+    ...(spec.childKinds?.length ? [{ resource: AUTOSCALERS, verbs: ['get', 'list'] }] : []),
     ...(await gateSecrets(spec.policy, catalog)),
     ...onSecret(kubeconfig, READ),
   ];

@@ -8,6 +8,7 @@ import { canI } from '../kube/identity.ts';
 import { inParallel } from '../kube/parallel.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { READ } from '../kube/rbac.ts';
+import { EVERY_KIND } from '../kube/resources.ts';
 
 export function kindPermissions(side: Side, resource: CustomResource): Permission[] {
   const verbs = [...READ, ...(side === 'Target' ? ['create'] : []), 'update', 'patch', 'delete'];
@@ -27,11 +28,9 @@ export const RECORD_PERMISSIONS: Permission[] = [
   { resource: APP_MIGRATIONS, subresource: 'status', verbs: ['update'] },
 ];
 
-const EVERYTHING: Resource = { apiVersion: '*/v1', kind: '*', plural: '*', namespaced: false };
-
 /** Children are found by listing and re-pointed by patching. Without `childKinds`, they may be of any kind. */
 export function childPermissions(children: readonly Resource[]): Permission[] {
-  return (children.length > 0 ? children : [EVERYTHING]).map((resource) => ({
+  return (children.length > 0 ? children : [EVERY_KIND]).map((resource) => ({
     resource,
     verbs: [...READ, 'patch'],
   }));
@@ -53,7 +52,7 @@ export async function missingPermissions(
   client: KubeClient,
   needed: readonly Permission[],
 ): Promise<string[]> {
-  if (await canI(client, { verb: '*', resource: EVERYTHING })) return [];
+  if (await canI(client, { verb: '*', resource: EVERY_KIND })) return [];
   const missing: string[] = [];
   const actions = needed.flatMap(({ verbs, ...rest }) => verbs.map((verb) => ({ ...rest, verb })));
   await inParallel(actions, async (action) => {

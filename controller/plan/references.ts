@@ -3,9 +3,10 @@ import type { KubeObject } from '../api/object.ts';
 import { groupKind, groupOf, objectKey } from '../api/object.ts';
 import { formatPath } from '../data/path.ts';
 import type { Setup } from '../app/model/setup.ts';
+import { oldNamesIn } from '../app/model/setup.ts';
 import { adviceOn, isCovered } from '../references/advice.ts';
-import type { OldNames, Reference } from '../references/find.ts';
-import { findReferences, isGuess, oldNamesOf, referentOf } from '../references/find.ts';
+import type { Reference } from '../references/find.ts';
+import { findReferences, isGuess, referentOf } from '../references/find.ts';
 import { isRightBehindProxy, successorAmong } from '../references/successor.ts';
 import type { Note } from './types.ts';
 
@@ -13,11 +14,6 @@ import type { Note } from './types.ts';
 export type Remark = { source?: string } & ({ note: Note } | { finding: Finding });
 
 type Sources = ReadonlyMap<string, KubeObject>;
-
-export function oldNamesIn({ kinds, spec }: Setup): OldNames {
-  const types = kinds.filter(({ side }) => side === 'Source').map(({ resource }) => resource);
-  return oldNamesOf(types, spec.rename);
-}
 
 function needsScale(holder: KubeObject, reference: Reference): boolean {
   const field = reference.form === 'Object' ? formatPath(reference.at) : undefined;

@@ -6,6 +6,7 @@ import { MultiMap } from '../data/multimap.ts';
 import { childResources } from '../app/observe/child-index.ts';
 import { ownersOf } from '../app/model/owners.ts';
 import type { Setup } from '../app/model/setup.ts';
+import { oldNamesIn } from '../app/model/setup.ts';
 import type { Webhook } from '../app/model/webhooks.ts';
 import { readWebhooks } from '../app/observe/webhooks.ts';
 import { listableResources } from '../kube/discovery.ts';
@@ -15,7 +16,7 @@ import type { Clients } from '../migration/target-cluster.ts';
 import type { Reference } from '../references/find.ts';
 import { scanReferences } from '../references/scan.ts';
 import type { Remark } from './references.ts';
-import { oldNamesIn, remarksOn } from './references.ts';
+import { remarksOn } from './references.ts';
 
 export type Report = (done: number, total: number, note: string) => void;
 

@@ -27,12 +27,12 @@ function isShadowshifts({ metadata }: KubeObject): boolean {
 export function scanReferences(
   client: KubeClient,
   old: OldNames,
-  visit: (object: KubeObject, references: Reference[]) => void,
+  visit: (object: KubeObject, references: Reference[], resource: Resource) => void,
   options: Omit<ScanOptions, 'list'> = {},
 ): Promise<Unlisted[]> {
   const search = (object: KubeObject): Reference[] =>
     isShadowshifts(object) || REPORTS.test(groupKind(object)) ? [] : findReferences(object, old);
-  return scanKinds(client, (object) => visit(object, search(object)), {
+  return scanKinds(client, (object, resource) => visit(object, search(object), resource), {
     ...options,
     list: (resource) => ({ metadataOnly: !canNameObjects(resource) }),
   });

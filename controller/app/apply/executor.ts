@@ -126,6 +126,8 @@ export class Executor {
         for (const sighting of await this.#backend.readTrackers(action.trackers, action.fresh))
           this.#sightings.set(trackerKey(sighting.tracker), sighting);
         return DONE;
+      case 'findReferences':
+        return this.#backend.ask(action).catch(this.#failureOf(action.appMigration.spec.app));
       case 'takeSlot':
       case 'probeFence':
       case 'checkSchema':

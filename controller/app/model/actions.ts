@@ -1,6 +1,7 @@
 import type { AppMigration, AppMigrationStatus, SpecPatch } from '../../api/app-migration.ts';
 import type { Tracker } from '../../api/deploy-tools.ts';
 import type { KubeObject, OwnerReference, StringMap } from '../../api/object.ts';
+import type { Successor } from '../../references/successor.ts';
 import type { ConversionCall, Route } from '../../transform/types.ts';
 import type { Kind } from './setup.ts';
 
@@ -37,7 +38,15 @@ export type AppMigrationWrite =
 /** Each ends in a new observation. `scan` also lists every kind that could hold a child. */
 export type Read = { type: 'refresh' } | { type: 'scan' } | { type: 'waitUntil'; time: number };
 
+/** Whether anything that stays behind names these originals. */
+export type ReferenceQuestion = {
+  type: 'findReferences';
+  appMigration: AppMigration;
+  originals: { key: string; uid: string; successor?: Successor }[];
+};
+
 export type Question =
+  | ReferenceQuestion
   | { type: 'convert'; call: ConversionCall }
   /** Asks for one of the places for apps that may be closed at once. */
   | { type: 'takeSlot'; first: boolean }

@@ -6,6 +6,8 @@ import type { OperatorSpec } from '../../api/rules.ts';
 import type { EntryContext } from '../../apps/entry.ts';
 import { compileGrouping } from '../../apps/grouping.ts';
 import { digest } from '../../data/json.ts';
+import type { OldNames } from '../../references/find.ts';
+import { oldNamesOf } from '../../references/find.ts';
 import { compileRules } from '../../transform/rules.ts';
 
 export const SIDES = ['Source', 'Target'] as const;
@@ -62,6 +64,11 @@ export function isShared({ resources }: MigrationSpec, side: Side, type: TypeRef
           groupKind({ apiVersion, kind }) === groupKind(type),
       ),
   );
+}
+
+export function oldNamesIn({ kinds, spec }: Setup): OldNames {
+  const types = kinds.filter(({ side }) => side === 'Source').map(({ resource }) => resource);
+  return oldNamesOf(types, spec.rename);
 }
 
 /** Throws a UserError that names the field if a rule does not compile. */

@@ -160,6 +160,10 @@ export class MigrationCache {
     return this.#storeOf(side, name.groupKind)?.get(name);
   }
 
+  objectsOf({ side, resource }: Kind): Iterable<KubeObject> {
+    return this.#storeOf(side, groupKind(resource))?.values() ?? [];
+  }
+
   /** Where an app's AppMigration may be. The first that exists counts. */
   appMigrationNames(app: string): ObjectName[] {
     const name = appMigrationName(this.#setup.name, app);

@@ -8,6 +8,7 @@ import type { Decision } from '../decision.ts';
 import { conclude, onFreshReads, record, REFRESH } from '../decision.ts';
 import { objectionToCompletion, readTrackers } from '../manifests.ts';
 import { ensureMarkOfOpen } from '../marking.ts';
+import { areUnreferenced } from '../references.ts';
 import { ownNothing, remove } from '../removal.ts';
 import type { Assessment } from '../status.ts';
 import { afterSync } from '../sync.ts';
@@ -60,7 +61,7 @@ export function completionDue(app: RecordedApp): Decision {
     }
     const isSafe =
       app.originals.length === 0 ||
-      (isFenced(batch) && ownNothing(app, batch, app.originals) && knowsManifests(app, batch));
+      (areUnreferenced(app, batch) && isFenced(batch) && ownNothing(app, batch, app.originals) && knowsManifests(app, batch));
     return isSafe
       ? onFreshReads(app, record(app, { ...assessment, completing: true }))
       : carryOut(app, batch, assessment);
