@@ -121,7 +121,8 @@ export class ObjectConversion {
     const inGroup = converter.routes.filter(({ from }) => groupOf(from.apiVersion) === groupOf(apiVersion));
     if (inGroup.length === 0 || converter.routes.some(({ spec }) => spec.apiVersion === apiVersion)) return;
     const ofKind = inGroup.find(({ from }) => (from.kind ?? kind) === kind);
-    if (ofKind) {
+    if (kind === undefined) converter.leave(`${place}: is in the old group, but has no kind`);
+    else if (ofKind) {
       converter.leave(
         `${place}: is a ${kind} of ${apiVersion}, but the rules are for ${ofKind.from.apiVersion}`,
       );

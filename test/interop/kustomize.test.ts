@@ -134,6 +134,15 @@ describe('what cannot be converted is an error that names the file, and nothing 
     expect((await convert(folder, '-i', 'base', 'prod')).code).toBe(0);
   });
 
+  test('an overlay whose remote base is still on the old API', async () => {
+    const remote = scratchFolder(BASE);
+    const git = (...args) => run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: remote });
+    for (const args of [['init', '-q'], ['add', '.'], ['commit', '-qm', 'base']]) await git(...args);
+    const folder = scratchFolder({ ...RULES, ...overlay('prod', { ...resize, resources: [`file://${remote}//base`] }) });
+    const { stderr } = await convert(folder, '-i', 'prod');
+    expect(stderr).toMatch(/base is not in these folders[^]*prod\/kustomization.yaml: would build .*spec.replicas 2 where the rules give 9/);
+  });
+
   test('a tree when there is no Kustomize to check it with', async () => {
     const cwd = scratchFolder({ ...RULES, ...BASE });
     const bare = { PATH: cwd, XDG_CACHE_HOME: cwd, KUBEBUILDER_ASSETS: '' };

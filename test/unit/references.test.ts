@@ -166,6 +166,10 @@ describe('converting references', () => {
       );
     });
 
+    test('are refused where the rules compute the name that they select', async () => {
+      await expect(convert([flux({ kind: 'Store', name: 's' }, '/spec/url')])).rejects.toThrow("computes the target's name");
+    });
+
     test('get a note where the target is too vague to tell', async () => {
       const vague = flux({ name: 'w' }, '/spec/size');
       expect(await convert([vague])).toMatchObject({

@@ -76,6 +76,11 @@ export async function select(site: Site, selector: Selector): Promise<Selection>
   const destinations = possible.filter(
     ({ route }) => selector['group'] || (selector['kind'] && route.from.kind),
   );
+  const renaming = destinations.find(({ route }) => route.name ?? route.namespace);
+  if (renaming && (selector['name'] || selector['namespace'])) {
+    const why = `${renaming.route.field} computes the target's name from an object that is not in these files`;
+    throw cannotConvert(site, `${why}; name the target by hand, with its new group`);
+  }
   const unsure = possible.filter((each) => !destinations.includes(each)).map(({ route }) => route);
   return { selector, destinations, staying, unsure };
 }
