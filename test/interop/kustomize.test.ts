@@ -140,7 +140,7 @@ describe('what cannot be converted is an error that names the file, and nothing 
     for (const args of [['init', '-q'], ['add', '.'], ['commit', '-qm', 'base']]) await git(...args);
     const folder = scratchFolder({ ...RULES, ...overlay('prod', { ...resize, resources: [`file://${remote}//base`] }) });
     const { stderr } = await convert(folder, '-i', 'prod');
-    expect(stderr).toMatch(/base is not in these folders[^]*prod\/kustomization.yaml: would build .*spec.replicas 2 where the rules give 9/);
+    expect(stderr).toMatch(/base is not in these folders[^]*prod\/kustomization.yaml: would build no Widget/);
   });
 
   test('a tree when there is no Kustomize to check it with', async () => {

@@ -32,6 +32,7 @@ test('with the CRDs in the files it needs no cluster, and grants no more than th
     'w.example.com.shadow.dev widgets create,delete,get,list,patch,update,watch',
     'w.example.com.shadow.dev widgets/status update',
     'parts.example.com parts get,list,patch,watch',
+    'autoscaling horizontalpodautoscalers get,list',
   ]);
   expect(printed[1]?.['subjects']).toEqual([{ kind: 'ServiceAccount', name: 'mover', namespace: 'ops' }]);
   expect(stderr).toBe('');

@@ -50,7 +50,7 @@ function prepare(flags: Flags): Request['prepare'] {
 export function define(command: Command): void {
   withApps(command)
     .option('--export <folder>', 'save the originals there before they are deleted')
-    .option('--force', 'also complete apps whose manifests do not name the new API, or may not')
+    .option('--force', 'also complete apps that manifests or other objects still name on the old API, or may')
     .addOption(
       new Option(
         '--children <fate>',
