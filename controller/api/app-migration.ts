@@ -55,7 +55,9 @@ const spec = z.strictObject({
   force: z
     .boolean()
     .optional()
-    .describe('Lets the app be completed, or its Migration deleted, whatever its manifests or other objects name.'),
+    .describe(
+      'Lets the app be completed, or its Migration deleted, whatever its manifests or other objects name.',
+    ),
   resolve: side
     .optional()
     .describe('The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.'),

@@ -127,7 +127,9 @@ export class AppController {
       isBusy: () => !this.isIdle,
       namespace: options.rollbacksIn,
     });
-    this.#references = new ReferenceSearch(options.clients.Source, this.cache, (app) => this.#enqueue(app, 'other'));
+    this.#references = new ReferenceSearch(options.clients.Source, this.cache, (app) =>
+      this.#enqueue(app, 'scan'),
+    );
     this.proxyWatch = new ProxyWatch(options.setup, {
       ...options,
       onWatching: () => this.retryTroubled(),
@@ -206,7 +208,8 @@ export class AppController {
 
   /** Caught up and idle, with no reconcile waiting for a scan or to be tried again. */
   get isSettled(): boolean {
-    return this.caughtUp && this.isIdle && this.cache.children.scans.isIdle && this.#troubled.size === 0;
+    const awaitsScan = !this.cache.children.scans.isIdle || !this.#references.isIdle;
+    return this.caughtUp && this.isIdle && !awaitsScan && this.#troubled.size === 0;
   }
 
   get troubledApps(): string[] {

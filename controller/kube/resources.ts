@@ -27,7 +27,11 @@ export const PODS = namespaced('v1', 'Pod', 'pods');
 export const DEPLOYMENTS = namespaced('apps/v1', 'Deployment', 'deployments');
 export const STATEFUL_SETS = namespaced('apps/v1', 'StatefulSet', 'statefulsets');
 export const DAEMON_SETS = namespaced('apps/v1', 'DaemonSet', 'daemonsets');
-export const AUTOSCALERS = namespaced('autoscaling/v2', 'HorizontalPodAutoscaler', 'horizontalpodautoscalers');
+export const AUTOSCALERS = namespaced(
+  'autoscaling/v2',
+  'HorizontalPodAutoscaler',
+  'horizontalpodautoscalers',
+);
 export const ROLES = namespaced('rbac.authorization.k8s.io/v1', 'Role', 'roles');
 export const CLUSTER_ROLES = clusterScoped('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
 export const WEBHOOK_CONFIGURATIONS = [

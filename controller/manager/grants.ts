@@ -6,7 +6,15 @@ import { UserError } from '../data/errors.ts';
 import { valueAt } from '../data/path.ts';
 import type { Permission } from '../kube/rbac.ts';
 import { policyRules, RBAC_GROUP, READ } from '../kube/rbac.ts';
-import { AUTOSCALERS, CONFIG_MAPS, CRDS, LEASES, NAMESPACES, SECRETS, WEBHOOK_CONFIGURATIONS } from '../kube/resources.ts';
+import {
+  AUTOSCALERS,
+  CONFIG_MAPS,
+  CRDS,
+  LEASES,
+  NAMESPACES,
+  SECRETS,
+  WEBHOOK_CONFIGURATIONS,
+} from '../kube/resources.ts';
 import type { Resources } from '../migration/kinds.ts';
 import { discoverKinds } from '../migration/kinds.ts';
 import {

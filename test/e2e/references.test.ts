@@ -79,7 +79,11 @@ describe('complete', () => {
     metadata: { name: 'toy', namespace },
     spec: { maxReplicas: 2, scaleTargetRef },
   });
-  const named = (kind, name) => ({ apiVersion: 'old.example.com/v1', kind, metadata: { name, namespace: 'default' } });
+  const named = (kind, name) => ({
+    apiVersion: 'old.example.com/v1',
+    kind,
+    metadata: { name, namespace: 'default' },
+  });
   const scaling = (widgets, namespace) =>
     autoscaler(namespace, { apiVersion: widgets.old.resource.apiVersion, kind: 'Widget', name: 'w' });
 
@@ -98,10 +102,15 @@ describe('complete', () => {
     await toys.move(user, 'CutOver');
     const refused = await cluster.cli(['complete', 'toy', user, '--yes']);
     expect(refused.code).toBe(1);
-    expect(refused.stdout + refused.stderr).toMatch(/HorizontalPodAutoscaler.* set apiVersion: "new.example.com\/v1"/);
-    for (const original of [named('Toy', 'user'), named('Store', 's')]) expect(await cluster.get(original)).toBeDefined();
+    expect(refused.stdout + refused.stderr).toMatch(
+      /HorizontalPodAutoscaler.* set apiVersion: "new.example.com\/v1"/,
+    );
+    for (const original of [named('Toy', 'user'), named('Store', 's')])
+      expect(await cluster.get(original)).toBeDefined();
 
-    await cluster.apply(autoscaler('default', { apiVersion: 'new.example.com/v1', kind: 'Toy', name: 'user' }));
+    await cluster.apply(
+      autoscaler('default', { apiVersion: 'new.example.com/v1', kind: 'Toy', name: 'user' }),
+    );
     expect((await cluster.cli(['complete', 'toy', user, '--yes'])).code).toBe(0);
     await cluster.kubectl(['delete', 'pushers.old.example.com', 'p']);
     await toys.until(store, 'Completed');

@@ -136,9 +136,18 @@ describe('what cannot be converted is an error that names the file, and nothing 
 
   test('an overlay whose remote base is still on the old API', async () => {
     const remote = scratchFolder(BASE);
-    const git = (...args) => run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: remote });
-    for (const args of [['init', '-q'], ['add', '.'], ['commit', '-qm', 'base']]) await git(...args);
-    const folder = scratchFolder({ ...RULES, ...overlay('prod', { ...resize, resources: [`file://${remote}//base`] }) });
+    const git = (...args) =>
+      run('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd: remote });
+    for (const args of [
+      ['init', '-q'],
+      ['add', '.'],
+      ['commit', '-qm', 'base'],
+    ])
+      await git(...args);
+    const folder = scratchFolder({
+      ...RULES,
+      ...overlay('prod', { ...resize, resources: [`file://${remote}//base`] }),
+    });
     const { stderr } = await convert(folder, '-i', 'prod');
     expect(stderr).toMatch(/base is not in these folders[^]*prod\/kustomization.yaml: would build no Widget/);
   });

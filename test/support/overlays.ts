@@ -58,7 +58,12 @@ const builtin = (kind, fields) => ({ apiVersion: 'builtin', kind, metadata: { na
 const inline = (target, patch) => ({ patches: [{ target, patch: toYaml(patch) }] });
 const WIDGET = { group: 'bar.test', version: 'v1', kind: 'Widget' };
 
-const PORTS = { type: 'array', items: { type: 'object' }, 'x-kubernetes-patch-merge-key': 'name', 'x-kubernetes-patch-strategy': 'merge' };
+const PORTS = {
+  type: 'array',
+  items: { type: 'object' },
+  'x-kubernetes-patch-merge-key': 'name',
+  'x-kubernetes-patch-strategy': 'merge',
+};
 const WIDGET_SCHEMA = {
   type: 'object',
   properties: { spec: { type: 'object', properties: { ports: PORTS } } },
@@ -312,7 +317,10 @@ export const OVERLAYS = {
     },
   ],
   'a list that merges by an openapi schema': [
-    { openapi: { path: 'schema.json' }, ...inline(undefined, widget({ ports: [{ name: 'tls', num: 443 }] })) },
+    {
+      openapi: { path: 'schema.json' },
+      ...inline(undefined, widget({ ports: [{ name: 'tls', num: 443 }] })),
+    },
     { 'schema.json': JSON.stringify({ definitions: { 'v1.Widget': WIDGET_SCHEMA } }, null, 2) },
   ],
   "a generator's data": [

@@ -167,7 +167,9 @@ describe('converting references', () => {
     });
 
     test('are refused where the rules compute the name that they select', async () => {
-      await expect(convert([flux({ kind: 'Store', name: 's' }, '/spec/url')])).rejects.toThrow("computes the target's name");
+      await expect(convert([flux({ kind: 'Store', name: 's' }, '/spec/url')])).rejects.toThrow(
+        "computes the target's name",
+      );
     });
 
     test('get a note where the target is too vague to tell', async () => {

@@ -26,12 +26,17 @@ export function areUnreferenced(app: RecordedApp, batch: Batch): boolean {
 
 /** Nobody acts on an inactive object, and a child that cannot follow to a target cluster has its own fate. */
 function staysBehind(setup: Setup, { originals }: ReferenceQuestion, holder: KubeObject): boolean {
-  const isStranded = setup.remote && ownersOf(holder).some(({ uid }) => originals.some((each) => each.uid === uid));
+  const isStranded =
+    setup.remote && ownersOf(holder).some(({ uid }) => originals.some((each) => each.uid === uid));
   return !isTerminating(holder) && !isInactive(holder) && !isStranded;
 }
 
 /** One finding for each reference that would dangle once the originals are deleted. */
-export function danglingReferences(setup: Setup, question: ReferenceQuestion, holders: readonly KubeObject[]): Finding[] {
+export function danglingReferences(
+  setup: Setup,
+  question: ReferenceQuestion,
+  holders: readonly KubeObject[],
+): Finding[] {
   const originals = new Map(question.originals.map((original) => [original.key, original]));
   const inHolder = (holder: KubeObject): Finding[] =>
     findReferences(holder, oldNamesIn(setup)).flatMap((reference): Finding[] => {
@@ -40,9 +45,19 @@ export function danglingReferences(setup: Setup, question: ReferenceQuestion, ho
       const advice = adviceOn(setup.spec, holder, reference, original.successor);
       const fix = setup.isSourceKind(holder)
         ? 'cut its app over first'
-        : setup.remote ? 'move it to the target cluster, or delete it' : advice.fix;
+        : setup.remote
+          ? 'move it to the target cluster, or delete it'
+          : advice.fix;
       const message = `${advice.message}, which completing would delete`;
-      return [{ object: objectKey(holder), path: formatPath(reference.path), reason: 'StillReferenced', message, fix }];
+      return [
+        {
+          object: objectKey(holder),
+          path: formatPath(reference.path),
+          reason: 'StillReferenced',
+          message,
+          fix,
+        },
+      ];
     });
   return holders.filter((holder) => staysBehind(setup, question, holder)).flatMap(inHolder);
 }

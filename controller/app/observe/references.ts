@@ -91,7 +91,9 @@ export class ReferenceSearch {
     // The watch may not have shown the request of an app that waits.
     const covers = new Set([...this.#requests(), ...this.#waiting.values()]);
     const holders: Scan['holders'] = new MultiMap();
-    const unlisted = await this.#scan(setup, holders).catch((error: unknown) => [`the cluster (${messageOf(error)})`]);
+    const unlisted = await this.#scan(setup, holders).catch((error: unknown) => [
+      `the cluster (${messageOf(error)})`,
+    ]);
     const maxAge = unlisted.length > 0 ? MAX_AGE_IF_INCOMPLETE_MS : MAX_AGE_MS;
     this.#latest = { covers, holders, unlisted, expiresAt: Date.now() + maxAge };
     const waiting = [...this.#waiting.keys()];
@@ -118,7 +120,8 @@ export class ReferenceSearch {
     const note = (object: KubeObject, references: Reference[], resource: Resource): void => {
       const { name, namespace } = object.metadata;
       const holder = { resource, name, namespace };
-      for (const key of references.flatMap((each) => referentOf(each, namespace) ?? [])) holders.add(key, holder);
+      for (const key of references.flatMap((each) => referentOf(each, namespace) ?? []))
+        holders.add(key, holder);
     };
     const unlisted = await this.#searchOthers(setup, note);
     const old = oldNamesIn(setup);
@@ -142,7 +145,8 @@ export class ReferenceSearch {
       kinds = { resources: [...required.resources, ...autoscalers] };
     }
     const cached = new Set(localKinds(setup).map(({ resource }) => groupKind(resource)));
-    const skip = (resource: Resource): boolean => !canNameObjects(resource) || cached.has(groupKind(resource));
+    const skip = (resource: Resource): boolean =>
+      !canNameObjects(resource) || cached.has(groupKind(resource));
     const unlisted = await scanReferences(client, oldNamesIn(setup), visit, { kinds, skip });
     const requiredKinds = required?.resources.map(groupKind);
     return unlisted

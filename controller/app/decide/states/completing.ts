@@ -61,7 +61,10 @@ export function completionDue(app: RecordedApp): Decision {
     }
     const isSafe =
       app.originals.length === 0 ||
-      (areUnreferenced(app, batch) && isFenced(batch) && ownNothing(app, batch, app.originals) && knowsManifests(app, batch));
+      (areUnreferenced(app, batch) &&
+        isFenced(batch) &&
+        ownNothing(app, batch, app.originals) &&
+        knowsManifests(app, batch));
     return isSafe
       ? onFreshReads(app, record(app, { ...assessment, completing: true }))
       : carryOut(app, batch, assessment);
