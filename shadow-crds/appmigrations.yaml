@@ -106,7 +106,7 @@ spec:
                     - Orphan
                     - Delete
                 force:
-                  description: Lets the app be completed, or its Migration deleted, whatever its manifests name.
+                  description: Lets the app be completed, or its Migration deleted, whatever its manifests or other objects name.
                   type: boolean
                 resolve:
                   description: The side that wins a conflict. Source also lets a rollback discard edits. Cleared once used.

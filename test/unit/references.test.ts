@@ -1,4 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { migrationSpec } from '../../controller/api/migration.ts';
+import { danglingReferences } from '../../controller/app/decide/references.ts';
+import { createSetup } from '../../controller/app/model/setup.ts';
 import { formatPath } from '../../controller/data/path.ts';
 import { parseManifests, toYaml, toYamlStream } from '../../controller/data/yaml.ts';
 import { findReferences, oldNamesOf } from '../../controller/references/find.ts';
@@ -179,5 +182,66 @@ describe('converting references', () => {
         notes: [expect.stringContaining('writes spec.size')],
       });
     });
+  });
+});
+
+describe('what holds up a completion', () => {
+  const [REAL, SHADOW] = ['a.io/v1', 'a.io.shadow.dev/v1'];
+  const ref = (apiVersion) => ({ spec: { ref: { apiVersion, kind: 'Widget', name: 'w' } } });
+  const inShop = (apiVersion, kind, fields, metadata = {}) =>
+    object(apiVersion, kind, fields, { namespace: 'shop', ...metadata });
+
+  function blocks(from, to, standby, holder) {
+    const resource = (apiVersion) => ({
+      apiVersion,
+      kind: 'Widget',
+      plural: 'widgets',
+      namespaced: true,
+      hasStatus: false,
+      hasScale: false,
+    });
+    const spec = migrationSpec.parse({
+      resources: [{ from: { apiVersion: from, kind: 'Widget' }, to: [{ apiVersion: to }] }],
+      operators: { source: { standby }, target: { standby } },
+    });
+    const resources = { Source: [resource(from)], Target: [resource(to)] };
+    const setup = createSetup({
+      name: 'm',
+      uid: 'u',
+      generation: 1,
+      controllerNamespace: 'c',
+      spec,
+      resources,
+    });
+    const originals = [{ key: `Widget.${from.split('/')[0]} shop/w`, uid: 'w' }];
+    return danglingReferences(setup, { originals }, [holder]).length > 0;
+  }
+
+  const closed = { annotations: { 'shadowshift.dev/state': 'forwarding' } };
+  test.for([
+    ['another object', true, REAL, SHADOW, 'Label', inShop('b.io/v1', 'Holder', ref(REAL))],
+    [
+      'a namesake in another namespace',
+      false,
+      REAL,
+      SHADOW,
+      'Label',
+      inShop('b.io/v1', 'Holder', ref(REAL), { namespace: 'b' }),
+    ],
+    ['an active target', true, REAL, SHADOW, 'Label', inShop(SHADOW, 'Widget', ref(REAL))],
+    ['an active target behind the proxy', false, REAL, SHADOW, 'Proxy', inShop(SHADOW, 'Widget', ref(REAL))],
+    ["another app's original", false, REAL, SHADOW, 'Label', inShop(REAL, 'Widget', ref(REAL), closed)],
+    ['the real group, on the way home', false, SHADOW, REAL, 'Proxy', inShop('b.io/v1', 'Holder', ref(REAL))],
+    ['no group, on the way home', false, SHADOW, REAL, 'Proxy', inShop(REAL, 'Pusher', ref(undefined))],
+    [
+      'the shadow group, on the way home',
+      true,
+      SHADOW,
+      REAL,
+      'Proxy',
+      inShop('b.io/v1', 'Holder', ref(SHADOW)),
+    ],
+  ])('%s: %s', ([, expected, from, to, standby, holder]) => {
+    expect(blocks(from, to, standby, holder)).toBe(expected);
   });
 });
