@@ -291,6 +291,39 @@ describe.concurrent('the shadow group, as the new release sees it', () => {
     expect(await cluster.client.get(CRDS, { name: `gadgets.${GROUP}` })).toEqual(before[1]);
   });
 
+  test('a CRD in protobuf becomes a shadow CRD too', async () => {
+    const { caFile, server } = cluster.plane;
+    const plain = crd(kind(NEW.apiVersion, 'Cog'), FIELDS);
+    const versions = [...plain.spec.versions, { ...plain.spec.versions[0]!, name: 'v1', storage: false }];
+    const conversion = {
+      strategy: 'Webhook',
+      webhook: { conversionReviewVersions: ['v1'], clientConfig: { url: 'https://127.0.0.1:1' } },
+    };
+    const spec = { ...plain.spec, versions, conversion, names: { ...plain.spec.names, shortNames: ['cg'] } };
+    const path = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+    const encoded = await new Agent({ connect: { ca: readFileSync(caFile) } }).request({
+      origin: server,
+      method: 'POST',
+      path: `${path}?dryRun=All`,
+      headers: {
+        authorization: `Bearer ${cluster.plane.tokenOf()}`,
+        accept: PROTOBUF,
+        'content-type': 'application/json',
+      },
+      body: JSON.stringify({ ...plain, spec }),
+    });
+    const reply = await target.http('POST', path, Buffer.from(await encoded.body.arrayBuffer()), {
+      'content-type': PROTOBUF,
+    });
+    expect(reply.code, reply.text).toBe(201);
+    const stored = await cluster.client.get(CRDS, { name: `cogs.${GROUP}.shadow.dev` });
+    expect(stored?.['spec']).toMatchObject({
+      conversion: { strategy: 'None' },
+      versions: [{ name: 'v2', schema: plain.spec.versions[0]!.schema }],
+    });
+    expect(stored?.['spec']).not.toHaveProperty('names.shortNames');
+  });
+
   test('both releases hold the Lease of one name', async () => {
     await cluster.createNamespace('leases');
     for (const [holderIdentity, proxy] of Object.entries({ source, target })) {

@@ -1,0 +1,66 @@
+import { setImmediate } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import type { ProxyLease } from '../../controller/api/proxy-lease.ts';
+import { absentOperator, isDrained } from '../../controller/app/decide/proxies.ts';
+import type { App } from '../../controller/app/model/app.ts';
+import type { Member } from '../../controller/app/model/member.ts';
+import { Activity } from '../../controller/proxy/activity.ts';
+
+const type = { apiVersion: 'shop.example.com/v2', kind: 'Widget' };
+const metadata = {
+  namespace: 'shop',
+  name: 'web',
+  uid: 'u',
+  resourceVersion: '7',
+  annotations: { 'shadowshift.dev/state': 'draining' },
+};
+const member = {
+  kind: { side: 'Target', resource: type, operator: { standby: 'Proxy' } },
+  stored: { metadata },
+} as unknown as Member;
+const appWith = (leases: Partial<ProxyLease>[], comparesVersions = false) =>
+  ({
+    name: 'shop',
+    proxies: {
+      comparesVersions,
+      leases: leases.map((each) => ({ side: 'Target', watching: [type], drained: [], ...each })),
+    },
+  }) as unknown as App;
+
+test('a proxy reports an object as drained only after the writes that began before', async () => {
+  const activity = new Activity();
+  let finish = () => {};
+  void activity.writing(new Promise<void>((resolve) => (finish = resolve)));
+  activity.noteDrain(metadata, false);
+  void activity.writing(new Promise(() => {}));
+  await setImmediate();
+  expect(isDrained(appWith([{ drained: activity.report.drained }]), [member])).toBe(false);
+  finish();
+  await setImmediate();
+  expect(isDrained(appWith([{ drained: activity.report.drained }]), [member])).toBe(true);
+});
+
+test.each([
+  ['no proxy', [], false],
+  ['a receipt for an earlier version', [{ drained: ['u@6'] }], false],
+  ['a second proxy without a receipt', [{ drained: ['u@7'] }, {}], false],
+  ['a second proxy whose operator does not lead', [{ drained: ['u@7'] }, { watching: [] }], true],
+])('with %s, the drain ends early: %j gives %s', (_, leases, expected) => {
+  expect(isDrained(appWith(leases), [member])).toBe(expected);
+});
+
+const oldVersion = { watching: [{ ...type, apiVersion: 'shop.example.com/v1' }] };
+
+test.each([
+  ['watches every namespace', appWith([{}]), []],
+  [
+    'watches another namespace',
+    appWith([{ watching: [{ ...type, namespace: 'blog' }] }]),
+    ['OperatorAbsent'],
+  ],
+  ['is the outgoing one', appWith([{ side: 'Source' }]), ['OperatorAbsent']],
+  ['watches another version', appWith([oldVersion]), []],
+  ['is not upgraded yet, on the way home', appWith([oldVersion], true), ['OperatorAbsent']],
+])('a cutover, if the operator %s', (_, app, reasons) => {
+  expect(absentOperator(app, [member]).map(({ reason }) => reason)).toEqual(reasons);
+});
