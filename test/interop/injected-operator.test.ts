@@ -94,15 +94,12 @@ const volumes = {};
 async function expectVolumesKept() {
   for (const [app, volume] of Object.entries(volumes)) expect(await volumeOf(app), app).toEqual(volume);
 }
-/** The operator has lost sight of an app, and has tried to delete its volume. */
-const triesToDelete = (side, app, times = 1) =>
-  eventually(() => {
-    const attempts = pods[side]
-      .container('manager')
-      .stdout()
-      .match(new RegExp(`failed: DELETE \\S+/${app}/`, 'g'));
-    expect(attempts?.length).toBeGreaterThanOrEqual(times);
-  });
+/** Waits until the operator, which has lost sight of an app, is once more refused the delete of its volume. */
+async function triesToDelete(side, app) {
+  const refusals = () => pods[side].container('manager').stdout().match(new RegExp(`failed: DELETE \\S+/${app}/.*shadowshift`, 'g'))?.length ?? 0;
+  const earlier = refusals();
+  await eventually(() => refusals() > earlier);
+}
 
 beforeAll(async () => {
   await deploy(1, 'source');
@@ -209,13 +206,16 @@ test('no volume is lost when the proxy is down during a cutover, or at complete'
     await isRunBy(2, app);
     await apps.move(app, 'Completed');
   }
-  // The operator takes events in order, so it has by now seen all that there was to see of complete.
-  await cluster.apply(database(OLD, await cluster.createNamespace('late'), { size: '1Gi' }));
-  await isRunBy(1, 'late');
+  await triesToDelete('source', 'orders');
+  // A new proxy has never seen the originals.
+  await pods.source.restart('shadowshift-proxy');
+  for (const app of Object.keys(volumes)) await triesToDelete('source', app);
   await expectVolumesKept();
 });
 
 test('a Database that its user deletes still loses its volume', async () => {
+  await cluster.apply(database(OLD, await cluster.createNamespace('late'), { size: '1Gi' }));
+  await isRunBy(1, 'late');
   expect((await cluster.kubectl(['delete', 'databases.db.example.com', 'main', '-n', 'late'])).code).toBe(0);
   await eventually(async () => expect((await volumeOf('late')).deletionTimestamp).toBeDefined());
 });

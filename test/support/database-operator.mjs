@@ -80,13 +80,31 @@ async function reconcile({ metadata, spec, status }) {
 
 const known = new Map();
 
+const gone = new Set();
+
+/** As from a work queue, it is tried again until it succeeds or the Database is back. */
+async function cleanUp(path) {
+  try {
+    await call('DELETE', path);
+    gone.delete(path);
+  } catch (error) {
+    console.log(`failed: ${error.message}`);
+  }
+}
+setInterval(() => gone.forEach((path) => void cleanUp(path)), 500);
+
 async function handle(type, database) {
   const { uid, namespace, name } = database.metadata;
+  const path = volumePath(database.metadata);
   console.log(`${type} ${namespace}/${name}`);
-  if (type === 'DELETED') known.delete(uid);
-  else known.set(uid, database);
-  const work = type === 'DELETED' ? call('DELETE', volumePath(database.metadata)) : reconcile(database);
-  await work.catch((error) => console.log(`failed: ${error.message}`));
+  if (type === 'DELETED') {
+    known.delete(uid);
+    gone.add(path);
+    return cleanUp(path);
+  }
+  known.set(uid, database);
+  gone.delete(path);
+  await reconcile(database).catch((error) => console.log(`failed: ${error.message}`));
 }
 
 /** As client-go's informers do, it takes an object that a new list lacks for deleted. */
