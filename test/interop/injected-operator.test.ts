@@ -96,7 +96,11 @@ async function expectVolumesKept() {
 }
 /** Waits until the operator, which has lost sight of an app, is once more refused the delete of its volume. */
 async function triesToDelete(side, app) {
-  const refusals = () => pods[side].container('manager').stdout().match(new RegExp(`failed: DELETE \\S+/${app}/.*shadowshift`, 'g'))?.length ?? 0;
+  const refusals = () =>
+    pods[side]
+      .container('manager')
+      .stdout()
+      .match(new RegExp(`failed: DELETE \\S+/${app}/.*shadowshift`, 'g'))?.length ?? 0;
   const earlier = refusals();
   await eventually(() => refusals() > earlier);
 }
