@@ -46,9 +46,10 @@ export class Fence {
     this.#client = client;
     this.#name = input.name;
     this.#objects = [
+      // Ahead of the policy that is probed, so that it is in force before `return` upgrades a CRD.
+      ...originalsPolicy(input),
       ...objects,
       ...crdPolicy(input),
-      ...originalsPolicy(input),
       ...(input.remote ? [] : [...namePolicy(input), ...unawarePolicies(input)]),
     ];
     this.#hash = hash;

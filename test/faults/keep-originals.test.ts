@@ -23,7 +23,8 @@ class UnsplitFamily extends Family {
 
 /** One for each write of a handover that is tried. */
 const APPS = 14;
-const STEPS = /^(?!.*(dry-run|\/db))/;
+/** An app's hold is set only by its first rollback, and these apps take turns. */
+const STEPS = /^(?!PATCH appmigrations |.*(dry-run|\/db))/;
 
 const family = new UnsplitFamily('home');
 const rig = useRig({ family });
