@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { inParallel } from '../../controller/kube/parallel.ts';
 import { CLI } from '../support/process.ts';
 import { buildReleased } from '../support/released.ts';
 import { eventually } from '../support/wait.ts';
@@ -164,15 +165,15 @@ test('apps that the last release left in any phase, or in mid-handover, are roll
   await Promise.all(left.map(({ app }) => app.writer.round()));
 
   await upgrade();
-  await Promise.all(
-    left.map(async ({ app, goal, mend }) => {
-      await mend?.(app);
-      await app.rest();
-      const state = app.record?.spec?.['state'];
-      if (state === 'Mirrored') await app.move('CutOver');
-      if (state !== 'Completed') await app.move(goal);
-    }),
-  );
+  // A few at a time: the proxy shares this process, and polling every app at once starves it.
+  const carryOn = async ({ app, goal, mend }: Left) => {
+    await mend?.(app);
+    await app.rest();
+    const state = app.record?.spec?.['state'];
+    if (state === 'Mirrored') await app.move('CutOver');
+    if (state !== 'Completed') await app.move(goal);
+  };
+  await inParallel(left, carryOn, 6);
   for (const { app } of left) await app.verify();
   tally('upgrade: apps left by the last release', left.length);
 });
