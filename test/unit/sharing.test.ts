@@ -5,7 +5,7 @@ import { Slots } from '../../controller/app/slots.ts';
 import { inactiveSets } from '../../controller/fence/inactive-sets.ts';
 
 describe('a shared scan', () => {
-  beforeEach(() => void vi.useFakeTimers({ toFake: ['performance', 'setTimeout'] }));
+  beforeEach(() => void vi.useFakeTimers({ toFake: ['performance', 'setTimeout', 'clearTimeout'] }));
   afterEach(() => void vi.useRealTimers());
 
   /** Each scan takes 100 ms, and gives its number and its scopes. */
@@ -29,15 +29,27 @@ describe('a shared scan', () => {
     return { scans, ask, woken };
   }
 
-  test('serves those who asked before it began, and gives latecomers the next', async () => {
-    const { ask, woken } = scanner();
+  test('serves those who asked before it began, and gives latecomers the next once those are done', async () => {
+    const { scans, ask, woken } = scanner();
     expect(await Promise.all([ask('a'), ask('b')])).toEqual(['pending', 'pending']);
     await vi.advanceTimersByTimeAsync(50);
     await Promise.all([ask('late', 'a'), ask('a')]);
     await vi.advanceTimersByTimeAsync(60);
     expect([woken, await ask('a'), await ask('late', 'a')]).toEqual([['a', 'b'], '1: a,b', 'pending']);
+    await vi.advanceTimersByTimeAsync(200);
+    expect(woken).toEqual(['a', 'b']);
+    ['a', 'b'].forEach((app) => scans.forget(app));
     await vi.advanceTimersByTimeAsync(100);
     expect(await ask('late', 'a')).toBe('2: a');
+  });
+
+  test('that one slow app goes on using holds up the next only while it is fresh', async () => {
+    const { ask, woken } = scanner();
+    await ask('slow');
+    await vi.advanceTimersByTimeAsync(100);
+    await ask('next');
+    await vi.advanceTimersByTimeAsync(FRESH_MS + 200);
+    expect(woken).toEqual(['slow', 'next']);
   });
 
   test.for<[string, (scans: SharedScan<string, string>) => unknown, string]>([

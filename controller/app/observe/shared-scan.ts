@@ -16,6 +16,10 @@ export type ScanOptions<Scope, Result> = {
 
 type Served<Scope, Result> = { scopes: ReadonlySet<Scope>; result: Promise<Result>; endedAt: number };
 
+function isFresh({ endedAt }: { endedAt: number }): boolean {
+  return performance.now() - endedAt < FRESH_MS;
+}
+
 /** Runs one scan at a time, for all apps that wait. An app only ever gets one that began after it asked. */
 export class SharedScan<Scope, Result> {
   readonly #options: ScanOptions<Scope, Result>;
@@ -24,6 +28,7 @@ export class SharedScan<Scope, Result> {
   #waiting = new Map<string, readonly Scope[]>();
   #inScan = new Map<string, readonly Scope[]>();
   #isRunning = false;
+  #expiry: NodeJS.Timeout | undefined;
 
   constructor(options: ScanOptions<Scope, Result>) {
     this.#options = options;
@@ -37,39 +42,44 @@ export class SharedScan<Scope, Result> {
   /** Rejects as the scan did, or with `ScanPending`. */
   async resultFor(app: string, scopes: readonly Scope[]): Promise<Result> {
     const served = this.#served.get(app);
-    const isFresh = served !== undefined && performance.now() - served.endedAt < FRESH_MS;
-    if (isFresh && scopes.every((scope) => served.scopes.has(scope))) return served.result;
+    if (served && isFresh(served) && scopes.every((scope) => served.scopes.has(scope))) return served.result;
     this.#served.delete(app);
     if (!this.#inScan.has(app)) this.#waiting.set(app, scopes);
-    if (!this.#isRunning) void this.#run();
+    void this.#runIfDue();
     throw new ScanPending();
   }
 
   /** Call when a reconcile has ended in any other way: the app's next need calls for a new scan. */
   forget(app: string): void {
     for (const apps of [this.#waiting, this.#inScan, this.#served]) apps.delete(app);
+    void this.#runIfDue();
   }
 
   stop(): void {
     this.#stopping.abort();
+    clearTimeout(this.#expiry);
   }
 
-  async #run(): Promise<void> {
+  /** While apps still use a scan, the next would only take their share of the rate limit. */
+  async #runIfDue(): Promise<void> {
+    if (this.#isRunning || this.#waiting.size === 0 || [...this.#served.values()].some(isFresh)) return;
     const { signal } = this.#stopping;
     const options = this.#options;
     this.#isRunning = true;
-    while (this.#waiting.size > 0) {
-      await waitFor(() => !options.isBusy(), { timeoutMs: options.gatherMs(), intervalMs: 10, signal });
-      if (signal.aborted || this.#waiting.size === 0) break;
-      [this.#inScan, this.#waiting] = [this.#waiting, new Map<string, readonly Scope[]>()];
-      const scopes = new Set([...this.#inScan.values()].flat());
-      const result = options.scan(scopes);
-      await Promise.allSettled([result]);
-      const apps = [...this.#inScan.keys()];
-      this.#inScan.clear();
-      for (const app of apps) this.#served.set(app, { scopes, result, endedAt: performance.now() });
-      for (const app of apps) options.wake(app);
-    }
+    await waitFor(() => !options.isBusy(), { timeoutMs: options.gatherMs(), intervalMs: 10, signal });
+    if (signal.aborted) return;
+    [this.#inScan, this.#waiting] = [this.#waiting, new Map<string, readonly Scope[]>()];
+    const scopes = new Set([...this.#inScan.values()].flat());
+    const result = this.#inScan.size > 0 ? options.scan(scopes) : undefined;
+    await Promise.allSettled([result]);
+    const apps = [...this.#inScan.keys()];
+    this.#inScan.clear();
+    if (result) for (const app of apps) this.#served.set(app, { scopes, result, endedAt: performance.now() });
     this.#isRunning = false;
+    for (const app of apps) options.wake(app);
+    clearTimeout(this.#expiry);
+    // A timer may fire a little early.
+    this.#expiry = setTimeout(() => void this.#runIfDue(), FRESH_MS + 100).unref();
+    void this.#runIfDue();
   }
 }
