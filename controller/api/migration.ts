@@ -142,6 +142,10 @@ const migrationStatus = z.object({
     .optional()
     .describe('For each side with standby: Proxy. Absent while the Leases cannot be read.'),
   controllerNamespace: z.string().optional().describe('Where apps without a namespace of their own live.'),
+  controllerLease: z
+    .object({ namespace: z.string().describe('Its namespace.'), name: z.string().describe('Its name.') })
+    .optional()
+    .describe('The Lease that the controller renews. Without --leader-elect, its name ends in -unelected.'),
   targetClusterId: z.string().optional().describe("The UID of the target cluster's kube-system namespace."),
   sourceKinds: typeRefs.optional().describe('Every old kind that this Migration has taken on.'),
   targetKinds: typeRefs.optional().describe('Every new kind that this Migration has written to.'),

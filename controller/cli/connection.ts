@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { KubeClient } from '../kube/client.ts';
 import type { ConnectOptions } from '../kube/config.ts';
@@ -14,6 +15,16 @@ export function withConnection(command: Command): Command {
       'a group to impersonate; can be repeated',
       (group, groups: string[] | undefined) => [...(groups ?? []), group],
     );
+}
+
+/** The flags again, for a suggested command to reach the same cluster as the same user. */
+export function connectionWords({ kubeconfig, context, as, asGroup = [] }: ConnectionFlags): string[] {
+  return [
+    ...(kubeconfig ? ['--kubeconfig', resolve(kubeconfig)] : []),
+    ...(context ? ['--context', context] : []),
+    ...(as ? ['--as', as] : []),
+    ...asGroup.flatMap((group) => ['--as-group', group]),
+  ];
 }
 
 /** Runs `work` with a client, and closes it whatever happens. */

@@ -12,13 +12,12 @@ import type {
   RolloutView,
   Tone,
 } from '../progress/view-types.ts';
-import { formatSeconds } from '../progress/wording.ts';
+import { formatSeconds, formatTime } from '../progress/wording.ts';
 import type { Colour } from './output.ts';
 import { paint, table } from './output.ts';
 import { progressBar } from './progress.ts';
 
 export const SHOWN_APPS = 20;
-const SHOWN_FAILURES = 5;
 
 const COLOURS: Record<Tone, Colour> = {
   neutral: 'dim',
@@ -66,6 +65,17 @@ function journeyBlock(steps: JourneyStep[]): Block {
   return ['Journey', table(rows)];
 }
 
+function proxiesBlock({ proxies }: MigrationView): Block {
+  const rows = proxies.map(({ side, state, pods, watching, refusedWrites }) => [
+    side,
+    badge(state),
+    `${pods ?? '-'}`,
+    `${refusedWrites ?? '-'}`,
+    summarize(watching),
+  ]);
+  return [rows.length > 0 && table([header('PROXY', 'STATE', 'PODS', 'REFUSED WRITES', 'WATCHING'), ...rows])];
+}
+
 function kindsBlock({ routes }: MigrationView): Block {
   const cells = ({ kind, version, total, blocked }: KindCount): string[] => [
     `${kind}/${version}`,
@@ -82,17 +92,17 @@ function rolloutBlock(rollout: RolloutView): Block {
   const rows = waves.map((wave) => [
     `${wave.current ? '▸' : ' '} ${wave.title}`,
     badge(wave.state),
-    `${wave.passed}/${wave.size} passed${wave.failed > 0 ? paint('red', `, ${wave.failed} failed`) : ''}`,
+    wave.failed > 0 ? paint('red', wave.counts) : wave.counts,
     paint('dim', wave.followedBy && `then ${wave.followedBy}`),
   ]);
-  const failures = rollout.failures.slice(-SHOWN_FAILURES);
+  const { failures } = rollout;
   const skipped = rollout.skipped.slice(0, 3).map(({ app, reason }) => `${app} (${reason})`);
   const moreSkipped = skippedCount > skipped.length ? ` and ${skippedCount - skipped.length} more` : '';
   const facts = [
     halt && [paint('red', 'Halted:'), halt],
     !halt && waitingFor && ['Waiting:', waitingFor],
     timeLeft && ['Time left:', timeLeft],
-    ...failures.map(({ app, message }) => [paint('red', 'Failed:'), `${app}: ${message}`]),
+    ...failures.map(({ app, at, message }) => [paint('red', 'Failed:'), oneLine(`${formatTime(at)}  ${app}: ${message}`)]),
     failureCount > failures.length && ['', `and ${failureCount - failures.length} before`],
     skippedCount > 0 && ['Skipped:', skipped.join(', ') + moreSkipped],
     unselectedCount > 0 && ['In no wave:', plural(unselectedCount, 'app')],
@@ -152,15 +162,18 @@ export function statusText(view: MigrationView, appLimit: number, now: number): 
   const phases = view.phases
     .filter(({ count }) => count > 0)
     .map((phase) => `${phase.count} ${badge(phase)}`);
+  const found = view.appsKnown ? '' : ', of those found so far';
   return paragraphs([
     [
       `Migration ${paint('bold', view.name)}: ${badge(view.state)}`,
-      isUnknown(view) ? 'Its apps are unknown' : `${progressBar(view.moved, view.total)} apps on the new API`,
+      isUnknown(view) ? 'Its apps are unknown' : `${progressBar(view.moved, view.total)} apps on the new API${found}`,
       phases.join(', '),
+      view.controller?.state === 'Unknown' && paint('dim', `Whether a controller is acting is unknown: ${view.controller.why}`),
     ],
     view.problems.map((problem) => paint('red', problem)),
     view.journey ? journeyBlock(view.journey) : [],
     isUnknown(view) ? [] : kindsBlock(view),
+    proxiesBlock(view),
     view.rollout ? rolloutBlock(view.rollout) : [],
     appsBlock(view.apps, appLimit, now),
     manifestsBlock(view.apps, appLimit, now),
@@ -205,6 +218,7 @@ export function diffText(app: AppView): string {
     [
       `App ${paint('bold', oneLine(app.name))}: ${badge(app.phase)}, ${count}`,
       app.findingCount === 0 && app.summary,
+      app.failure && paint('red', oneLine(`Failed at ${formatTime(app.failure.at)}: ${app.failure.message}`)),
       app.deployedBy.length > 0 && oneLine(`Manifests: ${app.manifests}, by ${summarize(app.deployedBy)}`),
       app.deployProblem && paint('yellow', oneLine(app.deployProblem)),
     ],
@@ -219,6 +233,14 @@ export function diffText(app: AppView): string {
     ...findingBlocks(app.declaredLosses),
     [app.lost.length > 0 && paint('yellow', 'The last rollback lost these edits:')],
     ...findingBlocks(app.lost),
+    [
+      app.paused.length > 0 && paint('yellow', 'Paused until the next cutover, since the old API has no place for them:'),
+      ...app.paused.map((object) => `  ${oneLine(object)}`),
+    ],
+    [
+      app.refusedDeletes.length > 0 && paint('yellow', 'Deletes that a proxy refused while the app was hidden from its operator:'),
+      ...app.refusedDeletes.map(({ at, object, side }) => oneLine(`  ${formatTime(at)}  ${object}, by the ${side.toLowerCase()} operator`)),
+    ],
     nextBlock(app.next),
   ]);
 }

@@ -17,7 +17,7 @@ export type { Cluster, User };
 export const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** One context: where to connect, as whom, and its namespace if it names one. */
-export type Access = { cluster: Cluster; user: User; namespace?: string };
+export type Access = { cluster: Cluster; user: User; namespace?: string; context?: string };
 
 type Section = 'cluster' | 'user' | 'context';
 type Kubeconfig = { currentContext: string | undefined } & Record<Section, Entry[]>;
@@ -123,7 +123,7 @@ function selectContext(configs: Kubeconfig[], wanted: string | undefined, source
     fail(`${source} has no ${section} "${context[section] ?? ''}", which the context "${chosen}" names`);
   const user = context.user ? readUser(named('user')) : { name: '' };
   const cluster = withScheme(readCluster(named('cluster')), user);
-  return { cluster, user, namespace: context.namespace || undefined };
+  return { cluster, user, namespace: context.namespace || undefined, context: chosen };
 }
 
 export function inClusterAccess(env: NodeJS.ProcessEnv, directory: string): Access | undefined {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import type { KubeObject, ObjectName } from '../api/object.ts';
+import type { Lease, LeaseSpec } from '../api/controller-lease.ts';
+import type { ObjectName } from '../api/object.ts';
 import { messageOf, UserError } from '../data/errors.ts';
 import { digest } from '../data/json.ts';
 import { sleep } from '../kube/backoff.ts';
@@ -8,15 +9,6 @@ import type { KubeClient } from '../kube/client.ts';
 import { isConflict, isNotFound, isTransient } from '../kube/errors.ts';
 import { nameKey } from '../kube/paths.ts';
 import { LEASES } from '../kube/resources.ts';
-
-type LeaseSpec = {
-  holderIdentity?: string;
-  leaseDurationSeconds?: number;
-  acquireTime?: string;
-  renewTime?: string;
-  leaseTransitions?: number;
-};
-type Lease = KubeObject & { spec?: LeaseSpec };
 
 export type ElectionOptions = {
   lease: Required<ObjectName>;
@@ -34,8 +26,12 @@ export function leaseName(labelSelector: string | undefined): string {
   return terms ? `shadowshift-${digest(terms, 10)}` : 'shadowshift';
 }
 
+export function newIdentity(): string {
+  return `${hostname()}_${randomUUID().slice(0, 8)}`;
+}
+
 /** Lease times must have six fractional digits. */
-function microTime(): string {
+export function microTime(): string {
   return new Date().toISOString().replace('Z', '000Z');
 }
 
@@ -44,7 +40,7 @@ function microTime(): string {
  * change seen, so the replicas' wall clocks need not agree.
  */
 export class Election {
-  readonly identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
+  readonly identity = newIdentity();
   readonly #client: KubeClient;
   readonly #options: ElectionOptions;
   readonly #retryMs: number;

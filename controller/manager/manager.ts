@@ -3,6 +3,7 @@ import type { AppMigration } from '../api/app-migration.ts';
 import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
+import type { ObjectName } from '../api/object.ts';
 import { DEFAULT_NAMESPACE } from '../api/object.ts';
 import { startFunctions } from '../functions/registrations.ts';
 import { Slots } from '../app/slots.ts';
@@ -19,6 +20,8 @@ import { Metrics } from '../telemetry/metrics.ts';
 import { cacheError } from '../progress/migration.ts';
 import { DEFAULTS } from './defaults.ts';
 import type { Endpoints } from '../telemetry/endpoints.ts';
+import { Pulse } from '../telemetry/pulse.ts';
+import { withoutElection } from './heartbeat.ts';
 import { serveEndpoints } from './http.ts';
 import { leaseName } from './leader.ts';
 import type { Work } from './leadership.ts';
@@ -57,6 +60,10 @@ function warningLogger(log: Logger): (warning: string) => void {
   return (warning) => log.warn({ warning }, 'the API server sent a warning');
 }
 
+function leaseOf({ namespace = DEFAULT_NAMESPACE, watchLabelSelector }: ManagerOptions): Required<ObjectName> {
+  return { namespace, name: leaseName(watchLabelSelector) };
+}
+
 /** Starts everything that writes, and returns how to stop it. */
 function startReconcilers(
   client: KubeClient,
@@ -71,6 +78,7 @@ function startReconcilers(
     client,
     migrations,
     controllerNamespace: options.namespace ?? DEFAULT_NAMESPACE,
+    controllerLease: leaseOf(options),
     remote: {
       qps: options.qps,
       timeoutMs: options.timeoutMs,
@@ -112,12 +120,10 @@ async function startWork(
   start: () => () => Promise<void>,
   options: ManagerOptions,
 ): Promise<Work> {
-  if (!options.leaderElect)
-    return { stop: start(), failed: new Promise(() => undefined), abandon: () => Promise.resolve() };
-  return whileLeading({
+  return (options.leaderElect ? whileLeading : withoutElection)({
     // A client of its own, so that a renewal never queues behind the work.
     leaseClient: await connect(options),
-    lease: { namespace: options.namespace ?? DEFAULT_NAMESPACE, name: leaseName(options.watchLabelSelector) },
+    lease: leaseOf(options),
     leaseSeconds: options.leaseSeconds ?? DEFAULTS.leaseSeconds,
     log: options.log,
     start,
@@ -151,6 +157,7 @@ export async function startManager(options: ManagerOptions): Promise<Manager> {
       ...options,
       ...stores,
       metrics,
+      pulse: new Pulse(client, stores),
       ready: () => cacheError(stores) === undefined,
     });
     await fillStores(...Object.values(stores));

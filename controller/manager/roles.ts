@@ -26,5 +26,9 @@ export const STANDING_ROLES = {
   election: [{ resource: LEASES, verbs: ['get', 'create', 'update'] }],
   /** Bound per namespace. It cannot create a record or write its status, which the fence reads. */
   team: [{ resource: APP_MIGRATIONS, verbs: [...READ, 'patch', 'update'] }],
-  viewer: [MIGRATIONS, APP_MIGRATIONS, MIGRATION_POLICIES].map((resource) => ({ resource, verbs: READ })),
+  viewer: [
+    ...[MIGRATIONS, APP_MIGRATIONS, MIGRATION_POLICIES].map((resource) => ({ resource, verbs: READ })),
+    // To tell whether a controller is acting.
+    { resource: LEASES, verbs: ['get'] },
+  ],
 } satisfies Record<string, Permission[]>;

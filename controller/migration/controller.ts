@@ -18,6 +18,7 @@ export type MigrationControllerOptions = {
   shared: SharedContext;
   migrations: Store<Migration>;
   controllerNamespace: string;
+  controllerLease: ReconcilerContext['controllerLease'];
   remote?: RemoteOptions;
 };
 

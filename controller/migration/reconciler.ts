@@ -35,6 +35,7 @@ export type ReconcilerContext = {
   shared: SharedContext;
   migrations: Store<Migration>;
   controllerNamespace: string;
+  controllerLease: MigrationStatus['controllerLease'];
   remote?: RemoteOptions;
   /** Runs `task` while no other Migration is claiming kinds. */
   exclusively<T>(task: () => Promise<T>): Promise<T>;
@@ -141,7 +142,9 @@ export class MigrationReconciler {
     if (isTerminating(migration) && this.appController?.isSettled && !this.appController.cache.hasLeftovers)
       return this.#standDown(migration);
     const state = this.#state();
-    await this.#report(migration, progress(migration, state, Date.now()));
+    // A Migration whose spec was never accepted names no Lease yet.
+    const controllerLease = migration.status?.controllerLease ?? this.#context.controllerLease;
+    await this.#report(migration, { ...progress(migration, state, Date.now()), controllerLease });
     if (this.#startFailure !== undefined) return { type: 'wait', ms: RESTART_MS };
     return state.stall ? { type: 'wait', ms: RECHECK_MS } : { type: 'done' };
   }
@@ -186,7 +189,7 @@ export class MigrationReconciler {
   }
 
   async #prepare(stored: Migration): Promise<Migration> {
-    const { client, controllerNamespace, migrations } = this.#context;
+    const { client, controllerNamespace, controllerLease, migrations } = this.#context;
     const version = `${stored.metadata.uid} ${stored.metadata.generation}`;
     const isDue = this.#state().stall !== undefined && Date.now() >= this.#preparedAt + RECHECK_MS;
     const isLoose =
@@ -215,6 +218,7 @@ export class MigrationReconciler {
           migrations.remember(migration);
           migration = await this.#report(migration, {
             ...acceptance(setup),
+            controllerLease,
             targetClusterId: this.#cluster.id,
           });
         }

@@ -4,6 +4,7 @@ import { trackerKey } from '../api/deploy-tools.ts';
 import type { Finding } from '../api/finding.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
 import type { Migration } from '../api/migration.ts';
+import type { RolloutFailure } from '../api/rollout-status.ts';
 import { getOwn } from '../data/json.ts';
 import { plural } from '../data/text.ts';
 import {
@@ -11,24 +12,30 @@ import {
   deploysOldManifests,
   isCutOver,
   isIrreversible,
+  isStuck,
   mainReason,
   manifestsOf,
   oldManifestAt,
   phaseOf,
 } from './app.ts';
-import { nextForApp } from './next-steps.ts';
-import type { AppRow, AppView, FindingView } from './view-types.ts';
+import { nextForApp } from './app-steps.ts';
+import { causeOfFailure, failureView, rolloutFailureOf } from './failures.ts';
+import { aimed } from './steps.ts';
+import type { AppRow, AppView, Badge, FindingView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
 import { phaseBadge } from './wording.ts';
+
+const FAILED: Badge = { label: 'Failed', tone: 'bad' };
 
 function noteOf(migration: Migration, app: AppMigration): string {
   const { spec, status } = app;
   const findings = status?.findingCount ?? 0;
-  const failure = migration.status?.rollout?.failures.findLast((entry) => entry.app === spec.app);
+  const failure = rolloutFailureOf(migration, app);
   const resting = phaseOf(app) === 'Verified' || phaseOf(app) === 'CutOver' || phaseOf(app) === 'Blocked';
   const asked = spec.state === 'Completed' || (spec.state === 'CutOver') !== (status?.active === 'Target');
   const problem = deployProblemOf(app)?.reason;
   const notes = [
+    isStuck(app) && 'stuck, and closed to writes',
     findings > 0 && `${mainReason(app) ?? 'Blocked'}, ${plural(findings, 'finding')}`,
     failure &&
       spec.state === 'Mirrored' &&
@@ -42,6 +49,7 @@ function noteOf(migration: Migration, app: AppMigration): string {
     deploysOldManifests(app) && 'deploys old manifests',
     problem && (problem === 'Removed' ? 'removed from its manifests' : 'differs from its manifests'),
     status?.refusedDeletes && `${plural(status.refusedDeletes.length, 'delete')} refused`,
+    status?.paused && `${plural(status.paused.length, 'object')} paused`,
     spec.hold && phaseOf(app) !== 'Completed' && 'held',
   ];
   return notes.filter(Boolean).join('; ');
@@ -65,6 +73,7 @@ export function appRow(migration: Migration, app: AppMigration): AppRow {
     objects: active.reduce((sum, { total }) => sum + total, 0),
     children: status?.children ?? 0,
     findingCount: status?.findingCount ?? 0,
+    stuck: isStuck(app),
     note: noteOf(migration, app),
     since: status?.timeline?.at(-1)?.at,
     oldManifestAt: oldManifestAt(app),
@@ -81,14 +90,29 @@ function findingView(finding: Finding, values: boolean): FindingView {
   return { object, path, reason, message: getOwn<string>(FINDING_REASONS, reason) ?? reason, fix };
 }
 
-export function appView(migration: Migration, app: AppMigration, { values }: ViewOptions): AppView {
+function timelineOf({ status }: AppMigration, failure: RolloutFailure | undefined, values: boolean): AppView['timeline'] {
+  const entries = (status?.timeline ?? []).map(({ at, phase, reason }) => ({
+    at,
+    phase: phaseBadge(phase),
+    // A reason is meant to be one word; anything longer might quote a value.
+    reason: values || /^[A-Za-z]+$/.test(reason) ? reason : '',
+  }));
+  if (!failure) return entries;
+  const failed = { at: failure.at, phase: FAILED, reason: causeOfFailure(failure, values) };
+  return [failed, ...entries].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+}
+
+export function appView(migration: Migration, app: AppMigration, options: ViewOptions): AppView {
+  const { values } = options;
+  const failure = rolloutFailureOf(migration, app);
   const {
     conditions,
     findings = [],
     irreversible = [],
     declaredLosses = [],
     lastHandover,
-    timeline = [],
+    paused = [],
+    refusedDeletes = [],
   } = app.status ?? {};
   return {
     ...appRow(migration, app),
@@ -97,12 +121,10 @@ export function appView(migration: Migration, app: AppMigration, { values }: Vie
     irreversible: irreversible.map((finding) => findingView(finding, values)),
     declaredLosses: declaredLosses.map((finding) => findingView(finding, values)),
     lost: (lastHandover?.lost ?? []).map((finding) => findingView(finding, values)),
-    timeline: timeline.map(({ at, phase, reason }) => ({
-      at,
-      phase: phaseBadge(phase),
-      // A reason is meant to be one word; anything longer might quote a value.
-      reason: values || /^[A-Za-z]+$/.test(reason) ? reason : '',
-    })),
-    next: nextForApp(migration, app),
+    failure: failure && failureView(failure, values),
+    paused,
+    refusedDeletes,
+    timeline: timelineOf(app, failure, values),
+    next: aimed(nextForApp(migration, app, options.controller), options),
   };
 }

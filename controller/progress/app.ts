@@ -8,6 +8,10 @@ export function phaseOf({ status }: AppMigration): Phase {
   return status?.phase ?? 'Copying';
 }
 
+export function activeSideOf({ status }: AppMigration): Side {
+  return status?.phase === 'Completed' ? 'Target' : (status?.active ?? 'Source');
+}
+
 /** Whether the status reflects the present spec. */
 export function isObserved({ metadata, status }: AppMigration): boolean {
   return status !== undefined && status.observedGeneration === metadata.generation;
@@ -52,6 +56,22 @@ export function deploysOldManifests(appMigration: AppMigration): boolean {
 export function deployProblemOf({ status }: AppMigration): Condition | undefined {
   const condition = findCondition(status?.conditions, 'Deployed');
   return condition?.status === 'False' ? condition : undefined;
+}
+
+/** Tracked by a tool that does not deploy the new API alone, so that `complete` is refused. */
+export function awaitsManifests(appMigration: AppMigration): boolean {
+  return (appMigration.status?.trackers?.length ?? 0) > 0 && manifestsOf(appMigration) !== 'Target';
+}
+
+/** Closed on both sides after the commit, until the cause is gone or the opposite is asked for. */
+export function isStuck({ status }: AppMigration): boolean {
+  return status?.handover?.step === 'Committed' && (status.findingCount ?? 0) > 0;
+}
+
+/** Whether `diff` has something to show that a person should act on. */
+export function isInTrouble(appMigration: AppMigration): boolean {
+  const hasFindings = (appMigration.status?.findingCount ?? 0) > 0;
+  return hasFindings || isIrreversible(appMigration) || deployProblemOf(appMigration) !== undefined;
 }
 
 export function handoverSeconds({ status }: AppMigration, now: number): number {

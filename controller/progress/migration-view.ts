@@ -2,20 +2,25 @@ import type { Side } from '../api/app-migration.ts';
 import { PHASES } from '../api/app-migration.ts';
 import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
+import type { Manifests } from '../api/deploy-tools.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired } from '../api/migration.ts';
 import type { TypeRef } from '../api/object.ts';
 import { groupKind, isTerminating, versionOf } from '../api/object.ts';
+import { plural, summarize } from '../data/text.ts';
 import { appRow } from './app-view.ts';
-import { deploysOldManifests, phaseOf } from './app.ts';
+import { activeSideOf, deploysOldManifests, isStuck, phaseOf } from './app.ts';
+import { describeAbsence } from './controller.ts';
 import { journeyOf } from './journey.ts';
-import { nextForMigration } from './next-steps.ts';
+import { nextForMigration } from './migration-steps.ts';
 import type { MigrationWithApps } from './migration.ts';
 import { countBy, hasFoundApps, stallOf, whyAppsUnknown } from './migration.ts';
+import { isOperatorAbsent, proxyViews } from './proxies.ts';
+import { aimed } from './steps.ts';
 import { rolloutView } from './rollout-view.ts';
 import type { AppRow, Badge, KindCount, MigrationView, RouteView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
-import { phaseBadge } from './wording.ts';
+import { aimCommandsIn, phaseBadge } from './wording.ts';
 
 /** One route per old kind, with every kind that it splits into, even those that have no object yet. */
 function routesOf({ migration, apps }: MigrationWithApps): RouteView[] {
@@ -42,11 +47,11 @@ function routesOf({ migration, apps }: MigrationWithApps): RouteView[] {
   return [...routes.values()];
 }
 
-function problemsOf(migration: Migration, values: boolean): string[] {
+function conditionProblems(migration: Migration, options: ViewOptions): string[] {
   if (isRetired(migration)) return [];
   if (migration.status === undefined) return ['No controller has looked at this Migration yet.'];
   const explain = (title: string, { message, reason }: Condition): string[] => [
-    `${title}: ${values ? message : reason}`,
+    `${title}: ${options.values ? aimCommandsIn(message, options) : reason}`,
   ];
   const stall = stallOf(migration);
   if (stall) return explain('Stalled', stall);
@@ -54,8 +59,40 @@ function problemsOf(migration: Migration, values: boolean): string[] {
   return ready?.status === 'False' && ready.reason !== 'Copying' ? explain('Not ready', ready) : [];
 }
 
-function stateOf({ migration, apps }: MigrationWithApps, moved: number): Badge {
+function problemsOf({ migration, apps }: MigrationWithApps, options: ViewOptions): string[] {
+  const absence = describeAbsence(options.controller, options.now);
+  const stuck = apps.filter(isStuck).map(({ spec }) => spec.app);
+  const unattended = (['Source', 'Target'] as const).flatMap((side) => {
+    const count = countBy(apps, (app) => activeSideOf(app) === side);
+    if (absence || isRetired(migration) || count === 0 || !isOperatorAbsent(migration, side)) return [];
+    return `No ${side.toLowerCase()} operator watches through a proxy, and its side has ${plural(count, 'active app')}.`;
+  });
+  return [
+    ...(absence ? [`${absence}. Nothing is mirrored, moved or checked, and this is what it last reported.`] : []),
+    ...conditionProblems(migration, options),
+    ...(stuck.length > 0 ? [`Stuck in a handover, and closed to writes: ${summarize(stuck)}.`] : []),
+    ...unattended,
+  ];
+}
+
+const MANIFEST_SIDES: Record<Manifests, Badge> = {
+  Source: { label: 'Old API', tone: 'ready' },
+  Target: { label: 'New API', tone: 'good' },
+  Both: { label: 'Both', tone: 'warning' },
+  Neither: { label: 'Neither', tone: 'bad' },
+  Unknown: { label: 'Out of sight', tone: 'neutral' },
+};
+
+function manifestCounts(rows: AppRow[]): MigrationView['manifests'] {
+  const tracked = rows.filter(({ deployedBy }) => deployedBy.length > 0);
+  return Object.entries(MANIFEST_SIDES)
+    .map(([side, badge]) => ({ ...badge, side, count: countBy(tracked, ({ manifests }) => manifests === side) }))
+    .filter(({ count }) => count > 0);
+}
+
+function stateOf({ migration, apps }: MigrationWithApps, moved: number, { controller }: ViewOptions): Badge {
   if (isRetired(migration)) return { label: 'Retired', tone: 'done' };
+  if (controller?.state === 'Absent') return { label: 'No controller', tone: 'bad' };
   if (isTerminating(migration)) return { label: 'Deleting', tone: 'warning' };
   if (migration.status === undefined) return { label: 'Pending', tone: 'neutral' };
   if (stallOf(migration)) return { label: 'Stalled', tone: 'bad' };
@@ -71,11 +108,11 @@ function stateOf({ migration, apps }: MigrationWithApps, moved: number): Badge {
 
 export function migrationView(records: MigrationWithApps, options: ViewOptions): MigrationView {
   const { migration, apps } = records;
-  const { conditions, rollout } = migration.status ?? {};
-  const moved = countBy(apps, (app) => app.status?.active === 'Target' || phaseOf(app) === 'Completed');
+  const rows = apps.map((app) => appRow(migration, app));
+  const moved = countBy(apps, (app) => activeSideOf(app) === 'Target');
   return {
     name: migration.metadata.name,
-    state: stateOf(records, moved),
+    state: stateOf(records, moved, options),
     appsKnown:
       isRetired(migration) || (migration.status !== undefined && whyAppsUnknown(migration) === undefined),
     total: apps.length,
@@ -84,22 +121,26 @@ export function migrationView(records: MigrationWithApps, options: ViewOptions):
       ...phaseBadge(phase),
       count: countBy(apps, (app) => phaseOf(app) === phase),
     })),
-    fenceLive: findCondition(conditions, 'FenceLive')?.status === 'True',
-    problems: problemsOf(migration, options.values),
+    fenceLive: findCondition(migration.status?.conditions, 'FenceLive')?.status === 'True',
+    problems: problemsOf(records, options),
+    controller: options.controller,
+    proxies: proxyViews(migration, options.controller),
+    manifests: manifestCounts(rows),
+    pausedCount: countBy(apps, ({ status }) => status?.paused !== undefined),
     routes: routesOf(records),
-    rollout: rollout && rolloutView(rollout, options),
+    rollout: rolloutView(records, options),
     oldManifestCount: countBy(apps, deploysOldManifests),
     journey: journeyOf(records),
-    next: nextForMigration(records),
-    apps: apps.map((app) => appRow(migration, app)),
+    next: aimed(nextForMigration(records, options.controller), options),
+    apps: rows,
   };
 }
 
 const URGENCY = ['Blocked', 'RollingBack', 'CuttingOver', 'Completing'];
 
-/** Blocked apps, then moving ones, then those with a note. Name order is kept within each group. */
+/** Stuck and blocked apps, then moving ones, then those with a note. Name order is kept within each group. */
 export function urgentFirst(rows: AppRow[]): AppRow[] {
-  const rank = ({ phase, note }: AppRow): number =>
-    URGENCY.includes(phase.label) ? URGENCY.indexOf(phase.label) : URGENCY.length + Number(note === '');
+  const rank = ({ phase, note, stuck }: AppRow): number =>
+ stuck ? -1 :     URGENCY.includes(phase.label) ? URGENCY.indexOf(phase.label) : URGENCY.length + Number(note === '');
   return rows.toSorted((a, b) => rank(a) - rank(b));
 }

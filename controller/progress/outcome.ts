@@ -4,8 +4,10 @@ import { RESUME_ANNOTATION } from '../api/rollout-status.ts';
 import { summarize } from '../data/text.ts';
 import { phaseOf } from './app.ts';
 import { hasArrived } from './arrival.ts';
+import { describeAbsence } from './controller.ts';
 import type { MigrationWithApps } from './migration.ts';
 import { hasFoundApps, isMigrationObserved, stallOf, whyAppsUnknown } from './migration.ts';
+import type { ControllerView } from './view-types.ts';
 
 type Result = { result: 'Succeeded' | 'Failed' | 'Waiting'; message: string };
 export type Outcome = Result & { done: number; total: number };
@@ -58,11 +60,12 @@ function resultOf(group: MigrationWithApps, now: number): Result {
 }
 
 /** What `status --wait` makes of the present. A status that predates the spec, or a failed read, decides nothing. */
-export function outcomeOf(group: MigrationWithApps, now: number, readError?: Error): Outcome {
+export function outcomeOf(group: MigrationWithApps, now: number, readError?: Error, controller?: ControllerView): Outcome {
   const { migration, apps } = group;
   const done = apps.filter((app) =>
     migration.spec.policy === undefined ? hasArrived(app) : app.status?.active === 'Target',
   );
   const result = readError ? waiting(`cannot read the cluster: ${readError.message}`) : resultOf(group, now);
-  return { ...result, done: done.length, total: apps.length };
+  const absence = result.result === 'Waiting' && !readError && describeAbsence(controller, now);
+  return { ...(absence ? waiting(absence) : result), done: done.length, total: apps.length };
 }

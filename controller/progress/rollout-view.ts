@@ -1,8 +1,13 @@
-import type { RolloutFailure, RolloutPhase, RolloutStatus, WaveStatus } from '../api/rollout-status.ts';
+import type { Migration } from '../api/migration.ts';
+import type { RolloutPhase, RolloutStatus, WaveStatus } from '../api/rollout-status.ts';
 import { estimateSecondsLeft } from '../api/rollout-status.ts';
-import type { RolloutView, Tone, WaveView } from './view-types.ts';
+import { plural } from '../data/text.ts';
+import { failureView, rolloutFailuresOf } from './failures.ts';
+import type { MigrationWithApps } from './migration.ts';
+import { stallOf } from './migration.ts';
+import type { Badge, RolloutView, Tone, WaveView } from './view-types.ts';
 import type { ViewOptions } from './wording.ts';
-import { formatSeconds } from './wording.ts';
+import { aimCommandsIn, formatSeconds } from './wording.ts';
 
 const TONES: Record<RolloutPhase | WaveStatus['state'], Tone> = {
   Progressing: 'moving',
@@ -16,66 +21,71 @@ const TONES: Record<RolloutPhase | WaveStatus['state'], Tone> = {
   Done: 'good',
 };
 
-const GATE_VERDICTS = { Failed: 'failed', NoData: 'had no data', Error: 'could not be evaluated' } as const;
-
-const OUTCOMES: Record<RolloutFailure['outcome'], string> = {
-  RollingBack: 'rolling back',
-  RolledBack: 'rolled back',
-  Irreversible: 'not rolled back, since that would lose edits',
-  RollbackBlocked: 'its rollback is blocked',
-  Kept: 'since cut over by hand',
-};
-
-function failureMessage({ wave, gate, reason, value, outcome }: RolloutFailure, values: boolean): string {
-  const cause =
-    reason === 'NotCutOver' ? 'the cutover did not finish' : `gate "${gate}" ${GATE_VERDICTS[reason]}`;
-  return `${cause} in wave ${wave}${values && value ? ` (${value})` : ''}; ${OUTCOMES[outcome]}`;
+/** What keeps a rollout from moving, whatever its own status last said. */
+function standstillOf(migration: Migration, { phase }: RolloutStatus, { controller }: ViewOptions): Badge | undefined {
+  if (phase === 'Halted' || phase === 'Suspended') return { label: phase, tone: TONES[phase] };
+  if (phase === 'Succeeded') return undefined;
+  if (controller?.state === 'Absent') return { label: 'Stopped', tone: 'bad' };
+  return stallOf(migration) && { label: 'Stalled', tone: 'bad' };
 }
 
-function waveView(wave: WaveStatus, number: number, rollout: RolloutStatus): WaveView {
+function waveView(wave: WaveStatus, number: number, rollout: RolloutStatus, standstill?: Badge): WaveView {
   const { name, state, size, passed, moving, failed, soakSeconds, approval } = wave;
+  const current = number === rollout.wave && state !== 'Done';
+  const waiting = Math.max(0, size - passed - moving);
+  const parts = Object.entries({ passed, failed, moving, waiting }).filter(([, count]) => count > 0);
+  const total = plural(passed + failed + moving + waiting, 'app');
   return {
     title: name ? `Wave ${number}: ${name}` : `Wave ${number}`,
-    state: { label: state, tone: TONES[state] },
-    current: number === rollout.wave && state !== 'Done',
+    state: (current && standstill) || { label: state, tone: TONES[state] },
+    current,
     size,
     passed,
     moving,
     failed,
+    waiting,
+    counts: parts.length > 0 ? `${total}: ${parts.map(([word, count]) => `${count} ${word}`).join(', ')}` : total,
     followedBy: [soakSeconds > 0 && `soak ${formatSeconds(soakSeconds)}`, approval && 'approval']
       .filter(Boolean)
       .join(', '),
   };
 }
 
-function waitingText({ waitingFor, wave }: RolloutStatus, { values, now }: ViewOptions): string | undefined {
+function waitingText({ waitingFor, wave }: RolloutStatus, options: ViewOptions): string | undefined {
   if (!waitingFor) return undefined;
-  const { message, detail, until } = waitingFor;
-  if (until) return `wave ${wave} soaks for another ${formatSeconds((Date.parse(until) - now) / 1000)}`;
-  return values && detail ? `${message}: ${detail}` : message;
+  if (options.controller?.state === 'Absent') return 'for a controller; no gate is checked meanwhile';
+  const { detail, until } = waitingFor;
+  if (until) {
+    const seconds = (Date.parse(until) - options.now) / 1000;
+    if (seconds < 1) return `wave ${wave} has soaked, and its last checks are due`;
+    return `wave ${wave} soaks for another ${formatSeconds(seconds)}`;
+  }
+  const message = aimCommandsIn(waitingFor.message, options);
+  return options.values && detail ? `${message}: ${detail}` : message;
 }
 
 function roughly(seconds: number): string {
   return formatSeconds(seconds > 120 ? Math.round(seconds / 60) * 60 : seconds);
 }
 
-export function rolloutView(rollout: RolloutStatus, options: ViewOptions): RolloutView {
+export function rolloutView(group: MigrationWithApps, options: ViewOptions): RolloutView | undefined {
+  const rollout = group.migration.status?.rollout;
+  if (!rollout) return undefined;
   const { policy, phase, waves, failureCount, skippedCount, unselectedCount } = rollout;
-  const secondsLeft = estimateSecondsLeft(rollout, options.now);
+  const standstill = standstillOf(group.migration, rollout, options);
+  const failures = rolloutFailuresOf(group).map((failure) => failureView(failure, options.values));
+  const secondsLeft = standstill ? undefined : estimateSecondsLeft(rollout, options.now);
   const approvals = waves.some((wave) => wave.approval && wave.state !== 'Done');
   return {
     policy,
-    phase: { label: phase, tone: TONES[phase] },
-    waves: waves.map((wave, index) => waveView(wave, index + 1, rollout)),
+    phase: standstill ?? { label: phase, tone: TONES[phase] },
+    waves: waves.map((wave, index) => waveView(wave, index + 1, rollout, standstill)),
     waitingFor: waitingText(rollout, options),
-    halt: rollout.halt?.message,
+    halt: rollout.halt && aimCommandsIn(rollout.halt.message, options),
     secondsLeft,
     timeLeft: secondsLeft ? `about ${roughly(secondsLeft)}${approvals ? ', plus approvals' : ''}` : undefined,
-    failures: rollout.failures.map((failure) => ({
-      app: failure.app,
-      message: failureMessage(failure, options.values),
-    })),
-    failureCount,
+    failures,
+    failureCount: Math.max(failureCount, failures.length),
     skipped: rollout.skipped.map(({ app, reason }) => ({ app, reason })),
     skippedCount,
     unselectedCount,

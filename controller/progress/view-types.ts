@@ -4,6 +4,17 @@ export type Tone = 'neutral' | 'ready' | 'moving' | 'good' | 'done' | 'warning' 
 export type Badge = { label: string; tone: Tone };
 export type NextStep = { why: string; command: string };
 
+export type ControllerView =
+  | { state: 'Acting' }
+  /** `podsIn` is the namespace of a controller that took part in an election, as the chart's does. */
+  | { state: 'Absent'; since: string; podsIn?: string }
+  | { state: 'Unknown'; why: string };
+
+export type FailureView = { app: string; at: string; gate?: string; value?: string; message: string };
+
+/** The counts are absent while its state is unknown. */
+export type ProxyView = { side: string; state: Badge; pods?: number; watching: string[]; refusedWrites?: number };
+
 export type FindingView = {
   object: string;
   path?: string;
@@ -23,6 +34,8 @@ export type AppRow = {
   objects: number;
   children: number;
   findingCount: number;
+  /** Its handover is committed and cannot finish, so it takes no writes. */
+  stuck: boolean;
   /** What sets this app apart, in a few words. Empty if nothing does. */
   note: string;
   since?: string;
@@ -45,6 +58,11 @@ export type AppView = AppRow & {
   declaredLosses: FindingView[];
   /** Edits that the last handover, a rollback, lost. */
   lost: FindingView[];
+  /** Why the policy gave it up. */
+  failure?: FailureView;
+  /** Objects of the new API that a rollback could give no source, and that no operator acts on. */
+  paused: string[];
+  refusedDeletes: { object: string; side: string; at: string }[];
   timeline: { at: string; phase: Badge; reason: string }[];
   next: NextStep[];
 };
@@ -60,6 +78,10 @@ export type WaveView = {
   passed: number;
   moving: number;
   failed: number;
+  /** Those that it has yet to take. */
+  waiting: number;
+  /** All of these in words. Other apps take the place of those that fail, so the total is `size` plus `failed`. */
+  counts: string;
   /** The soak and the approval that follow it. */
   followedBy: string;
 };
@@ -72,7 +94,7 @@ export type RolloutView = {
   halt?: string;
   secondsLeft?: number;
   timeLeft?: string;
-  failures: { app: string; message: string }[];
+  failures: FailureView[];
   failureCount: number;
   skipped: { app: string; reason: string }[];
   skippedCount: number;
@@ -100,6 +122,13 @@ export type MigrationSummary = {
   phases: (Badge & { count: number })[];
   fenceLive: boolean;
   problems: string[];
+  /** Absent if the Migration is retired, or no controller of this version has seen it. */
+  controller?: ControllerView;
+  proxies: ProxyView[];
+  /** The apps that a tool deploys, by the side that their manifests name. */
+  manifests: (Badge & { side: string; count: number })[];
+  /** Apps with paused objects. */
+  pausedCount: number;
   routes: RouteView[];
   rollout?: RolloutView;
   /** Both legs, if this Migration is one of two. */
@@ -115,7 +144,14 @@ export type PageData = {
   valuesShown: boolean;
   /** Set while the cluster cannot be read, and the rest is the last that was known. */
   stale?: string;
+  /** With `stale`: how old the rest is. Absent if nothing is known yet, and the rest is empty. */
+  ageSeconds?: number;
+  /** The kubeconfig context, if the page is served through one. */
+  context?: string;
   migrations: string[];
+  tabs: { name: string; state: Badge }[];
+  /** What to do in a cluster that has no Migration. */
+  firstSteps?: NextStep[];
   migration?: MigrationSummary;
   table: { rows: AppRow[]; matches: number; offset: number; pageSize: number };
   app?: AppView;

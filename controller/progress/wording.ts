@@ -1,9 +1,15 @@
 import type { Migration } from '../api/migration.ts';
 import type { Phase } from '../api/app-migration.ts';
-import type { Badge, Tone } from './view-types.ts';
+import type { Badge, ControllerView, Tone } from './view-types.ts';
 
-/** Whether text that may quote field values is shown. It never is to a reader who has not authenticated. */
-export type ViewOptions = { values: boolean; now: number };
+export type ViewOptions = {
+  /** Whether text that may quote field values is shown. It never is to a reader who has not authenticated. */
+  values: boolean;
+  now: number;
+  controller?: ControllerView;
+  /** The flags, such as --context, that aim a command at the cluster shown. */
+  connection?: string[];
+};
 
 const PHASE_TONES: Record<Phase, Tone> = {
   Copying: 'neutral',
@@ -37,17 +43,25 @@ export function formatSeconds(seconds: number): string {
     .join('');
 }
 
+export function formatTime(at: string): string {
+  const time = new Date(at);
+  return Number.isNaN(time.getTime()) ? at : `${time.toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+}
+
 function quote(word: string): string {
-  return /^[\w./:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+  return /^\w[\w./:@%+,=-]*$|^[\w./:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 /** A command that is safe to paste into a shell, whatever the app is called. */
-export function commandLine(verb: string, names: string[], flags: string[] = []): string {
-  const quoted = names.map(quote);
-  const words = names.some((name) => name.startsWith('-'))
-    ? [...flags, '--', ...quoted]
-    : [...quoted, ...flags];
-  return ['shadowshift', verb, ...words].join(' ');
+export function commandLine(verb: string, names: string[], flags: string[] = [], program = 'shadowshift'): string {
+  const words = names.some((name) => name.startsWith('-')) ? [...flags, '--', ...names] : [...names, ...flags];
+  return [program, verb, ...words.map(quote)].join(' ');
+}
+
+/** Aims the commands that one of the controller's messages names at the cluster shown. */
+export function aimCommandsIn(message: string, { connection = [] }: ViewOptions): string {
+  const commands = /\bshadowshift (approve|resume|diff|complete|rollback)(?= )/g;
+  return message.replaceAll(commands, (start) => [start, ...connection.map(quote)].join(' '));
 }
 
 export function whatCompleteDeletes({ spec }: Migration): string {

@@ -1,14 +1,8 @@
 import type { PolicySpec } from '../api/policy.ts';
 import type { RolloutFailure, RolloutStatus } from '../api/rollout-status.ts';
 import { plural, summarize } from '../data/text.ts';
+import { outcomeOfFailure } from '../progress/failures.ts';
 import type { StagedApp } from './stage.ts';
-
-function outcomeOf({ app, stage }: StagedApp): RolloutFailure['outcome'] {
-  if (app.state !== 'Mirrored') return 'Kept';
-  if (stage !== 'RollingBack') return 'RolledBack';
-  if (!app.observed || app.inHandover || app.phase !== 'Blocked') return 'RollingBack';
-  return app.irreversible ? 'Irreversible' : 'RollbackBlocked';
-}
 
 /** Oldest first. With `resumes`, only those since that resume. */
 export function failuresOf(entries: readonly StagedApp[], resumes?: number): RolloutFailure[] {
@@ -16,7 +10,7 @@ export function failuresOf(entries: readonly StagedApp[], resumes?: number): Rol
     const { stamp } = entry;
     if (stamp?.result !== 'Failed' || (resumes !== undefined && stamp.resumes !== resumes)) return [];
     const { wave, gate, reason = 'Failed', value, since } = stamp;
-    return [{ app: entry.app.app, wave, gate, reason, value, at: since, outcome: outcomeOf(entry) }];
+    return [{ app: entry.app.app, wave, gate, reason, value, at: since, outcome: outcomeOfFailure(entry.app) }];
   });
   return failures.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
 }

@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
 import { UserError } from '../../data/errors.ts';
+import { loadAccess } from '../../kube/kubeconfig.ts';
 import type { Route } from '../../telemetry/listen.ts';
 import { listen } from '../../telemetry/listen.ts';
+import { Pulse } from '../../telemetry/pulse.ts';
 import { statusPage } from '../../telemetry/status-page.ts';
 import type { ConnectionFlags } from '../connection.ts';
-import { usingCluster, withConnection } from '../connection.ts';
+import { connectionWords, usingCluster, withConnection } from '../connection.ts';
 import { startCaches } from '../caches.ts';
 import { say } from '../output.ts';
 
@@ -20,16 +22,17 @@ async function dashboard(name: string | undefined, flags: Flags): Promise<void> 
   if (!/^\d+$/.test(flags.port) || Number(flags.port) > 65_535) {
     throw new UserError(`--port must be a number from 0 to 65535, but is "${flags.port}"`);
   }
-  await usingCluster(flags, async (client) => {
-    const stores = await startCaches(client, name);
-    const migrations = {
-      values: () =>
-        [...stores.migrations.values()].filter(({ metadata }) => (name ?? metadata.name) === metadata.name),
-      get error() {
-        return stores.migrations.error;
-      },
-    };
-    const page = statusPage({ migrations, apps: stores.apps }, { values: !flags.hideValues });
+  // By name, since the current context may change while the page is open.
+  const { context } = loadAccess(flags);
+  await usingCluster({ ...flags, context }, async (client) => {
+    const stores = await startCaches(client, name, { withSecondLeg: true });
+    const page = statusPage(stores, {
+      values: !flags.hideValues,
+      pulse: new Pulse(client, stores),
+      connection: connectionWords({ ...flags, context }),
+      context,
+      only: name,
+    });
     const listener = await listen(`127.0.0.1:${flags.port}`, '--port', [refuseOtherHosts, page]);
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
     say(`The status page is at ${listener.url}/ (Ctrl-C stops it)`);
@@ -40,7 +43,7 @@ async function dashboard(name: string | undefined, flags: Flags): Promise<void> 
 
 export function define(command: Command): void {
   command
-    .argument('[migration]', 'show only this Migration')
+    .argument('[migration]', 'show only this Migration, and its other leg')
     .option('--port <number>', 'the port on 127.0.0.1; 0 picks a free one', '0')
     .option('--hide-values', "leave out field values, as the controller's page does");
   withConnection(command).action(dashboard);

@@ -7,11 +7,13 @@ import { UserError } from '../../data/errors.ts';
 import { summarize } from '../../data/text.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasCode } from '../../kube/errors.ts';
+import { controllerLeaseOf } from '../../progress/controller.ts';
 import { appView } from '../../progress/app-view.ts';
 import type { MigrationWithApps } from '../../progress/migration.ts';
 import { groupByMigration, whyAppsUnknown } from '../../progress/migration.ts';
+import { ControllerLeases } from '../../telemetry/controller-leases.ts';
 import type { ConnectionFlags } from '../connection.ts';
-import { usingCluster, withConnection } from '../connection.ts';
+import { connectionWords, usingCluster, withConnection } from '../connection.ts';
 import { startCaches } from '../caches.ts';
 import type { OutputFlags } from '../output.ts';
 import { printData, say, withOutput } from '../output.ts';
@@ -61,8 +63,13 @@ async function find(client: KubeClient, name: string, app: string): Promise<Foun
 }
 
 async function diff(name: string, app: string, flags: ConnectionFlags & OutputFlags): Promise<void> {
-  const { migration, appMigration } = await usingCluster(flags, (client) => find(client, name, app));
-  const view = appView(migration, appMigration, { values: true, now: Date.now() });
+  const view = await usingCluster(flags, async (client) => {
+    const { migration, appMigration } = await find(client, name, app);
+    const lease = controllerLeaseOf(migration);
+    const controller = lease && (await new ControllerLeases(client).read(lease));
+    const options = { values: true, now: Date.now(), controller, connection: connectionWords(flags) };
+    return appView(migration, appMigration, options);
+  });
   const next = view.next.filter(({ command }) => !command.startsWith('shadowshift diff '));
   if (flags.output) printData(flags.output, { ...view, next });
   else say(diffText({ ...view, next }));

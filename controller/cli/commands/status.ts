@@ -7,9 +7,11 @@ import { outcomeOf } from '../../progress/outcome.ts';
 import type { MigrationWithApps } from '../../progress/migration.ts';
 import { cacheError, groupByMigration } from '../../progress/migration.ts';
 import type { Outcome } from '../../progress/outcome.ts';
-import { formatSeconds } from '../../progress/wording.ts';
+import type { MigrationView } from '../../progress/view-types.ts';
+import { formatSeconds, formatTime } from '../../progress/wording.ts';
+import { Pulse } from '../../telemetry/pulse.ts';
 import type { ConnectionFlags } from '../connection.ts';
-import { usingCluster, withConnection } from '../connection.ts';
+import { connectionWords, usingCluster, withConnection } from '../connection.ts';
 import { parseDuration } from '../duration.ts';
 import type { Stores } from '../caches.ts';
 import { startCaches } from '../caches.ts';
@@ -38,47 +40,69 @@ function read(stores: Stores, name: string | undefined): MigrationWithApps[] {
     : [readOne(stores, name)];
 }
 
-function textOf(groups: MigrationWithApps[], name: string | undefined, flags: Flags): string {
+type Reader = { stores: Stores; pulse: Pulse; flags: Flags };
+
+function viewsOf({ stores, pulse, flags }: Reader, name: string | undefined, now: number): MigrationView[] {
+  const options = { values: true, now, connection: connectionWords(flags) };
+  return read(stores, name).map((group) =>
+    migrationView(group, { ...options, controller: pulse.controllerOf(group.migration) }),
+  );
+}
+
+function textOf(reader: Reader, name: string | undefined): string {
   const now = Date.now();
-  const views = groups.map((group) => migrationView(group, { values: true, now }));
+  const views = viewsOf(reader, name, now);
   const [view] = views;
   return name !== undefined && view
-    ? statusText(view, flags.all ? Infinity : SHOWN_APPS, now)
+    ? statusText(view, reader.flags.all ? Infinity : SHOWN_APPS, now)
     : overviewText(views);
 }
 
-function print(groups: MigrationWithApps[], name: string | undefined, flags: Flags): void {
-  if (!flags.output) return say(textOf(groups, name, flags));
-  const views = groups.map((group) => migrationView(group, { values: true, now: Date.now() }));
-  printData(flags.output, name === undefined ? views : (views[0] ?? null));
+function print(reader: Reader, name: string | undefined): void {
+  const { output } = reader.flags;
+  if (!output) return say(textOf(reader, name));
+  const views = viewsOf(reader, name, Date.now());
+  printData(output, name === undefined ? views : (views[0] ?? null));
 }
 
-async function watch(stores: Stores, name: string | undefined, flags: Flags): Promise<never> {
+function staleness({ error, confirmedAt }: Pulse): string {
+  if (!error) return '';
+  const since = formatTime(new Date(confirmedAt).toISOString());
+  return `Cannot read the cluster, so this is as of ${since}: ${error.message}`;
+}
+
+async function watch(reader: Reader, name: string | undefined): Promise<never> {
+  const { stores, pulse, flags } = reader;
   let printed: string | undefined;
-  let warned = '';
+  let [warned, text] = ['', ''];
   for (; ; await sleep(REFRESH_MS)) {
-    const groups = read(stores, name);
-    const error = cacheError(stores);
-    const warning = error ? `Cannot read the cluster, so this may be out of date: ${error.message}` : '';
+    void pulse.check();
+    const warning = staleness(pulse);
+    // A cache that is being listed again holds a part of the apps.
+    const isWhole = cacheError(stores) === undefined;
     if (process.stdout.isTTY && !flags.output) {
-      redraw([warning, textOf(groups, name, flags)].filter(Boolean).join('\n\n'));
+      if (isWhole) text = textOf(reader, name);
+      redraw([warning, text].filter(Boolean).join('\n\n'));
       continue;
     }
-    if (warning && warning !== warned) say(warning, process.stderr);
+    if (warning !== warned) say(warning || 'The cluster can be read again.', process.stderr);
     warned = warning;
     // With the clock held still, a log gets an entry only when something has happened.
-    const state = JSON.stringify(groups.map((group) => migrationView(group, { values: true, now: 0 })));
+    const state = isWhole ? JSON.stringify(viewsOf(reader, name, 0)) : printed;
     if (state === printed) continue;
     if (printed !== undefined && flags.output !== 'json') say('---');
-    print(groups, name, flags);
+    print(reader, name);
     printed = state;
   }
 }
 
-async function wait(stores: Stores, name: string, timeoutMs: number, flags: Flags): Promise<void> {
+async function wait(reader: Reader, name: string, timeoutMs: number): Promise<void> {
+  const { stores, pulse } = reader;
   const progress = new Progress();
   const look = (): Outcome => {
-    const outcome = outcomeOf(readOne(stores, name), Date.now(), cacheError(stores));
+    void pulse.check();
+    const group = readOne(stores, name);
+    const outcome = outcomeOf(group, Date.now(), pulse.error, pulse.controllerOf(group.migration));
     if (outcome.result !== 'Failed') progress.update(outcome.done, outcome.total, outcome.message);
     return outcome;
   };
@@ -87,7 +111,7 @@ async function wait(stores: Stores, name: string, timeoutMs: number, flags: Flag
     timeoutMs: timeoutMs || Infinity,
     intervalMs: REFRESH_MS,
   }).finally(() => progress.finish());
-  print([readOne(stores, name)], name, flags);
+  print(reader, name);
   if (outcome.result === 'Succeeded') return;
   const timedOut = `timed out after ${formatSeconds(timeoutMs / 1000)}`;
   throw new UserError(outcome.result === 'Failed' ? outcome.message : `${timedOut}: ${outcome.message}`);
@@ -101,9 +125,11 @@ async function status(name: string | undefined, flags: Flags): Promise<void> {
   const timeoutMs = parseDuration(flags.timeout ?? '0');
   await usingCluster(flags, async (client) => {
     const stores = await startCaches(client, name, { withSecondLeg: true });
-    if (flags.watch) await watch(stores, name, flags);
-    else if (flags.wait && name !== undefined) await wait(stores, name, timeoutMs, flags);
-    else print(read(stores, name), name, flags);
+    const reader = { stores, pulse: new Pulse(client, stores), flags };
+    await reader.pulse.check();
+    if (flags.watch) await watch(reader, name);
+    else if (flags.wait && name !== undefined) await wait(reader, name, timeoutMs);
+    else print(reader, name);
   });
 }
 

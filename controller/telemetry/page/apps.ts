@@ -1,17 +1,9 @@
-import type { AppRow, AppView, FindingView, PageData } from '../../progress/view-types.ts';
+import type { AppRow, AppView, FindingView, MigrationSummary, PageData } from '../../progress/view-types.ts';
 import type { Child } from './dom.ts';
-import { ago, badge, commands, el, number, prose } from './dom.ts';
-import { link, place } from './place.ts';
+import { ago, badge, clock, commands, counted, el, number, prose } from './dom.ts';
+import { link, NO_FILTER, place } from './place.ts';
 
-const CLOCK = {
-  month: 'short',
-  day: 'numeric',
-  hour: '2-digit',
-  minute: '2-digit',
-  second: '2-digit',
-} as const;
-
-function row(app: AppRow): HTMLElement {
+function row(app: AppRow, isTracked: boolean): HTMLElement {
   const selected = place().get('app') === app.name ? 'true' : undefined;
   return el(
     'tr',
@@ -22,7 +14,7 @@ function row(app: AppRow): HTMLElement {
       link(`app ${app.name}`, { app: app.name }, { 'aria-current': selected }, app.name),
     ),
     el('td', {}, badge(app.phase)),
-    el('td', 'muted wide', app.deployedBy.length > 0 && app.manifests),
+    isTracked && el('td', 'muted wide', app.deployedBy.length > 0 && app.manifests),
     el('td', 'count wide', number(app.objects)),
     el('td', 'muted note', app.note),
     el('td', 'muted count wide', app.since !== undefined && ago(app.since)),
@@ -30,10 +22,11 @@ function row(app: AppRow): HTMLElement {
 }
 
 function pager({ rows, matches, offset, pageSize }: PageData['table']): HTMLElement {
+  // A link that leads nowhere stays, so that the focus does.
   const turn = (label: string, to: number): Child =>
-    to >= 0 &&
-    to * pageSize < matches &&
-    link(label, { page: to > 0 ? String(to) : '' }, { class: 'chip' }, label);
+    to >= 0 && to * pageSize < matches
+      ? link(label, { page: to > 0 ? String(to) : '' }, { class: 'chip' }, label)
+      : matches > pageSize && link(label, {}, { class: 'chip', 'aria-disabled': 'true' }, label);
   const page = offset / pageSize;
   const range = `${number(offset + 1)}–${number(offset + rows.length)} of ${number(matches)}`;
   return el(
@@ -45,9 +38,11 @@ function pager({ rows, matches, offset, pageSize }: PageData['table']): HTMLElem
   );
 }
 
-export function appTable(table: PageData['table'], total: number): HTMLElement[] {
+export function appTable(table: PageData['table'], migration: MigrationSummary | undefined): HTMLElement[] {
+  const total = migration?.total ?? 0;
+  const isTracked = (migration?.manifests.length ?? 0) > 0;
   if (table.matches === 0) {
-    const clear = link('clear', { search: '', phase: '', page: '' }, {}, 'Show all');
+    const clear = link('clear', NO_FILTER, {}, 'Show all');
     return [
       total > 0
         ? el('p', 'empty', 'No app matches. ', clear)
@@ -57,7 +52,7 @@ export function appTable(table: PageData['table'], total: number): HTMLElement[]
   const columns = {
     App: '',
     Phase: '',
-    Manifests: 'wide',
+    ...(isTracked && { Manifests: 'wide' }),
     Objects: 'count wide',
     Note: '',
     Changed: 'count wide',
@@ -66,8 +61,8 @@ export function appTable(table: PageData['table'], total: number): HTMLElement[]
     el('th', { scope: 'col', class: style }, title),
   );
   return [
-    el('table', {}, el('thead', {}, el('tr', {}, ...head)), el('tbody', {}, ...table.rows.map(row))),
     pager(table),
+    el('table', {}, el('thead', {}, el('tr', {}, ...head)), el('tbody', {}, ...table.rows.map((app) => row(app, isTracked)))),
   ];
 }
 
@@ -107,6 +102,18 @@ function section(title: string, items: HTMLElement[], list?: 'ul' | 'ol'): Child
   );
 }
 
+function detailHead(name: string, state?: HTMLElement): HTMLElement {
+  const close = link('close', { app: '' }, { class: 'chip aside', 'aria-keyshortcuts': 'Escape' }, 'Close');
+  return el('div', 'card-head', el('h2', {}, name), state, close);
+}
+
+export function missingApp(name: string, migration: MigrationSummary): Child[] {
+  const text = migration.appsKnown
+    ? `${migration.name} has no app of this name. Its objects may have been deleted, or grouped differently.`
+    : `${migration.name} has not found this app so far.`;
+  return [detailHead(name), el('p', {}, text)];
+}
+
 export function appDetail(app: AppView, valuesShown: boolean): Child[] {
   const { name, phase, objects, children, findings, findingCount, lost } = app;
   const atStake = [...app.irreversible, ...app.declaredLosses];
@@ -118,21 +125,16 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
         `event ${entry.phase.tone}`,
         el('strong', {}, entry.phase.label),
         el('span', 'muted', entry.reason === entry.phase.label ? '' : entry.reason),
-        el('time', { datetime: entry.at }, new Date(entry.at).toLocaleString(undefined, CLOCK)),
+        clock(entry.at),
       ),
     );
-  const size = `${number(objects)} ${objects === 1 ? 'object' : 'objects'}, ${number(children)} ${children === 1 ? 'child' : 'children'}`;
+  const size = `${counted(objects, 'object')}, ${counted(children, 'child', 'children')}`;
   const listed =
     findingCount > findings.length ? `, the first ${findings.length} of ${number(findingCount)}` : '';
   return [
-    el(
-      'div',
-      'card-head',
-      el('h2', {}, name),
-      badge(phase),
-      link('close', { app: '' }, { class: 'chip aside', 'aria-keyshortcuts': 'Escape' }, 'Close'),
-    ),
+    detailHead(name, badge(phase)),
     el('p', 'muted', [size, app.note].filter(Boolean).join(' · ')),
+    app.failure && el('div', 'finding bad', el('p', 'finding-head', el('strong', 'tinted', 'Failed in the rollout'), clock(app.failure.at)), el('p', {}, app.failure.message)),
     findingCount === 0 && app.summary && el('p', {}, app.summary),
     section('Manifests', [
       ...app.deployedBy.map((tracker) => el('p', 'muted', tracker)),
@@ -156,6 +158,8 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
     !valuesShown &&
       findings.length + atStake.length + lost.length > 0 &&
       el('p', 'muted', 'Field values can be secret, so this page leaves them out.'),
+    section('Paused until the next cutover', app.paused.map((object) => el('li', 'finding warning', el('p', {}, object), el('p', 'muted', 'The old API has no place for it, so no operator acts on it.'))), 'ul'),
+    section('Deletes that a proxy refused', app.refusedDeletes.map(({ object, side, at }) => el('li', 'finding warning', el('p', {}, object), el('p', 'muted', `By the ${side.toLowerCase()} operator, `, clock(at)))), 'ul'),
     section('Next', commands(app.next, 'app')),
     section('Timeline', timeline, 'ol'),
   ];

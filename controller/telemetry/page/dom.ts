@@ -21,21 +21,32 @@ export function byId(id: string): HTMLElement {
   return element;
 }
 
-export function focusKey(key: string): void {
-  document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+function byKey(key: string): HTMLElement | null {
+  return document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`);
+}
+
+/** False if nothing has that key any more. */
+export function focusKey(key: string): boolean {
+  const element = byKey(key);
+  element?.focus({ preventScroll: true });
+  return element !== null;
 }
 
 const drawn = new Map<string, string>();
 
-/** Replaces a region only if it would look different, and keeps the keyboard's place by `data-key`. */
+/** Replaces a region only if it would look different, and keeps the keyboard's place and each list's scroll by `data-key`. */
 export function draw(id: string, ...children: Child[]): void {
   const fresh = el('div', {}, ...children);
   if (drawn.get(id) === fresh.innerHTML) return;
   drawn.set(id, fresh.innerHTML);
   const region = byId(id);
   const focused = region.contains(document.activeElement) && document.activeElement?.getAttribute('data-key');
+  const lists = [...region.querySelectorAll<HTMLElement>('.scrolls')].map((list) => [list.dataset['key'] ?? '', list.scrollTop] as const);
   region.replaceChildren(...fresh.childNodes);
-  if (focused) focusKey(focused);
+  for (const [key, top] of lists) byKey(key)?.scrollTo({ top });
+  if (!focused || focusKey(focused)) return;
+  region.tabIndex = -1;
+  region.focus({ preventScroll: true });
 }
 
 export const number = (value: number): string => value.toLocaleString('en');
@@ -69,6 +80,14 @@ export function ago(at: string): HTMLElement {
   const text = minutes >= 1 ? `${Math.floor(amount)} ${unit} ago` : 'just now';
   return el('time', { datetime: at, title: new Date(at).toLocaleString() }, text);
 }
+
+const CLOCK = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit' } as const;
+
+export function clock(at: string): HTMLElement {
+  return el('time', { datetime: at }, new Date(at).toLocaleString(undefined, CLOCK));
+}
+
+export const counted = (count: number, one: string, many = `${one}s`): string => `${number(count)} ${count === 1 ? one : many}`;
 
 async function copy(code: HTMLElement, button: HTMLElement): Promise<void> {
   try {

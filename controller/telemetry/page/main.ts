@@ -1,57 +1,45 @@
 import type { PageData } from '../../progress/view-types.ts';
-import { appDetail, appTable } from './apps.ts';
-import { byId, draw, el, focusKey } from './dom.ts';
-import { journeyCard, overview, rolloutCard } from './overview.ts';
-import { hrefWith, link, place } from './place.ts';
+import { appDetail, appTable, missingApp } from './apps.ts';
+import { badge, byId, draw, el } from './dom.ts';
+import { showHealth } from './health.ts';
+import { journeyCard, noMigration, overview } from './overview.ts';
+import { hrefWith, link, NO_FILTER, place } from './place.ts';
+import { rolloutCard } from './rollout.ts';
+import { keepingPlace } from './selection.ts';
+import { sideCards } from './sides.ts';
 
 const POLL_MS = 2000;
-const TIMEOUT_MS = 15_000;
+const TIMEOUT_MS = 8000;
 
 const search = byId('search') as HTMLInputElement;
-let latest: PageData | undefined;
+let shown: { data: PageData; knownAt: number } | undefined;
 let requests = 0;
 let timer: number | undefined;
-let openApp = place().get('app');
 
-function showHealth(trouble: string | undefined): void {
-  draw('connection', el('span', `badge ${trouble ? 'warning' : 'good'}`, trouble ? 'Out of date' : 'Live'));
-  draw(
-    'alerts',
-    trouble && el('p', 'alert warning', `${trouble} This is the last that was known; trying again.`),
-    ...(latest?.migration?.problems ?? []).map((problem) => el('p', 'alert bad', problem)),
-  );
+function tab({ name, state }: PageData['tabs'][number], isCurrent: boolean): HTMLElement {
+  const attributes = { 'aria-current': isCurrent ? 'page' : undefined };
+  return link(`migration ${name}`, { ...NO_FILTER, migration: name, app: '' }, attributes, name, badge(state));
 }
 
-function show({ migrations, migration, table, app, valuesShown, stale }: PageData): void {
-  const tab = (name: string): HTMLElement => {
-    const current = name === migration?.name ? 'page' : undefined;
-    const changes = { migration: name, app: '', search: '', phase: '', page: '' };
-    return link(`migration ${name}`, changes, { 'aria-current': current }, name);
-  };
-  const absent =
-    migrations.length > 0
-      ? 'There is no such Migration. Choose one above.'
-      : 'This cluster has no Migration yet.';
+function show(data: PageData): void {
+  const { tabs, migration, table, app, valuesShown, context } = data;
+  // So that a link opens the same Migration after others have been added.
+  if (migration && !place().has('migration')) history.replaceState(null, '', hrefWith({ migration: migration.name }));
+  const wanted = migration && place().get('app');
   document.title = migration
-    ? `${migration.name} ${migration.moved}/${migration.total} · shadowshift`
+    ? `${migration.name}: ${migration.state.label}, ${migration.moved}/${migration.total} · shadowshift`
     : 'shadowshift';
-  draw('migrations', ...migrations.map(tab));
-  draw('overview', ...(migration ? overview(migration) : [!stale && el('p', 'card empty', absent)]));
+  draw('migrations', ...tabs.map((each) => tab(each, each.name === migration?.name)));
+  draw('context', context && `Context: ${context}`);
+  draw('alerts', ...(migration?.problems ?? []).map((problem) => el('p', 'alert bad', problem)));
+  draw('overview', ...(migration ? overview(migration) : [noMigration(data)]));
+  draw('sides', ...(migration ? sideCards(migration) : []));
   draw('journey', migration?.journey && journeyCard(migration.journey));
   draw('rollout', migration?.rollout && rolloutCard(migration.rollout));
-  draw('table', ...appTable(table, migration?.total ?? 0));
-  draw('detail', ...(app ? appDetail(app, valuesShown) : []));
+  draw('table', ...appTable(table, migration));
+  draw('detail', ...(app ? appDetail(app, valuesShown) : wanted ? missingApp(wanted, migration) : []));
   byId('workspace').hidden = !migration;
-  byId('detail').hidden = !app;
-  showHealth(stale);
-}
-
-/** Opening an app takes the keyboard to it, and closing it goes back to its row. */
-function followSelection(): void {
-  const app = place().get('app');
-  if (app !== null && app !== openApp) byId('detail').focus();
-  if (app === null && openApp !== null) focusKey(`app ${openApp}`);
-  openApp = app;
+  byId('detail').hidden = !wanted;
 }
 
 async function refresh(): Promise<void> {
@@ -63,9 +51,12 @@ async function refresh(): Promise<void> {
   // A later request has overtaken this one, and will schedule the next.
   if (request !== requests) return;
   if (!document.hidden) timer = setTimeout(() => void refresh(), POLL_MS);
-  if (!data) return showHealth('The server does not answer.');
-  show((latest = data));
-  followSelection();
+  if (!data) return showHealth('The server does not answer.', shown);
+  // A server that has just started knows less than the page does.
+  if (data.stale && data.ageSeconds === undefined) return showHealth(data.stale, shown);
+  shown = { data, knownAt: Date.now() - (data.ageSeconds ?? 0) * 1000 };
+  showHealth(data.stale, shown);
+  keepingPlace(() => show(data));
 }
 
 function navigate(): void {
@@ -82,7 +73,7 @@ function onKey(event: KeyboardEvent): void {
   if (event.key === '/' && !searching) next = search;
   if (event.key === 'ArrowDown' && (searching || index >= 0)) next = rows[index + 1];
   if (event.key === 'ArrowUp' && index >= 0) next = rows[index - 1] ?? search;
-  if (event.key === 'Escape' && !searching && openApp !== null) location.hash = hrefWith({ app: '' });
+  if (event.key === 'Escape' && !searching && place().has('app')) location.hash = hrefWith({ app: '' });
   if (!(next instanceof HTMLElement)) return;
   event.preventDefault();
   next.focus();

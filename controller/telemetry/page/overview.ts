@@ -2,13 +2,12 @@ import type {
   JourneyStep,
   KindCount,
   MigrationSummary,
-  RolloutView,
+  PageData,
   RouteView,
-  WaveView,
 } from '../../progress/view-types.ts';
 import type { Child } from './dom.ts';
-import { badge, bar, commands, el, number, prose } from './dom.ts';
-import { link, place } from './place.ts';
+import { badge, bar, commands, el, number } from './dom.ts';
+import { link, NO_FILTER, place } from './place.ts';
 
 /** From furthest along to furthest behind, so that the bar fills from the left. */
 const ORDER = [
@@ -21,7 +20,6 @@ const ORDER = [
   'Copying',
   'Blocked',
 ];
-const SHOWN_FAILURES = 3;
 
 function kindLine({ kind, version, total }: KindCount): HTMLElement {
   const [name = '', ...group] = kind.split('.');
@@ -57,7 +55,8 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
   const { name, state, moved, total, fenceLive, oldManifestCount, routes, next } = migration;
   const phases = migration.phases.toSorted((a, b) => ORDER.indexOf(a.label) - ORDER.indexOf(b.label));
   const percent = total > 0 ? Math.floor((moved * 100) / total) : 0;
-  const isUnknown = total === 0 && !migration.appsKnown;
+  const { appsKnown, controller, pausedCount } = migration;
+  const onNewApi = `${number(moved)} of ${number(total)} apps ${appsKnown ? '' : 'found so far '}on the new API`;
   const deployers = `${number(oldManifestCount)} on old manifests`;
   const progress = el(
     'section',
@@ -72,50 +71,38 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
     el(
       'p',
       'headline',
-      el('strong', {}, isUnknown ? '?' : `${percent}%`),
+      el('strong', {}, appsKnown ? `${percent}%` : '?'),
       el(
         'span',
         'muted',
-        isUnknown ? 'Its apps are unknown' : `${number(moved)} of ${number(total)} apps on the new API`,
+        appsKnown || total > 0 ? onNewApi : 'Its apps are unknown',
       ),
       oldManifestCount > 0 &&
-        link('old', { search: 'old manifests', phase: '', page: '' }, { class: 'aside' }, deployers),
+        link('old', { ...NO_FILTER, search: 'old manifests' }, { class: 'aside' }, deployers),
+      pausedCount > 0 && link('paused', { ...NO_FILTER, search: 'paused' }, { class: 'aside' }, `${number(pausedCount)} with paused objects`),
     ),
     bar(phases),
     el('nav', { class: 'chips', 'aria-label': 'Filter apps by phase' }, ...phases.map(phaseFilter)),
+    controller?.state === 'Unknown' && el('p', 'muted', `Whether a controller is acting is unknown: ${controller.why}.`),
   );
   const kinds = el(
     'section',
     'card',
     el('h2', {}, 'Kinds'),
-    el('ul', { class: 'routes', tabindex: '0', 'data-key': 'routes' }, ...routes.map(route)),
+    el('ul', { class: 'routes scrolls', tabindex: '0', 'data-key': 'routes' }, ...routes.map(route)),
   );
   const steps = el('section', 'card next', el('h2', {}, 'Next'), ...commands(next, 'migration'));
   return next.length > 0 ? [progress, kinds, steps] : [progress, kinds];
 }
 
-function wave({ title, state, current, size, passed, moving, failed, followedBy }: WaveView): HTMLElement {
-  return el(
-    'li',
-    { class: 'wave', 'aria-current': current ? 'step' : undefined },
-    el('div', 'wave-head', el('strong', {}, title), badge(state)),
-    bar([
-      { tone: 'good', count: passed },
-      { tone: 'moving', count: moving },
-      { tone: 'rest', count: size - passed - moving },
-    ]),
-    el(
-      'p',
-      'muted',
-      `${number(passed)} of ${number(size)} passed`,
-      failed > 0 && el('span', 'bad tinted', ` · ${number(failed)} failed`),
-      followedBy && ` · then ${followedBy}`,
-    ),
-  );
+export function noMigration({ firstSteps, stale }: PageData): Child {
+  const wanted = place().get('migration');
+  const text = wanted ? `There is no Migration "${wanted}". It may have been deleted.` : 'This cluster has no Migration yet.';
+  return !stale && el('section', 'card first', el('h1', {}, text), ...commands(firstSteps ?? [], 'first'));
 }
 
 function journeyStep({ title, state, current, migration, detail }: JourneyStep): HTMLElement {
-  const changes = { migration: migration ?? '', app: '', search: '', phase: '', page: '' };
+  const changes = { ...NO_FILTER, migration: migration ?? '', app: '' };
   return el(
     'li',
     { class: 'wave', 'aria-current': current ? 'step' : undefined },
@@ -139,47 +126,3 @@ export function journeyCard(steps: JourneyStep[]): HTMLElement {
   );
 }
 
-function fact(term: string, ...details: Child[]): HTMLElement[] {
-  return [el('dt', {}, term), el('dd', {}, ...details)];
-}
-
-function facts(rollout: RolloutView): HTMLElement[] {
-  const { halt, waitingFor, failureCount, skippedCount, unselectedCount } = rollout;
-  const appLink = (scope: string, app: string): HTMLElement => link(`${scope} ${app}`, { app }, {}, app);
-  const more = (count: number): Child => count > 0 && el('span', 'muted', `and ${number(count)} more`);
-  const failures = rollout.failures
-    .slice(-SHOWN_FAILURES)
-    .map(({ app, message }) => el('div', {}, appLink('failed', app), `: ${message}`));
-  const skipped = rollout.skipped
-    .slice(0, 5)
-    .map(({ app, reason }) =>
-      el('span', 'skipped', appLink('skipped', app), el('span', 'muted', ` (${reason})`)),
-    );
-  return [
-    halt
-      ? fact('Halted', el('strong', 'bad tinted', ...prose(halt)))
-      : waitingFor
-        ? fact('Waiting', ...prose(waitingFor))
-        : [],
-    failureCount > 0 ? fact('Failed', ...failures, more(failureCount - failures.length)) : [],
-    skippedCount > 0 ? fact('Skipped', ...skipped, more(skippedCount - skipped.length)) : [],
-    unselectedCount > 0 ? fact('In no wave', number(unselectedCount)) : [],
-  ].flat();
-}
-
-export function rolloutCard(rollout: RolloutView): HTMLElement {
-  const { policy, phase, timeLeft, waves } = rollout;
-  return el(
-    'section',
-    'card',
-    el(
-      'div',
-      'card-head',
-      el('h2', {}, `Rollout: ${policy}`),
-      badge(phase),
-      timeLeft && el('span', 'muted aside', `Time left: ${timeLeft}`),
-    ),
-    el('ol', 'waves', ...waves.map(wave)),
-    el('dl', 'facts', ...facts(rollout)),
-  );
-}

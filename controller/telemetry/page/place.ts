@@ -2,8 +2,10 @@ import type { Child } from './dom.ts';
 import { el } from './dom.ts';
 
 /** Where the reader is lives in the URL's fragment, so that it can be shared and Back works. */
-type Field = 'migration' | 'app' | 'search' | 'phase' | 'page';
+type Field = 'migration' | 'app' | 'search' | 'phase' | 'manifests' | 'page';
 export type Changes = Partial<Record<Field, string>>;
+
+export const NO_FILTER: Changes = { search: '', phase: '', manifests: '', page: '' };
 
 export function place(): URLSearchParams {
   return new URLSearchParams(location.hash.slice(1));

@@ -1,0 +1,15 @@
+import type { KubeObject } from './object.ts';
+
+export type LeaseSpec = {
+  holderIdentity?: string;
+  leaseDurationSeconds?: number;
+  acquireTime?: string;
+  renewTime?: string;
+  leaseTransitions?: number;
+};
+export type Lease = KubeObject & { spec?: LeaseSpec };
+
+/** The Lease of a controller without --leader-elect. It is one of its own, so that it never unseats a leader. */
+export function unelectedLeaseName(electionLease: string): string {
+  return `${electionLease}-unelected`;
+}

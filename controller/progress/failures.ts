@@ -1,0 +1,73 @@
+// Apps that failed in a rollout.
+import type { AppMigration, AppState, Phase } from '../api/app-migration.ts';
+import { rolloutOf } from '../api/app-rollout.ts';
+import type { Migration } from '../api/migration.ts';
+import type { RolloutFailure } from '../api/rollout-status.ts';
+import { isIrreversible, isObserved } from './app.ts';
+import type { MigrationWithApps } from './migration.ts';
+import type { FailureView } from './view-types.ts';
+
+type FailedApp = {
+  state: AppState;
+  phase: Phase | undefined;
+  observed: boolean;
+  onTarget: boolean;
+  inHandover: boolean;
+  irreversible: boolean;
+};
+
+export function outcomeOfFailure(app: FailedApp): RolloutFailure['outcome'] {
+  if (app.state !== 'Mirrored') return 'Kept';
+  if (!app.onTarget && !app.inHandover) return 'RolledBack';
+  if (!app.observed || app.inHandover || app.phase !== 'Blocked') return 'RollingBack';
+  return app.irreversible ? 'Irreversible' : 'RollbackBlocked';
+}
+
+/** The rollout's status lists only the latest failures, but each app carries its own. */
+export function rolloutFailureOf(migration: Migration, app: AppMigration): RolloutFailure | undefined {
+  const { spec, status } = app;
+  const stamp = rolloutOf(app);
+  if (stamp === undefined || stamp.migrationUid !== migration.metadata.uid)
+    return migration.status?.rollout?.failures.findLast((failure) => failure.app === spec.app);
+  if (stamp.result !== 'Failed') return undefined;
+  const { wave, gate, reason = 'Failed', value, since } = stamp;
+  const outcome = outcomeOfFailure({
+    state: spec.state,
+    phase: status?.phase,
+    observed: isObserved(app),
+    onTarget: status?.active === 'Target',
+    inHandover: status?.handover !== undefined,
+    irreversible: isIrreversible(app),
+  });
+  return { app: spec.app, wave, gate, reason, value, at: since, outcome };
+}
+
+/** Every one, oldest first. */
+export function rolloutFailuresOf({ migration, apps }: MigrationWithApps): RolloutFailure[] {
+  const known = new Set(apps.map(({ spec }) => spec.app));
+  return [
+    ...apps.flatMap((app) => rolloutFailureOf(migration, app) ?? []),
+    ...(migration.status?.rollout?.failures ?? []).filter(({ app }) => !known.has(app)),
+  ].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+}
+
+const GATE_RESULTS = { Failed: 'failed', NoData: 'had no data', Error: 'could not be evaluated' } as const;
+
+const OUTCOMES: Record<RolloutFailure['outcome'], string> = {
+  RollingBack: 'rolling back',
+  RolledBack: 'rolled back',
+  Irreversible: 'not rolled back, since that would lose edits',
+  RollbackBlocked: 'its rollback is blocked',
+  Kept: 'since cut over by hand',
+};
+
+export function causeOfFailure({ wave, gate, reason, value }: RolloutFailure, values: boolean): string {
+  const cause = reason === 'NotCutOver' ? 'the cutover did not finish' : `gate "${gate}" ${GATE_RESULTS[reason]}`;
+  return `${cause} in wave ${wave}${values && value ? ` (${value})` : ''}`;
+}
+
+export function failureView(failure: RolloutFailure, values: boolean): FailureView {
+  const { app, at, gate, value, outcome } = failure;
+  const message = `${causeOfFailure(failure, values)}; ${OUTCOMES[outcome]}`;
+  return { app, at, gate, value: values ? value : undefined, message };
+}
