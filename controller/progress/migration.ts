@@ -82,6 +82,7 @@ export function needingAttention({ migration, apps }: MigrationWithApps, now: nu
     ...flag('RollbackLosesEdits', isIrreversible),
     ...flag('FailedInRollout', (app) => failed.has(app.spec.app) && app.spec.state === 'Mirrored'),
     ...blocked.map((app) => ({ app: app.spec.app, reason: mainReason(app) ?? 'Blocked' })),
+    ...flag('ObjectsPaused', ({ status }) => status?.paused !== undefined),
   ];
 }
 

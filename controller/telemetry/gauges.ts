@@ -6,6 +6,7 @@ import type { MigrationStatus } from '../api/migration.ts';
 import type { RolloutStatus } from '../api/rollout-status.ts';
 import { estimateSecondsLeft, ROLLOUT_PHASES } from '../api/rollout-status.ts';
 import {
+  activeSideOf,
   deployProblemOf,
   deploysOldManifests,
   handoverSeconds,
@@ -13,6 +14,7 @@ import {
   manifestsOf,
   phaseOf,
 } from '../progress/app.ts';
+import { journeyOf } from '../progress/journey.ts';
 import type { MigrationWithApps } from '../progress/migration.ts';
 import { countBy, needingAttention } from '../progress/migration.ts';
 
@@ -141,6 +143,27 @@ export const GAUGES: GaugeDefinition[] = [
     help: 'Writes and deletes that the live proxies have refused since they started.',
     labels: ['side'],
     read: ofProxies(({ refusedWrites }) => refusedWrites),
+  },
+  {
+    name: 'active_apps',
+    help: 'Apps by the side that is active.',
+    labels: ['side'],
+    read: ({ apps }) => ['Source', 'Target'].map((side) => [side.toLowerCase(), countBy(apps, (app) => activeSideOf(app) === side)]),
+  },
+  {
+    name: 'refused_deletes',
+    help: 'Deletes that a proxy refused while an app was hidden from its operator, up to 20 an app.',
+    read: ({ apps }) => [[apps.reduce((sum, { status }) => sum + (status?.refusedDeletes?.length ?? 0), 0)]],
+  },
+  {
+    name: 'paused_objects',
+    help: 'Objects of the new API that a rollback could give no source, up to 20 an app.',
+    read: ({ apps }) => [[apps.reduce((sum, { status }) => sum + (status?.paused?.length ?? 0), 0)]],
+  },
+  {
+    name: 'journey_step',
+    help: 'For a migration through a shadow group: the present one of the four steps of both legs.',
+    read: (group) => (journeyOf(group) ?? []).flatMap(({ current }, index): Sample[] => (current ? [[index + 1]] : [])),
   },
   { name: 'migration_stalled', help: '1 while the Migration is Stalled.', read: condition('Stalled') },
   {

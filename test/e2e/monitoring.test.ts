@@ -62,12 +62,19 @@ test('Prometheus scrapes a real rollout, and every panel of the dashboard has da
   await until('shadowshift_apps{phase=~"Blocked|CutOver|Verified"}', [1, 1, 1]);
   await until('shadowshift_app_needs_attention{app="a-failing",reason="FailedInRollout"}', [1]);
 
-  const variables: Record<string, string> = { $migration: 'watched', $__rate_interval: '5m', $__range: '5m' };
+  // Without a proxy that runs, both operators count as down.
+  const proxied = new Widgets(cluster, 'proxied');
+  await cluster.apply(proxied.crds);
+  await proxied.migrate({ operators: { source: { standby: 'Proxy' }, target: { standby: 'Proxy' } } });
+  await until('shadowshift_proxy_up', [0, 0]);
+
+  const variables: Record<string, string> = { $__rate_interval: '5m', $__range: '5m' };
   const queries = panels
     .filter(({ type }) => type !== 'row')
     .flatMap(({ title, targets }) => targets.map(({ expr }) => ({ title, expr })));
   expect(queries.length).toBeGreaterThan(20);
   for (const { title, expr } of queries) {
+    variables['$migration'] = expr.includes('_proxy_') ? 'proxied' : 'watched';
     const query = expr.replace(/\$\w+/g, (name) => variables[name] ?? name);
     await eventually(async () =>
       expect((await values(query)).filter(Number.isFinite), `${title}: ${query}`).not.toEqual([]),

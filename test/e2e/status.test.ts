@@ -62,7 +62,7 @@ describe('with records', () => {
     expect(stdout).toMatch(
       /Database.db.example.com\/v1 +9 \(1 blocked\) +Postgres.db.example.io\/v2 +6\n +Redis/,
     );
-    expect(stdout).toMatch(/▸ Wave 2 +Moving +1\/3 passed, 1 failed/);
+    expect(stdout).toMatch(/▸ Wave 2 +Moving +4 apps: 1 passed, 1 failed, 1 moving, 1 waiting/);
     expect(stdout).toMatch(/Waiting: +search has yet to pass.*\nTime left: +about/);
     expect(stdout).toContain('Old manifests deployed since cutover: billing');
     expect(stdout).toContain('shadowshift diff databases shop');

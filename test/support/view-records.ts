@@ -1,5 +1,6 @@
 import type { AppMigration, AppMigrationStatus, Phase } from '../../controller/api/app-migration.ts';
 import { APP_MIGRATIONS, appMigrationName, MIGRATION_LABEL } from '../../controller/api/app-migration.ts';
+import { ROLLOUT_ANNOTATION } from '../../controller/api/app-rollout.ts';
 import type { Finding } from '../../controller/api/finding.ts';
 import type { Migration, MigrationStatus } from '../../controller/api/migration.ts';
 import { MIGRATIONS, migrationSpec } from '../../controller/api/migration.ts';
@@ -31,7 +32,7 @@ export function migrationRecord(status: MigrationStatus = {}, name = 'databases'
   return {
     apiVersion: API_VERSION,
     kind: 'Migration',
-    metadata: { name, generation: 1 },
+    metadata: { name, uid: name, generation: 1 },
     spec,
     status: { observedGeneration: 1, controllerNamespace: HOME, conditions, ...status },
   };
@@ -139,6 +140,14 @@ export function rolloutRecord(changes: Partial<RolloutStatus> = {}): RolloutStat
   };
 }
 
+/** An app that its gate has rolled back. */
+export function failedApp(app: string, minutes = 6): AppMigration {
+  const { metadata, spec, ...rest } = appRecord(app, 'Verified');
+  const failure = { wave: 2, result: 'Failed', gate: 'ready', reason: 'Failed', value: SECRET };
+  const stamp = JSON.stringify({ migrationUid: 'databases', since: minutesAgo(minutes), ...failure });
+  return { ...rest, metadata: { ...metadata, annotations: { [ROLLOUT_ANNOTATION]: stamp } }, spec: { ...spec, hold: true } };
+}
+
 export const cacheOf = <T>(items: T[]) => ({ values: () => items, error: undefined as Error | undefined });
 
 /** Stores records with their statuses, as a controller would have. */
@@ -148,7 +157,7 @@ export async function storeRecords(
 ): Promise<void> {
   for (const { status, metadata, ...rest } of records) {
     const resource = rest.kind === 'Migration' ? MIGRATIONS : APP_MIGRATIONS;
-    await cluster.client.apply(resource, { ...rest, metadata: { ...metadata, generation: undefined } });
+    await cluster.client.apply(resource, { ...rest, metadata: { ...metadata, uid: undefined, generation: undefined } });
     const patch = [{ op: 'add', path: '/status', value: status ?? {} }];
     await cluster.client.patch(resource, metadata, patch, { subresource: 'status', validation: 'Strict' });
   }

@@ -77,6 +77,38 @@ const CASES: Record<string, { afterMinutes: number; fires: Series; quiet: Series
       },
     ],
   },
+  OperatorDown: {
+    afterMinutes: 5,
+    fires: { 'proxy_up{migration="m",side="target"}': '0x60', 'active_apps{migration="m",side="target"}': '3x60' },
+    quiet: [
+      {
+        'proxy_up{migration="m",side="target"}': '0x60',
+        'active_apps{migration="m",side="target"}': '0x60',
+        'proxy_up{migration="m",side="source"}': ALWAYS,
+        'active_apps{migration="m",side="source"}': '3x60',
+      },
+    ],
+  },
+  ProxyRefusingWrites: {
+    afterMinutes: 20,
+    fires: { 'proxy_refused_writes{migration="m",side="source"}': '0+1x60' },
+    quiet: [{ 'proxy_refused_writes{migration="m",side="source"}': '0x9 4x30 0x20' }],
+  },
+  DeleteRefused: {
+    afterMinutes: 2,
+    fires: { 'refused_deletes{migration="m"}': '0 1x59' },
+    quiet: [{ 'refused_deletes{migration="m"}': ALWAYS }],
+  },
+  ManifestsDrift: {
+    afterMinutes: 30,
+    fires: { 'drifted_apps{migration="m",reason="Removed"}': ALWAYS },
+    quiet: [{ 'drifted_apps{migration="m",reason="Drifted"}': '1x10 0x50' }],
+  },
+  ObjectsPaused: {
+    afterMinutes: 15,
+    fires: { 'paused_objects{migration="m"}': ALWAYS },
+    quiet: [{ 'paused_objects{migration="m"}': '0x60' }],
+  },
   RollbackNoLongerPossible: {
     afterMinutes: 5,
     fires: { 'irreversible_apps{migration="m"}': '2x60' },

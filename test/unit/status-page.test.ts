@@ -9,6 +9,9 @@ import {
   blockedApp,
   cacheOf,
   condition,
+  failedApp,
+  minutesAgo,
+  condition,
   HTML,
   migrationRecord,
   rolloutRecord,
@@ -20,14 +23,14 @@ import { eventually } from '../support/wait.ts';
 const open = useBrowser();
 
 /** The controller's page over the given records. */
-async function serve(apps: AppMigration[]) {
-  const migrations = [migrationRecord({ rollout: rolloutRecord() }), migrationRecord({}, 'ingress')];
+async function serve(apps: AppMigration[], migrations = [migrationRecord({ rollout: rolloutRecord() }), migrationRecord({}, 'ingress')]) {
   const caches = { migrations: cacheOf(migrations), apps: cacheOf(apps) };
   const options = {
     ...caches,
     metrics: new Metrics(caches),
     metricsAddress: '127.0.0.1:0',
     ready: () => true,
+    pulse: { check: async () => {}, error: undefined, confirmedAt: Date.now(), controllerOf: () => undefined },
   };
   const endpoints = await serveEndpoints(options);
   onTestFinished(() => endpoints.close());
@@ -45,10 +48,10 @@ test('shows progress, waves and findings, with HTML as text and no field value',
   const page = await open(url);
   expect(await page.getByLabel('Progress').innerText()).toMatch(/50%\s+1 of 2 apps/);
   expect(await page.locator('[aria-current=step]').innerText()).toMatch(
-    /Wave 2\s+Moving\s+1 of 3 passed · 1 failed/,
+    /Wave 2\s+Moving\s+4 apps: 1 passed, 1 failed, 1 moving, 1 waiting/,
   );
 
-  const reply = page.waitForResponse(/view\.json\?app=/);
+  const reply = page.waitForResponse(/view\.json\?.*app=/);
   await page.getByRole('link', { name: HTML }).click();
   expect(await (await reply).text()).not.toContain(SECRET);
   await page.getByText('The schema has no place for the field.').waitFor();
@@ -94,14 +97,130 @@ test('works by keyboard alone, and keeps the focus through live updates', async 
   await untilFocusOn(page, 'a[data-key="app two"]');
 });
 
-test('says so when it is out of date, and keeps what it knew', async () => {
-  const server = await serve([appRecord('auth', 'CutOver')]);
+const many = (count: number) => Array.from({ length: count }, (_, index) => appRecord(`app-${100 + index}`, 'Verified'));
+const scrollOf = (page: Page) => page.evaluate<number>('scrollY');
+async function expectInView(page: Page, selector: string) {
+  const { x, y, width } = (await page.locator(selector).boundingBox())!;
+  const window = page.viewportSize()!;
+  expect([x >= 0, x + width <= window.width, y >= 0, y < window.height / 2], selector).not.toContain(false);
+}
+
+test('keeps in view that it is out of date and by how much, and never shows a part of the apps', async () => {
+  const apps = many(50);
+  const server = await serve(apps);
   const page = await open(server.url);
+  await page.evaluate('scrollTo(0, 1500)');
   server.caches.apps.error = new Error(SECRET);
-  await page.getByRole('alert').getByText('The cluster cannot be read. ').waitFor();
+  apps.length = 1;
+  await page.getByRole('alert').getByText('The cluster cannot be read.').waitFor();
+  await page.getByText(/What you see is \d+ s old/).waitFor();
+  await expectInView(page, '#stale');
   await server.close();
   await page.getByRole('alert').getByText('The server does not answer.').waitFor();
-  expect(await rowNames(page)).toEqual(['auth']);
+
+  const restarted = await serve(apps);
+  restarted.caches.apps.error = new Error('not listed yet');
+  const partial = await (await fetch(`${restarted.url}view.json`)).json();
+  await page.route(/view\.json/, (route) => route.fulfill({ json: partial }));
+  await page.getByRole('alert').getByText('The cluster cannot be read.').waitFor();
+  expect(await rowNames(page)).toHaveLength(50);
+});
+
+test("lists every failure with its time, gives the cause in the app's timeline, and shows each tab's state", async () => {
+  const halt = { reason: 'TooManyFailures' as const, message: '25 apps failed', token: '1' };
+  const { url } = await serve(
+    Array.from({ length: 25 }, (_, index) => failedApp(`app-${index}`, 6 + index)),
+    [
+      migrationRecord({ rollout: rolloutRecord({ phase: 'Halted', halt, failures: [] }) }),
+      migrationRecord({ conditions: [condition('Stalled', 'True')] }, 'ingress'),
+    ],
+  );
+  const page = await open(url);
+  expect(await page.getByLabel('Migrations').innerText()).toMatch(/databases\s+Halted\s+ingress\s+Stalled/);
+  expect(await page.locator('[aria-current=step]').innerText()).toMatch(/Wave 2\s+Halted/);
+  expect(await page.locator('.failures time').count()).toBe(25);
+  await page.locator('.failures').getByRole('link', { name: 'app-24' }).click();
+  await page.locator('.event').getByText('gate "ready" failed in wave 2').waitFor();
+  expect(await page.locator('#detail .step').first().innerText()).toMatch(/try again\s+kubectl patch/);
+  expect(await page.content()).not.toContain(SECRET);
+});
+
+test('opens a shared link on the same app and in view, and says when it is gone', async () => {
+  const [apps, migrations] = [many(3), [migrationRecord({ rollout: rolloutRecord() })]];
+  const page = await open((await serve(apps, migrations)).url);
+  await page.getByRole('link', { name: 'app-101' }).click();
+  migrations.push(migrationRecord({}, 'alpha'));
+  apps.push(appRecord('app-101', 'CutOver', {}, 'alpha'));
+  await page.getByRole('link', { name: 'alpha' }).waitFor();
+  const colleague = await open(page.url(), { viewport: { width: 1200, height: 600 } });
+  expect(await colleague.getByLabel('Selected app').innerText()).toContain('cutover databases app-101');
+  await expectInView(colleague, '#detail');
+  apps.splice(1, 1);
+  await colleague.getByText('databases has no app of this name').waitFor();
+});
+
+test('keeps scroll and focus after paging, filtering and closing an app', async () => {
+  const page = await open((await serve(many(52))).url, { viewport: { width: 900, height: 700 } });
+  await page.getByRole('link', { name: 'app-140' }).focus();
+  const atRow = await scrollOf(page);
+  await page.keyboard.press('Enter');
+  await untilFocusOn(page, '#detail');
+  await expectInView(page, '#detail');
+  await page.keyboard.press('Escape');
+  await untilFocusOn(page, 'a[data-key="app app-140"]');
+  expect(await scrollOf(page)).toBe(atRow);
+
+  await page.getByRole('link', { name: 'Next' }).focus();
+  const atPager = await scrollOf(page);
+  expect(atPager).toBeGreaterThan(0);
+  await page.keyboard.press('Enter');
+  await untilRows(page, ['app-150', 'app-151']);
+  await untilFocusOn(page, 'a[data-key="Next"]');
+  await page.keyboard.type('/107');
+  await untilRows(page, ['app-107']);
+  expect(await scrollOf(page)).toBe(atPager);
+});
+
+test('shows the journey, the proxies, what the manifests name, and paused objects', async () => {
+  const migration = migrationRecord({
+    proxies: [
+      { side: 'Source', live: 2, watching: ['Database.db.example.com'], refusedWrites: 7 },
+      { side: 'Target', live: 0, watching: [], refusedWrites: 0 },
+    ],
+  });
+  migration.spec.resources[0]!.to = [{ apiVersion: 'db.example.com.shadow.dev/v2' }];
+  const trackers = [{ tool: 'Helm' as const, name: 'shop', namespaces: [] }];
+  const refusedDeletes = [{ object: 'secrets shop/data', side: 'Source' as const, at: minutesAgo(1) }];
+  const apps = [
+    appRecord('auth', 'CutOver', { trackers, manifests: 'Target' }),
+    appRecord('shop', 'Verified', { trackers, manifests: 'Source', paused: ['Redis shop/late'], refusedDeletes }),
+  ];
+  const page = await open(`${(await serve(apps, [migration])).url}#app=shop`);
+  expect(await page.locator('#journey [aria-current]').innerText()).toContain('1 of 2 apps moved');
+  expect(await page.getByLabel('Proxies').innerText()).toMatch(/Up\s+2 Pods · 7 writes refused.*Down/s);
+  expect(await page.locator('#alerts').innerText()).toContain('No target operator');
+  expect(await page.getByLabel('Selected app').innerText()).toMatch(/Redis shop\/late.*secrets shop\/data/s);
+  await page.getByRole('link', { name: 'New API 1' }).click();
+  await untilRows(page, ['auth']);
+});
+
+test('gives an empty cluster a next step', async () => {
+  const page = await open((await serve([], [])).url);
+  expect(await page.locator('main').innerText()).toMatch(/no Migration yet.*shadowshift init -f/s);
+});
+
+test('shows every tab on a phone, and breaks no word of a note', async () => {
+  const migrations = ['databases', 'ingress-routes', 'certificates', 'queues'].map((name) => migrationRecord({}, name));
+  const { url } = await serve([blockedApp('shop', secretFinding({ reason: 'FinalizerUndeclared' }))], migrations);
+  const page = await open(`${url}#migration=databases`, { viewport: { width: 360, height: 800 } });
+  for (const { metadata } of migrations) await expectInView(page, `[data-key="migration ${metadata.name}"]`);
+  const linesOfFirstWord = `{
+    const [range, text] = [new Range(), document.querySelector('.note').firstChild];
+    range.setStart(text, 0);
+    range.setEnd(text, text.data.indexOf(' '));
+    range.getClientRects().length;
+  }`;
+  expect(await page.evaluate(linesOfFirstWord)).toBe(1);
 });
 
 test('follows the colour scheme, and fits a phone', async () => {

@@ -4,6 +4,7 @@ import type { Migration } from '../../controller/api/migration.ts';
 import { RETIRED_ANNOTATION } from '../../controller/api/migration.ts';
 import { RESUME_ANNOTATION } from '../../controller/api/rollout-status.ts';
 import { appView } from '../../controller/progress/app-view.ts';
+import { controllerOf } from '../../controller/progress/controller.ts';
 import { migrationView } from '../../controller/progress/migration-view.ts';
 import { outcomeOf } from '../../controller/progress/outcome.ts';
 import { commandLine } from '../../controller/progress/wording.ts';
@@ -12,6 +13,8 @@ import {
   appRecord,
   blockedApp,
   condition,
+  failedApp,
+  minutesAgo,
   migrationRecord,
   NOW,
   rolloutRecord,
@@ -101,7 +104,7 @@ describe('the next command', () => {
     ['a fault in the rules', blockedApp('a'), 'kubectl edit migrations.shadowshift.dev databases'],
     [
       'a conflict',
-      blockedApp('a', secretFinding({ reason: 'Conflict' })),
+      blockedApp('a', secretFinding({ reason: 'Conflict', fix: 'set spec.resolve to Source or Target' })),
       'shadowshift resolve databases a --keep source',
     ],
     ['cut over', appRecord('a', 'CutOver'), 'shadowshift rollback databases a'],
@@ -123,6 +126,69 @@ describe('the next command', () => {
 
   test('keeps an app from being read as a flag', () => {
     expect(commandLine('complete', ['m', '--all'])).toBe('shadowshift complete -- m --all');
+  });
+});
+
+describe('an app in trouble', () => {
+  const onTarget = (fix: string, state: 'CutOver' | 'Mirrored' = 'CutOver') => {
+    const { spec, status, ...rest } = blockedApp('a', secretFinding({ reason: 'Conflict', fix }));
+    return { ...rest, spec: { ...spec, state }, status: { ...status, active: 'Target' as const } };
+  };
+  const stuck = (direction: 'Cutover' | 'Rollback') =>
+    appRecord('a', direction === 'Cutover' ? 'CuttingOver' : 'RollingBack', {
+      findingCount: 1,
+      handover: { id: '1', direction, step: 'Committed', startedAt: minutesAgo(1), migrationGeneration: 1 },
+    });
+  const onOldManifests = appRecord('a', 'CutOver', { manifests: 'Source', trackers: [{ tool: 'Helm', namespaces: [] }] });
+
+  test.each([
+    ['a refused forward', onTarget('undo the edit, or roll the app back'), 'diff rollback'],
+    ['edits to both sides', onTarget('set spec.resolve to Source or Target'), 'diff resolve resolve'],
+    ['a dispute that one side can settle', onTarget('set spec.resolve to Target'), 'diff resolve'],
+    ['a blocked rollback', onTarget('undo the edit', 'Mirrored'), 'diff cutover'],
+    ['a stuck cutover', stuck('Cutover'), 'diff rollback'],
+    ['a stuck rollback', stuck('Rollback'), 'diff cutover'],
+    ['edits that a rollback would lose', irreversible, 'diff complete rollback'],
+    ['manifests on the old API', onOldManifests, 'rollback'],
+    ['a failed gate', failedApp('a'), 'patch resume cutover'],
+  ])('is offered what can work: %s', (_, app, verbs) => {
+    expect(appView(halted, app, shown).next.map(({ command }) => command.split(' ')[1]).join(' ')).toBe(verbs);
+  });
+
+  test("has its commands aimed at the cluster shown, in the controller's messages too", () => {
+    const options = { ...shown, connection: ['--context', 'my prod'] };
+    const migration = withRollout({ phase: 'Halted', halt: { ...halt, message: 'see shadowshift diff m a' } });
+    const { next, rollout } = migrationView({ migration, apps: [] }, options);
+    for (const { command } of [...next, ...appView(migration, failedApp('a'), options).next])
+      expect(command).toMatch(/ --context 'my prod'$/);
+    expect(rollout?.halt).toBe("see shadowshift diff --context 'my prod' m a");
+  });
+});
+
+describe('the controller', () => {
+  const seen = (minutes: number, holderIdentity = 'pod', changedAt?: number) => {
+    const spec = { holderIdentity, renewTime: minutesAgo(minutes), leaseDurationSeconds: 15 };
+    return { lease: { apiVersion: '', kind: '', metadata: { name: 'l' }, spec }, elected: false, changedAt };
+  };
+
+  test.each([
+    ['a fresh Lease beside an old one', [seen(9), seen(0)], { state: 'Acting' }],
+    ['expired Leases', [seen(9), seen(2)], { state: 'Absent', since: minutesAgo(2) }],
+    ['a Lease that was given up', [seen(0, '')], { state: 'Absent' }],
+    ['a Lease that changes, by a clock that is behind', [seen(9, 'pod', NOW)], { state: 'Acting' }],
+    ['no Lease', [], { state: 'Unknown' }],
+  ])('is judged by %s', (_, leases, expected) => {
+    expect(controllerOf(leases, NOW)).toMatchObject(expected);
+  });
+
+  test('stops the rollout and its countdown by its absence', () => {
+    const migration = withRollout({ waitingFor: { reason: 'Soak', message: '', until: minutesAgo(1) } });
+    const controller = { state: 'Absent', since: minutesAgo(2) } as const;
+    expect(migrationView({ migration, apps: [] }, { ...shown, controller })).toMatchObject({
+      state: { label: 'No controller' },
+      problems: [expect.stringContaining('(2m ago)')],
+      rollout: { phase: { label: 'Stopped' }, timeLeft: undefined, waitingFor: expect.stringContaining('controller') },
+    });
   });
 });
 

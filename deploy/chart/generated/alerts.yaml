@@ -74,3 +74,51 @@ groups:
         annotations:
           summary: A rollback would lose edits in {{ $value }} app(s) of {{ $labels.migration }}.
           runbook_url: docs/runbook.md#shadowshiftrollbacknolongerpossible
+
+      - alert: ShadowshiftOperatorDown
+        # A side without apps needs no operator, as while its release is installed or upgraded.
+        expr: |
+          max by (migration, side) (shadowshift_proxy_up) == 0
+          and max by (migration, side) (shadowshift_active_apps) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No {{ $labels.side }} operator of {{ $labels.migration }} watches through a proxy, and that side has apps.
+          runbook_url: docs/runbook.md#shadowshiftoperatordown
+
+      - alert: ShadowshiftProxyRefusingWrites
+        # A few refusals during a handover are normal. The count starts again with the proxy.
+        expr: |
+          max by (migration, side) (shadowshift_proxy_refused_writes)
+          > max by (migration, side) (shadowshift_proxy_refused_writes offset 5m)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.side }} operator of {{ $labels.migration }} keeps making writes that its proxy refuses.
+          runbook_url: docs/runbook.md#shadowshiftproxyrefusingwrites
+
+      - alert: ShadowshiftDeleteRefused
+        expr: |
+          max by (migration) (shadowshift_refused_deletes)
+          > max by (migration) (min_over_time(shadowshift_refused_deletes[30m]))
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An operator of {{ $labels.migration }} tried to delete something of an app that was hidden from it.
+          runbook_url: docs/runbook.md#shadowshiftdeleterefused
+
+      - alert: ShadowshiftManifestsDrift
+        expr: max by (migration, reason) (shadowshift_drifted_apps) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.migration }}, {{ $value }} app(s) are not as their manifests say ({{ $labels.reason }}).
+          runbook_url: docs/runbook.md#shadowshiftmanifestsdrift
+
+      - alert: ShadowshiftObjectsPaused
+        expr: max by (migration) (shadowshift_paused_objects) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No operator acts on {{ $value }} object(s) that a rollback in {{ $labels.migration }} paused.
+          runbook_url: docs/runbook.md#shadowshiftobjectspaused

@@ -864,6 +864,19 @@ spec:
                 controllerNamespace:
                   description: Where apps without a namespace of their own live.
                   type: string
+                controllerLease:
+                  description: The Lease that the controller renews. Without --leader-elect, its name ends in -unelected.
+                  type: object
+                  required:
+                    - namespace
+                    - name
+                  properties:
+                    namespace:
+                      type: string
+                      description: Its namespace.
+                    name:
+                      type: string
+                      description: Its name.
                 targetClusterId:
                   description: The UID of the target cluster's kube-system namespace.
                   type: string
