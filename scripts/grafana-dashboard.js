@@ -124,7 +124,12 @@ const words = (byValue) => ({
 });
 const fenceWords = words({ 0: 'Missing', 1: 'Live' });
 const operatorTile = (side) =>
-  tile(`${side} operator`, 'Up while it watches its kinds through a live proxy.', gauge('proxy_up', '', `side="${side.toLowerCase()}"`), ['red', 'green'])
+  tile(
+    `${side} operator`,
+    'Up while it watches its kinds through a live proxy.',
+    gauge('proxy_up', '', `side="${side.toLowerCase()}"`),
+    ['red', 'green'],
+  )
     .mappings([words({ 0: 'Down', 1: 'Up' })])
     .noValue('No proxy');
 const rollbacks = series('handovers_total', 'direction="Rollback"', 'result="Succeeded"');
@@ -166,23 +171,45 @@ const rows = () => ({
     }).noValue('None'),
   ],
   'Operators and manifests': [
-    tile('Journey', 'The present step of both legs, for a migration through a shadow group.', gauge('journey_step'))
+    tile(
+      'Journey',
+      'The present step of both legs, for a migration through a shadow group.',
+      gauge('journey_step'),
+    )
       .mappings([words({ 1: '1/4 To the shadow group', 2: '2/4 New CRDs', 3: '3/4 Home', 4: '4/4 Retire' })])
       .noValue('One leg')
       .span(8),
     operatorTile('Source'),
     operatorTile('Target'),
-    tile('Deletes refused', 'Deletes by an operator from which an app was hidden.', gauge('refused_deletes'), ['green', 'orange']),
-    tile('Paused objects', 'Objects that a rollback could give no source.', gauge('paused_objects'), ['green', 'orange']),
-    bars('Manifests', 'Apps by the side that their manifests name. Unknown includes those that no tool tracks.', 'blue', {
-      '{{manifests}}': gauge('app_manifests', 'manifests'),
-    }),
+    tile(
+      'Deletes refused',
+      'Deletes by an operator from which an app was hidden.',
+      gauge('refused_deletes'),
+      ['green', 'orange'],
+    ),
+    tile('Paused objects', 'Objects that a rollback could give no source.', gauge('paused_objects'), [
+      'green',
+      'orange',
+    ]),
+    bars(
+      'Manifests',
+      'Apps by the side that their manifests name. Unknown includes those that no tool tracks.',
+      'blue',
+      {
+        '{{manifests}}': gauge('app_manifests', 'manifests'),
+      },
+    ),
     graph('Apps that differ from their manifests', '`shadowshift status` names them.', 'short', {
       '{{reason}}': gauge('drifted_apps', 'reason'),
     }),
-    graph('Writes refused by the proxies', 'Since each proxy started. A few for each handover are normal.', 'short', {
-      '{{side}}': gauge('proxy_refused_writes', 'side'),
-    }).noValue('No proxy'),
+    graph(
+      'Writes refused by the proxies',
+      'Since each proxy started. A few for each handover are normal.',
+      'short',
+      {
+        '{{side}}': gauge('proxy_refused_writes', 'side'),
+      },
+    ).noValue('No proxy'),
   ],
   Rollout: [
     wordTile('Rollout', "The policy's phase.", 'rollout_phase', 'phase').noValue('Manual'),

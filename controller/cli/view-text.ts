@@ -73,7 +73,9 @@ function proxiesBlock({ proxies }: MigrationView): Block {
     `${refusedWrites ?? '-'}`,
     summarize(watching),
   ]);
-  return [rows.length > 0 && table([header('PROXY', 'STATE', 'PODS', 'REFUSED WRITES', 'WATCHING'), ...rows])];
+  return [
+    rows.length > 0 && table([header('PROXY', 'STATE', 'PODS', 'REFUSED WRITES', 'WATCHING'), ...rows]),
+  ];
 }
 
 function kindsBlock({ routes }: MigrationView): Block {
@@ -102,7 +104,10 @@ function rolloutBlock(rollout: RolloutView): Block {
     halt && [paint('red', 'Halted:'), halt],
     !halt && waitingFor && ['Waiting:', waitingFor],
     timeLeft && ['Time left:', timeLeft],
-    ...failures.map(({ app, at, message }) => [paint('red', 'Failed:'), oneLine(`${formatTime(at)}  ${app}: ${message}`)]),
+    ...failures.map(({ app, at, message }) => [
+      paint('red', 'Failed:'),
+      oneLine(`${formatTime(at)}  ${app}: ${message}`),
+    ]),
     failureCount > failures.length && ['', `and ${failureCount - failures.length} before`],
     skippedCount > 0 && ['Skipped:', skipped.join(', ') + moreSkipped],
     unselectedCount > 0 && ['In no wave:', plural(unselectedCount, 'app')],
@@ -166,9 +171,12 @@ export function statusText(view: MigrationView, appLimit: number, now: number): 
   return paragraphs([
     [
       `Migration ${paint('bold', view.name)}: ${badge(view.state)}`,
-      isUnknown(view) ? 'Its apps are unknown' : `${progressBar(view.moved, view.total)} apps on the new API${found}`,
+      isUnknown(view)
+        ? 'Its apps are unknown'
+        : `${progressBar(view.moved, view.total)} apps on the new API${found}`,
       phases.join(', '),
-      view.controller?.state === 'Unknown' && paint('dim', `Whether a controller is acting is unknown: ${view.controller.why}`),
+      view.controller?.state === 'Unknown' &&
+        paint('dim', `Whether a controller is acting is unknown: ${view.controller.why}`),
     ],
     view.problems.map((problem) => paint('red', problem)),
     view.journey ? journeyBlock(view.journey) : [],
@@ -234,12 +242,16 @@ export function diffText(app: AppView): string {
     [app.lost.length > 0 && paint('yellow', 'The last rollback lost these edits:')],
     ...findingBlocks(app.lost),
     [
-      app.paused.length > 0 && paint('yellow', 'Paused until the next cutover, since the old API has no place for them:'),
+      app.paused.length > 0 &&
+        paint('yellow', 'Paused until the next cutover, since the old API has no place for them:'),
       ...app.paused.map((object) => `  ${oneLine(object)}`),
     ],
     [
-      app.refusedDeletes.length > 0 && paint('yellow', 'Deletes that a proxy refused while the app was hidden from its operator:'),
-      ...app.refusedDeletes.map(({ at, object, side }) => oneLine(`  ${formatTime(at)}  ${object}, by the ${side.toLowerCase()} operator`)),
+      app.refusedDeletes.length > 0 &&
+        paint('yellow', 'Deletes that a proxy refused while the app was hidden from its operator:'),
+      ...app.refusedDeletes.map(({ at, object, side }) =>
+        oneLine(`  ${formatTime(at)}  ${object}, by the ${side.toLowerCase()} operator`),
+      ),
     ],
     nextBlock(app.next),
   ]);

@@ -55,7 +55,11 @@ class Heartbeat {
 /** Runs work at once, with no election. The work never depends on the Lease. */
 export function withoutElection(options: Omit<LeadershipOptions, 'cutOff'>): Work {
   const { leaseClient, lease, leaseSeconds, log } = options;
-  const heartbeat = new Heartbeat(leaseClient, { ...lease, name: unelectedLeaseName(lease.name) }, leaseSeconds);
+  const heartbeat = new Heartbeat(
+    leaseClient,
+    { ...lease, name: unelectedLeaseName(lease.name) },
+    leaseSeconds,
+  );
   const ended = new AbortController();
   const beating = heartbeat.keepUp(log, ended.signal);
   const drain = options.start();

@@ -9,5 +9,7 @@ export type EndpointOptions = Caches & MonitoringOptions & Pick<PageOptions, 'pu
 
 /** The controller's probes and metrics, and the status page beside the metrics. */
 export function serveEndpoints(options: EndpointOptions): Promise<Endpoints> {
-  return serveMonitoring(options, options.metrics.registry, [statusPage(options, { values: false, pulse: options.pulse })]);
+  return serveMonitoring(options, options.metrics.registry, [
+    statusPage(options, { values: false, pulse: options.pulse }),
+  ]);
 }

@@ -60,7 +60,10 @@ function warningLogger(log: Logger): (warning: string) => void {
   return (warning) => log.warn({ warning }, 'the API server sent a warning');
 }
 
-function leaseOf({ namespace = DEFAULT_NAMESPACE, watchLabelSelector }: ManagerOptions): Required<ObjectName> {
+function leaseOf({
+  namespace = DEFAULT_NAMESPACE,
+  watchLabelSelector,
+}: ManagerOptions): Required<ObjectName> {
   return { namespace, name: leaseName(watchLabelSelector) };
 }
 

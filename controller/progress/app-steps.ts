@@ -4,7 +4,14 @@ import { APP_MIGRATIONS } from '../api/app-migration.ts';
 import { rolloutOf } from '../api/app-rollout.ts';
 import type { Migration } from '../api/migration.ts';
 import { qualifiedName } from '../api/object.ts';
-import { awaitsManifests, deploysOldManifests, isInTrouble, isIrreversible, isStuck, phaseOf } from './app.ts';
+import {
+  awaitsManifests,
+  deploysOldManifests,
+  isInTrouble,
+  isIrreversible,
+  isStuck,
+  phaseOf,
+} from './app.ts';
 import { rolloutFailureOf } from './failures.ts';
 import { canKeepOriginals } from './journey.ts';
 import { stallOf } from './migration.ts';
@@ -35,7 +42,9 @@ function rollback(app: AppMigration): Step {
 
 /** A dispute that `spec.resolve` can settle says so in its fix, and for which side. An edit that was refused does not. */
 function resolutions(app: AppMigration): Step[] {
-  const disputes = (app.status?.findings ?? []).filter(({ reason }) => /^(Conflict|RulesChanged)$/.test(reason));
+  const disputes = (app.status?.findings ?? []).filter(({ reason }) =>
+    /^(Conflict|RulesChanged)$/.test(reason),
+  );
   const settles = (side: Side): boolean =>
     disputes.length > 0 && disputes.every(({ fix }) => fix?.split('spec.resolve')[1]?.includes(side));
   return (['Target', 'Source'] as const).filter(settles).map((side) => {
@@ -73,7 +82,9 @@ function backToPolicy(migration: Migration, { metadata, spec }: AppMigration): S
   const names = [qualifiedName(APP_MIGRATIONS), metadata.name];
   const flags = ['-n', metadata.namespace ?? '', '--type', 'merge', '-p', '{"spec":{"hold":false}}'];
   const phase = migration.status?.rollout?.phase;
-  const steps = spec.hold ? [kubectl('Once the cause is fixed, let the policy try again', 'patch', names, ...flags)] : [];
+  const steps = spec.hold
+    ? [kubectl('Once the cause is fixed, let the policy try again', 'patch', names, ...flags)]
+    : [];
   if (phase === 'Halted' || phase === 'Suspended')
     steps.push(step(`Let the ${phase.toLowerCase()} rollout go on`, 'resume', [spec.migration]));
   return steps;
@@ -85,7 +96,9 @@ function whenVerified(migration: Migration, app: AppMigration): Step[] {
   if (migration.spec.policy === undefined) return [ask(app, 'Cut over to the new API', 'cutover')];
   if (app.spec.hold || rolloutFailureOf(migration, app)) {
     const steps = backToPolicy(migration, app);
-    return steps.length > 0 ? [...steps, ask(app, 'Or cut over by hand, with no gate checked', 'cutover')] : [];
+    return steps.length > 0
+      ? [...steps, ask(app, 'Or cut over by hand, with no gate checked', 'cutover')]
+      : [];
   }
   return [ask(app, 'Cut over ahead of the policy, with no gate checked', 'cutover')];
 }
@@ -99,7 +112,9 @@ function mayComplete(migration: Migration, app: AppMigration): boolean {
 function whenCutOver(migration: Migration, app: AppMigration): Step[] {
   const when = deploysOldManifests(app) ? 'Once its manifests are converted, delete' : 'Delete';
   const why = `${when} ${whatCompleteDeletes(migration)} (cannot be undone)`;
-  const complete = mayComplete(migration, app) ? [ask(app, why, 'complete', ...completionFlags(migration))] : [];
+  const complete = mayComplete(migration, app)
+    ? [ask(app, why, 'complete', ...completionFlags(migration))]
+    : [];
   if (isInTrouble(app)) return [look(app), ...complete, rollback(app)];
   const isDoubtful =
     rolloutFailureOf(migration, app) !== undefined ||

@@ -90,7 +90,11 @@ function findingView(finding: Finding, values: boolean): FindingView {
   return { object, path, reason, message: getOwn<string>(FINDING_REASONS, reason) ?? reason, fix };
 }
 
-function timelineOf({ status }: AppMigration, failure: RolloutFailure | undefined, values: boolean): AppView['timeline'] {
+function timelineOf(
+  { status }: AppMigration,
+  failure: RolloutFailure | undefined,
+  values: boolean,
+): AppView['timeline'] {
   const entries = (status?.timeline ?? []).map(({ at, phase, reason }) => ({
     at,
     phase: phaseBadge(phase),

@@ -62,7 +62,8 @@ const OUTCOMES: Record<RolloutFailure['outcome'], string> = {
 };
 
 export function causeOfFailure({ wave, gate, reason, value }: RolloutFailure, values: boolean): string {
-  const cause = reason === 'NotCutOver' ? 'the cutover did not finish' : `gate "${gate}" ${GATE_RESULTS[reason]}`;
+  const cause =
+    reason === 'NotCutOver' ? 'the cutover did not finish' : `gate "${gate}" ${GATE_RESULTS[reason]}`;
   return `${cause} in wave ${wave}${values && value ? ` (${value})` : ''}`;
 }
 

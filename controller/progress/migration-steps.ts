@@ -50,7 +50,12 @@ function nextAfterCutover(leg: MigrationWithApps): Step {
     return keepOriginals('Put the new CRDs in place, to come home in the same objects', name);
   const behind = countBy(leg.apps, (app) => isCutOver(app) && awaitsManifests(app));
   if (behind > 0)
-    return step(`Convert the manifests of ${plural(behind, 'app')} before completing; this lists them`, 'status', [name], '--all');
+    return step(
+      `Convert the manifests of ${plural(behind, 'app')} before completing; this lists them`,
+      'status',
+      [name],
+      '--all',
+    );
   const why = `Delete ${whatCompleteDeletes(leg.migration)} (cannot be undone)`;
   return step(why, 'complete', [name], '--all', ...completionFlags(leg.migration));
 }
@@ -62,7 +67,9 @@ function nextWhenRetired({ migration, otherLeg }: MigrationWithApps): Step[] {
     return [kubectl('Nothing needs the two Migrations any more', 'delete', [MIGRATION_KIND, first, name])];
   if (otherLeg !== undefined) return nextForMigration(otherLeg);
   if (migration.spec.targetCluster) return [];
-  return [step('If the objects are in a shadow group, bring them home', 'return', [name], '-f', 'V2-CRDS.yaml')];
+  return [
+    step('If the objects are in a shadow group, bring them home', 'return', [name], '-f', 'V2-CRDS.yaml'),
+  ];
 }
 
 function nextWhileRunning(leg: MigrationWithApps): Step[] {
@@ -70,14 +77,16 @@ function nextWhileRunning(leg: MigrationWithApps): Step[] {
   const { name } = migration.metadata;
   const all = (...phases: Phase[]): boolean =>
     apps.length > 0 && !whyAppsUnknown(migration) && apps.every((app) => phases.includes(phaseOf(app)));
-  const retiring = firstLegOf(migration) === undefined ? 'Stop serving the old API' : 'Delete the shadow CRDs';
+  const retiring =
+    firstLegOf(migration) === undefined ? 'Stop serving the old API' : 'Delete the shadow CRDs';
   if (all('Completed')) return [step(`${retiring} (cannot be undone)`, 'retire', [name])];
   const stuck = apps.find(isStuck);
   const troubled = apps.find((app) => phaseOf(app) === 'Blocked') ?? apps.find(isInTrouble);
   const verified = apps.find((app) => phaseOf(app) === 'Verified');
   const rollout = nextForRollout(migration);
   const steps = rollout ? [rollout] : [];
-  if (troubled && !stuck) steps.push(step('See what is wrong with an app', 'diff', [name, troubled.spec.app]));
+  if (troubled && !stuck)
+    steps.push(step('See what is wrong with an app', 'diff', [name, troubled.spec.app]));
   if (isOperatorAbsent(migration, 'Target')) steps.push(findProxies(migration));
   else if (migration.spec.policy === undefined && verified)
     steps.push(step('Cut over a verified app', 'cutover', [name, verified.spec.app]));
@@ -88,9 +97,13 @@ function nextWhileRunning(leg: MigrationWithApps): Step[] {
     steps[0] = { ...steps[0], why: `Upgrade the operator's first release, then ${then}` };
   }
   if (!rollout && all('CutOver', 'Completed')) steps.push(nextAfterCutover(leg));
-  if (isTerminating(migration) && apps.some(({ status }) => status?.active === 'Target' && !status.completing))
+  if (
+    isTerminating(migration) &&
+    apps.some(({ status }) => status?.active === 'Target' && !status.completing)
+  )
     steps.unshift(step('Let the deletion go on with every app on the old API', 'rollback', [name], '--all'));
-  if (stuck) steps.unshift(step('See why an app is stuck, and how to reopen it', 'diff', [name, stuck.spec.app]));
+  if (stuck)
+    steps.unshift(step('See why an app is stuck, and how to reopen it', 'diff', [name, stuck.spec.app]));
   return steps;
 }
 
@@ -99,12 +112,16 @@ export function nextForMigration(leg: MigrationWithApps, controller?: Controller
   const { name } = migration.metadata;
   if (controller?.state === 'Absent') {
     const release = step('If it cannot run: reopen the closed apps, and lift the fence', 'release', [name]);
-    return [restoreController(controller, migration), ...(apps.some(({ status }) => status?.handover) ? [release] : [])];
+    return [
+      restoreController(controller, migration),
+      ...(apps.some(({ status }) => status?.handover) ? [release] : []),
+    ];
   }
   if (isReturning(migration))
     return [keepOriginals('If it was interrupted, carry on', firstLegOf(migration) ?? name)];
   if (isRetired(migration)) return nextWhenRetired(leg);
   if (migration.status === undefined) return [step('Start a controller, if none runs', 'controller', [])];
-  if (stallOf(migration)) return [kubectl('Read the cause and its remedy', 'describe', [MIGRATION_KIND, name])];
+  if (stallOf(migration))
+    return [kubectl('Read the cause and its remedy', 'describe', [MIGRATION_KIND, name])];
   return nextWhileRunning(leg);
 }

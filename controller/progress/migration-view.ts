@@ -68,7 +68,9 @@ function problemsOf({ migration, apps }: MigrationWithApps, options: ViewOptions
     return `No ${side.toLowerCase()} operator watches through a proxy, and its side has ${plural(count, 'active app')}.`;
   });
   return [
-    ...(absence ? [`${absence}. Nothing is mirrored, moved or checked, and this is what it last reported.`] : []),
+    ...(absence
+      ? [`${absence}. Nothing is mirrored, moved or checked, and this is what it last reported.`]
+      : []),
     ...conditionProblems(migration, options),
     ...(stuck.length > 0 ? [`Stuck in a handover, and closed to writes: ${summarize(stuck)}.`] : []),
     ...unattended,
@@ -86,7 +88,11 @@ const MANIFEST_SIDES: Record<Manifests, Badge> = {
 function manifestCounts(rows: AppRow[]): MigrationView['manifests'] {
   const tracked = rows.filter(({ deployedBy }) => deployedBy.length > 0);
   return Object.entries(MANIFEST_SIDES)
-    .map(([side, badge]) => ({ ...badge, side, count: countBy(tracked, ({ manifests }) => manifests === side) }))
+    .map(([side, badge]) => ({
+      ...badge,
+      side,
+      count: countBy(tracked, ({ manifests }) => manifests === side),
+    }))
     .filter(({ count }) => count > 0);
 }
 
@@ -141,6 +147,10 @@ const URGENCY = ['Blocked', 'RollingBack', 'CuttingOver', 'Completing'];
 /** Stuck and blocked apps, then moving ones, then those with a note. Name order is kept within each group. */
 export function urgentFirst(rows: AppRow[]): AppRow[] {
   const rank = ({ phase, note, stuck }: AppRow): number =>
- stuck ? -1 :     URGENCY.includes(phase.label) ? URGENCY.indexOf(phase.label) : URGENCY.length + Number(note === '');
+    stuck
+      ? -1
+      : URGENCY.includes(phase.label)
+        ? URGENCY.indexOf(phase.label)
+        : URGENCY.length + Number(note === '');
   return rows.toSorted((a, b) => rank(a) - rank(b));
 }

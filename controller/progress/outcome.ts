@@ -60,7 +60,12 @@ function resultOf(group: MigrationWithApps, now: number): Result {
 }
 
 /** What `status --wait` makes of the present. A status that predates the spec, or a failed read, decides nothing. */
-export function outcomeOf(group: MigrationWithApps, now: number, readError?: Error, controller?: ControllerView): Outcome {
+export function outcomeOf(
+  group: MigrationWithApps,
+  now: number,
+  readError?: Error,
+  controller?: ControllerView,
+): Outcome {
   const { migration, apps } = group;
   const done = apps.filter((app) =>
     migration.spec.policy === undefined ? hasArrived(app) : app.status?.active === 'Target',

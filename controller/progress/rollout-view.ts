@@ -22,7 +22,11 @@ const TONES: Record<RolloutPhase | WaveStatus['state'], Tone> = {
 };
 
 /** What keeps a rollout from moving, whatever its own status last said. */
-function standstillOf(migration: Migration, { phase }: RolloutStatus, { controller }: ViewOptions): Badge | undefined {
+function standstillOf(
+  migration: Migration,
+  { phase }: RolloutStatus,
+  { controller }: ViewOptions,
+): Badge | undefined {
   if (phase === 'Halted' || phase === 'Suspended') return { label: phase, tone: TONES[phase] };
   if (phase === 'Succeeded') return undefined;
   if (controller?.state === 'Absent') return { label: 'Stopped', tone: 'bad' };
@@ -44,7 +48,8 @@ function waveView(wave: WaveStatus, number: number, rollout: RolloutStatus, stan
     moving,
     failed,
     waiting,
-    counts: parts.length > 0 ? `${total}: ${parts.map(([word, count]) => `${count} ${word}`).join(', ')}` : total,
+    counts:
+      parts.length > 0 ? `${total}: ${parts.map(([word, count]) => `${count} ${word}`).join(', ')}` : total,
     followedBy: [soakSeconds > 0 && `soak ${formatSeconds(soakSeconds)}`, approval && 'approval']
       .filter(Boolean)
       .join(', '),

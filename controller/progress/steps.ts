@@ -28,13 +28,28 @@ export function aimed(steps: Step[], { connection = [] }: Pick<ViewOptions, 'con
 }
 
 /** Nothing that is asked of an app happens before this. */
-export function restoreController({ podsIn }: ControllerView & { state: 'Absent' }, migration: Migration): Step {
+export function restoreController(
+  { podsIn }: ControllerView & { state: 'Absent' },
+  migration: Migration,
+): Step {
   if (podsIn) return kubectl("See why the controller's Pods do not run", 'get', ['pods'], '-n', podsIn);
   const namespace = migration.status?.controllerLease?.namespace;
-  return step('Start the controller again, with its flags', 'controller', [], ...(namespace ? ['-n', namespace] : []));
+  return step(
+    'Start the controller again, with its flags',
+    'controller',
+    [],
+    ...(namespace ? ['-n', namespace] : []),
+  );
 }
 
 export function findProxies(migration: Migration): Step {
   const selector = `${PROXY_LABEL}=${firstLegOf(migration) ?? migration.metadata.name}`;
-  return kubectl('See which proxies run, and start the operator that is missing', 'get', ['leases'], '-A', '-l', selector);
+  return kubectl(
+    'See which proxies run, and start the operator that is missing',
+    'get',
+    ['leases'],
+    '-A',
+    '-l',
+    selector,
+  );
 }

@@ -13,7 +13,13 @@ export type ControllerView =
 export type FailureView = { app: string; at: string; gate?: string; value?: string; message: string };
 
 /** The counts are absent while its state is unknown. */
-export type ProxyView = { side: string; state: Badge; pods?: number; watching: string[]; refusedWrites?: number };
+export type ProxyView = {
+  side: string;
+  state: Badge;
+  pods?: number;
+  watching: string[];
+  refusedWrites?: number;
+};
 
 export type FindingView = {
   object: string;

@@ -49,12 +49,21 @@ export function formatTime(at: string): string {
 }
 
 function quote(word: string): string {
-  return /^\w[\w./:@%+,=-]*$|^[\w./:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+  return /^\w[\w./:@%+,=-]*$|^[\w./:@%+,-]+$/.test(word)
+    ? word
+    : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 /** A command that is safe to paste into a shell, whatever the app is called. */
-export function commandLine(verb: string, names: string[], flags: string[] = [], program = 'shadowshift'): string {
-  const words = names.some((name) => name.startsWith('-')) ? [...flags, '--', ...names] : [...names, ...flags];
+export function commandLine(
+  verb: string,
+  names: string[],
+  flags: string[] = [],
+  program = 'shadowshift',
+): string {
+  const words = names.some((name) => name.startsWith('-'))
+    ? [...flags, '--', ...names]
+    : [...names, ...flags];
   return [program, verb, ...words.map(quote)].join(' ');
 }
 

@@ -10,7 +10,9 @@ export function failuresOf(entries: readonly StagedApp[], resumes?: number): Rol
     const { stamp } = entry;
     if (stamp?.result !== 'Failed' || (resumes !== undefined && stamp.resumes !== resumes)) return [];
     const { wave, gate, reason = 'Failed', value, since } = stamp;
-    return [{ app: entry.app.app, wave, gate, reason, value, at: since, outcome: outcomeOfFailure(entry.app) }];
+    return [
+      { app: entry.app.app, wave, gate, reason, value, at: since, outcome: outcomeOfFailure(entry.app) },
+    ];
   });
   return failures.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
 }

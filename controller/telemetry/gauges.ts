@@ -148,7 +148,11 @@ export const GAUGES: GaugeDefinition[] = [
     name: 'active_apps',
     help: 'Apps by the side that is active.',
     labels: ['side'],
-    read: ({ apps }) => ['Source', 'Target'].map((side) => [side.toLowerCase(), countBy(apps, (app) => activeSideOf(app) === side)]),
+    read: ({ apps }) =>
+      ['Source', 'Target'].map((side) => [
+        side.toLowerCase(),
+        countBy(apps, (app) => activeSideOf(app) === side),
+      ]),
   },
   {
     name: 'refused_deletes',
@@ -163,7 +167,8 @@ export const GAUGES: GaugeDefinition[] = [
   {
     name: 'journey_step',
     help: 'For a migration through a shadow group: the present one of the four steps of both legs.',
-    read: (group) => (journeyOf(group) ?? []).flatMap(({ current }, index): Sample[] => (current ? [[index + 1]] : [])),
+    read: (group) =>
+      (journeyOf(group) ?? []).flatMap(({ current }, index): Sample[] => (current ? [[index + 1]] : [])),
   },
   { name: 'migration_stalled', help: '1 while the Migration is Stalled.', read: condition('Stalled') },
   {

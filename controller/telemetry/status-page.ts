@@ -36,7 +36,10 @@ export type PageOptions = Pick<ViewOptions, 'values' | 'connection'> & {
 type Entry = { group: MigrationWithApps; view: MigrationView; options: ViewOptions };
 type Snapshot = { at: number; entries: Entry[] };
 
-function takeSnapshot({ migrations, apps }: Caches, { values, connection, pulse, only }: PageOptions): Snapshot {
+function takeSnapshot(
+  { migrations, apps }: Caches,
+  { values, connection, pulse, only }: PageOptions,
+): Snapshot {
   const now = Date.now();
   const isShown = ({ migration, otherLeg }: MigrationWithApps): boolean =>
     only === undefined || [migration, otherLeg?.migration].some((each) => each?.metadata.name === only);
@@ -81,7 +84,12 @@ function choose(entries: Entry[], query: URLSearchParams): Entry | undefined {
 
 function pageData(entries: Entry[], query: URLSearchParams, options: PageOptions): PageData {
   const tabs = entries.map(({ view: { name, state } }) => ({ name, state }));
-  const common = { valuesShown: options.values, context: options.context, migrations: tabs.map(({ name }) => name), tabs };
+  const common = {
+    valuesShown: options.values,
+    context: options.context,
+    migrations: tabs.map(({ name }) => name),
+    tabs,
+  };
   const chosen = choose(entries, query);
   if (!chosen) {
     const firstSteps = entries.length === 0 ? aimed(FIRST_STEPS, options) : undefined;

@@ -145,7 +145,11 @@ export function failedApp(app: string, minutes = 6): AppMigration {
   const { metadata, spec, ...rest } = appRecord(app, 'Verified');
   const failure = { wave: 2, result: 'Failed', gate: 'ready', reason: 'Failed', value: SECRET };
   const stamp = JSON.stringify({ migrationUid: 'databases', since: minutesAgo(minutes), ...failure });
-  return { ...rest, metadata: { ...metadata, annotations: { [ROLLOUT_ANNOTATION]: stamp } }, spec: { ...spec, hold: true } };
+  return {
+    ...rest,
+    metadata: { ...metadata, annotations: { [ROLLOUT_ANNOTATION]: stamp } },
+    spec: { ...spec, hold: true },
+  };
 }
 
 export const cacheOf = <T>(items: T[]) => ({ values: () => items, error: undefined as Error | undefined });
@@ -157,7 +161,10 @@ export async function storeRecords(
 ): Promise<void> {
   for (const { status, metadata, ...rest } of records) {
     const resource = rest.kind === 'Migration' ? MIGRATIONS : APP_MIGRATIONS;
-    await cluster.client.apply(resource, { ...rest, metadata: { ...metadata, uid: undefined, generation: undefined } });
+    await cluster.client.apply(resource, {
+      ...rest,
+      metadata: { ...metadata, uid: undefined, generation: undefined },
+    });
     const patch = [{ op: 'add', path: '/status', value: status ?? {} }];
     await cluster.client.patch(resource, metadata, patch, { subresource: 'status', validation: 'Strict' });
   }

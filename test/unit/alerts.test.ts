@@ -79,7 +79,10 @@ const CASES: Record<string, { afterMinutes: number; fires: Series; quiet: Series
   },
   OperatorDown: {
     afterMinutes: 5,
-    fires: { 'proxy_up{migration="m",side="target"}': '0x60', 'active_apps{migration="m",side="target"}': '3x60' },
+    fires: {
+      'proxy_up{migration="m",side="target"}': '0x60',
+      'active_apps{migration="m",side="target"}': '3x60',
+    },
     quiet: [
       {
         'proxy_up{migration="m",side="target"}': '0x60',

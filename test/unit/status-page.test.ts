@@ -11,7 +11,6 @@ import {
   condition,
   failedApp,
   minutesAgo,
-  condition,
   HTML,
   migrationRecord,
   rolloutRecord,
@@ -23,14 +22,22 @@ import { eventually } from '../support/wait.ts';
 const open = useBrowser();
 
 /** The controller's page over the given records. */
-async function serve(apps: AppMigration[], migrations = [migrationRecord({ rollout: rolloutRecord() }), migrationRecord({}, 'ingress')]) {
+async function serve(
+  apps: AppMigration[],
+  migrations = [migrationRecord({ rollout: rolloutRecord() }), migrationRecord({}, 'ingress')],
+) {
   const caches = { migrations: cacheOf(migrations), apps: cacheOf(apps) };
   const options = {
     ...caches,
     metrics: new Metrics(caches),
     metricsAddress: '127.0.0.1:0',
     ready: () => true,
-    pulse: { check: async () => {}, error: undefined, confirmedAt: Date.now(), controllerOf: () => undefined },
+    pulse: {
+      check: async () => {},
+      error: undefined,
+      confirmedAt: Date.now(),
+      controllerOf: () => undefined,
+    },
   };
   const endpoints = await serveEndpoints(options);
   onTestFinished(() => endpoints.close());
@@ -97,7 +104,8 @@ test('works by keyboard alone, and keeps the focus through live updates', async 
   await untilFocusOn(page, 'a[data-key="app two"]');
 });
 
-const many = (count: number) => Array.from({ length: count }, (_, index) => appRecord(`app-${100 + index}`, 'Verified'));
+const many = (count: number) =>
+  Array.from({ length: count }, (_, index) => appRecord(`app-${100 + index}`, 'Verified'));
 const scrollOf = (page: Page) => page.evaluate<number>('scrollY');
 async function expectInView(page: Page, selector: string) {
   const { x, y, width } = (await page.locator(selector).boundingBox())!;
@@ -193,7 +201,12 @@ test('shows the journey, the proxies, what the manifests name, and paused object
   const refusedDeletes = [{ object: 'secrets shop/data', side: 'Source' as const, at: minutesAgo(1) }];
   const apps = [
     appRecord('auth', 'CutOver', { trackers, manifests: 'Target' }),
-    appRecord('shop', 'Verified', { trackers, manifests: 'Source', paused: ['Redis shop/late'], refusedDeletes }),
+    appRecord('shop', 'Verified', {
+      trackers,
+      manifests: 'Source',
+      paused: ['Redis shop/late'],
+      refusedDeletes,
+    }),
   ];
   const page = await open(`${(await serve(apps, [migration])).url}#app=shop`);
   expect(await page.locator('#journey [aria-current]').innerText()).toContain('1 of 2 apps moved');
@@ -210,8 +223,13 @@ test('gives an empty cluster a next step', async () => {
 });
 
 test('shows every tab on a phone, and breaks no word of a note', async () => {
-  const migrations = ['databases', 'ingress-routes', 'certificates', 'queues'].map((name) => migrationRecord({}, name));
-  const { url } = await serve([blockedApp('shop', secretFinding({ reason: 'FinalizerUndeclared' }))], migrations);
+  const migrations = ['databases', 'ingress-routes', 'certificates', 'queues'].map((name) =>
+    migrationRecord({}, name),
+  );
+  const { url } = await serve(
+    [blockedApp('shop', secretFinding({ reason: 'FinalizerUndeclared' }))],
+    migrations,
+  );
   const page = await open(`${url}#migration=databases`, { viewport: { width: 360, height: 800 } });
   for (const { metadata } of migrations) await expectInView(page, `[data-key="migration ${metadata.name}"]`);
   const linesOfFirstWord = `{

@@ -139,7 +139,10 @@ describe('an app in trouble', () => {
       findingCount: 1,
       handover: { id: '1', direction, step: 'Committed', startedAt: minutesAgo(1), migrationGeneration: 1 },
     });
-  const onOldManifests = appRecord('a', 'CutOver', { manifests: 'Source', trackers: [{ tool: 'Helm', namespaces: [] }] });
+  const onOldManifests = appRecord('a', 'CutOver', {
+    manifests: 'Source',
+    trackers: [{ tool: 'Helm', namespaces: [] }],
+  });
 
   test.each([
     ['a refused forward', onTarget('undo the edit, or roll the app back'), 'diff rollback'],
@@ -152,12 +155,19 @@ describe('an app in trouble', () => {
     ['manifests on the old API', onOldManifests, 'rollback'],
     ['a failed gate', failedApp('a'), 'patch resume cutover'],
   ])('is offered what can work: %s', (_, app, verbs) => {
-    expect(appView(halted, app, shown).next.map(({ command }) => command.split(' ')[1]).join(' ')).toBe(verbs);
+    expect(
+      appView(halted, app, shown)
+        .next.map(({ command }) => command.split(' ')[1])
+        .join(' '),
+    ).toBe(verbs);
   });
 
   test("has its commands aimed at the cluster shown, in the controller's messages too", () => {
     const options = { ...shown, connection: ['--context', 'my prod'] };
-    const migration = withRollout({ phase: 'Halted', halt: { ...halt, message: 'see shadowshift diff m a' } });
+    const migration = withRollout({
+      phase: 'Halted',
+      halt: { ...halt, message: 'see shadowshift diff m a' },
+    });
     const { next, rollout } = migrationView({ migration, apps: [] }, options);
     for (const { command } of [...next, ...appView(migration, failedApp('a'), options).next])
       expect(command).toMatch(/ --context 'my prod'$/);
@@ -187,7 +197,11 @@ describe('the controller', () => {
     expect(migrationView({ migration, apps: [] }, { ...shown, controller })).toMatchObject({
       state: { label: 'No controller' },
       problems: [expect.stringContaining('(2m ago)')],
-      rollout: { phase: { label: 'Stopped' }, timeLeft: undefined, waitingFor: expect.stringContaining('controller') },
+      rollout: {
+        phase: { label: 'Stopped' },
+        timeLeft: undefined,
+        waitingFor: expect.stringContaining('controller'),
+      },
     });
   });
 });

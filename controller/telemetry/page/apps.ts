@@ -62,7 +62,12 @@ export function appTable(table: PageData['table'], migration: MigrationSummary |
   );
   return [
     pager(table),
-    el('table', {}, el('thead', {}, el('tr', {}, ...head)), el('tbody', {}, ...table.rows.map((app) => row(app, isTracked)))),
+    el(
+      'table',
+      {},
+      el('thead', {}, el('tr', {}, ...head)),
+      el('tbody', {}, ...table.rows.map((app) => row(app, isTracked))),
+    ),
   ];
 }
 
@@ -134,7 +139,13 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
   return [
     detailHead(name, badge(phase)),
     el('p', 'muted', [size, app.note].filter(Boolean).join(' · ')),
-    app.failure && el('div', 'finding bad', el('p', 'finding-head', el('strong', 'tinted', 'Failed in the rollout'), clock(app.failure.at)), el('p', {}, app.failure.message)),
+    app.failure &&
+      el(
+        'div',
+        'finding bad',
+        el('p', 'finding-head', el('strong', 'tinted', 'Failed in the rollout'), clock(app.failure.at)),
+        el('p', {}, app.failure.message),
+      ),
     findingCount === 0 && app.summary && el('p', {}, app.summary),
     section('Manifests', [
       ...app.deployedBy.map((tracker) => el('p', 'muted', tracker)),
@@ -158,8 +169,30 @@ export function appDetail(app: AppView, valuesShown: boolean): Child[] {
     !valuesShown &&
       findings.length + atStake.length + lost.length > 0 &&
       el('p', 'muted', 'Field values can be secret, so this page leaves them out.'),
-    section('Paused until the next cutover', app.paused.map((object) => el('li', 'finding warning', el('p', {}, object), el('p', 'muted', 'The old API has no place for it, so no operator acts on it.'))), 'ul'),
-    section('Deletes that a proxy refused', app.refusedDeletes.map(({ object, side, at }) => el('li', 'finding warning', el('p', {}, object), el('p', 'muted', `By the ${side.toLowerCase()} operator, `, clock(at)))), 'ul'),
+    section(
+      'Paused until the next cutover',
+      app.paused.map((object) =>
+        el(
+          'li',
+          'finding warning',
+          el('p', {}, object),
+          el('p', 'muted', 'The old API has no place for it, so no operator acts on it.'),
+        ),
+      ),
+      'ul',
+    ),
+    section(
+      'Deletes that a proxy refused',
+      app.refusedDeletes.map(({ object, side, at }) =>
+        el(
+          'li',
+          'finding warning',
+          el('p', {}, object),
+          el('p', 'muted', `By the ${side.toLowerCase()} operator, `, clock(at)),
+        ),
+      ),
+      'ul',
+    ),
     section('Next', commands(app.next, 'app')),
     section('Timeline', timeline, 'ol'),
   ];

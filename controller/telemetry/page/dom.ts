@@ -41,7 +41,9 @@ export function draw(id: string, ...children: Child[]): void {
   drawn.set(id, fresh.innerHTML);
   const region = byId(id);
   const focused = region.contains(document.activeElement) && document.activeElement?.getAttribute('data-key');
-  const lists = [...region.querySelectorAll<HTMLElement>('.scrolls')].map((list) => [list.dataset['key'] ?? '', list.scrollTop] as const);
+  const lists = [...region.querySelectorAll<HTMLElement>('.scrolls')].map(
+    (list) => [list.dataset['key'] ?? '', list.scrollTop] as const,
+  );
   region.replaceChildren(...fresh.childNodes);
   for (const [key, top] of lists) byKey(key)?.scrollTo({ top });
   if (!focused || focusKey(focused)) return;
@@ -81,13 +83,20 @@ export function ago(at: string): HTMLElement {
   return el('time', { datetime: at, title: new Date(at).toLocaleString() }, text);
 }
 
-const CLOCK = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit' } as const;
+const CLOCK = {
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+} as const;
 
 export function clock(at: string): HTMLElement {
   return el('time', { datetime: at }, new Date(at).toLocaleString(undefined, CLOCK));
 }
 
-export const counted = (count: number, one: string, many = `${one}s`): string => `${number(count)} ${count === 1 ? one : many}`;
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${number(count)} ${count === 1 ? one : many}`;
 
 async function copy(code: HTMLElement, button: HTMLElement): Promise<void> {
   try {

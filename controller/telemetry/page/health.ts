@@ -16,7 +16,9 @@ function healthOf(trouble: string | undefined, shown: PageData | undefined): Bad
 export function showHealth(trouble: string | undefined, shown?: { data: PageData; knownAt: number }): void {
   draw('connection', badge(healthOf(trouble, shown?.data)));
   draw('trouble', trouble);
-  const age = shown ? `What you see is ${ageText((Date.now() - shown.knownAt) / 1000)} old.` : 'Nothing is known yet.';
+  const age = shown
+    ? `What you see is ${ageText((Date.now() - shown.knownAt) / 1000)} old.`
+    : 'Nothing is known yet.';
   draw('age', trouble && `${age} Trying again.`);
   byId('stale').hidden = !trouble;
   document.body.classList.toggle('stale', trouble !== undefined);

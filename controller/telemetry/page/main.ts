@@ -18,13 +18,20 @@ let timer: number | undefined;
 
 function tab({ name, state }: PageData['tabs'][number], isCurrent: boolean): HTMLElement {
   const attributes = { 'aria-current': isCurrent ? 'page' : undefined };
-  return link(`migration ${name}`, { ...NO_FILTER, migration: name, app: '' }, attributes, name, badge(state));
+  return link(
+    `migration ${name}`,
+    { ...NO_FILTER, migration: name, app: '' },
+    attributes,
+    name,
+    badge(state),
+  );
 }
 
 function show(data: PageData): void {
   const { tabs, migration, table, app, valuesShown, context } = data;
   // So that a link opens the same Migration after others have been added.
-  if (migration && !place().has('migration')) history.replaceState(null, '', hrefWith({ migration: migration.name }));
+  if (migration && !place().has('migration'))
+    history.replaceState(null, '', hrefWith({ migration: migration.name }));
   const wanted = migration && place().get('app');
   document.title = migration
     ? `${migration.name}: ${migration.state.label}, ${migration.moved}/${migration.total} · shadowshift`

@@ -72,18 +72,21 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
       'p',
       'headline',
       el('strong', {}, appsKnown ? `${percent}%` : '?'),
-      el(
-        'span',
-        'muted',
-        appsKnown || total > 0 ? onNewApi : 'Its apps are unknown',
-      ),
+      el('span', 'muted', appsKnown || total > 0 ? onNewApi : 'Its apps are unknown'),
       oldManifestCount > 0 &&
         link('old', { ...NO_FILTER, search: 'old manifests' }, { class: 'aside' }, deployers),
-      pausedCount > 0 && link('paused', { ...NO_FILTER, search: 'paused' }, { class: 'aside' }, `${number(pausedCount)} with paused objects`),
+      pausedCount > 0 &&
+        link(
+          'paused',
+          { ...NO_FILTER, search: 'paused' },
+          { class: 'aside' },
+          `${number(pausedCount)} with paused objects`,
+        ),
     ),
     bar(phases),
     el('nav', { class: 'chips', 'aria-label': 'Filter apps by phase' }, ...phases.map(phaseFilter)),
-    controller?.state === 'Unknown' && el('p', 'muted', `Whether a controller is acting is unknown: ${controller.why}.`),
+    controller?.state === 'Unknown' &&
+      el('p', 'muted', `Whether a controller is acting is unknown: ${controller.why}.`),
   );
   const kinds = el(
     'section',
@@ -97,7 +100,9 @@ export function overview(migration: MigrationSummary): HTMLElement[] {
 
 export function noMigration({ firstSteps, stale }: PageData): Child {
   const wanted = place().get('migration');
-  const text = wanted ? `There is no Migration "${wanted}". It may have been deleted.` : 'This cluster has no Migration yet.';
+  const text = wanted
+    ? `There is no Migration "${wanted}". It may have been deleted.`
+    : 'This cluster has no Migration yet.';
   return !stale && el('section', 'card first', el('h1', {}, text), ...commands(firstSteps ?? [], 'first'));
 }
 
@@ -125,4 +130,3 @@ export function journeyCard(steps: JourneyStep[]): HTMLElement {
     el('ol', 'waves', ...steps.map(journeyStep)),
   );
 }
-

@@ -3,7 +3,17 @@ import type { Child } from './dom.ts';
 import { badge, bar, clock, el, number, prose } from './dom.ts';
 import { link } from './place.ts';
 
-function wave({ title, state, current, passed, moving, failed, waiting, counts, followedBy }: WaveView): HTMLElement {
+function wave({
+  title,
+  state,
+  current,
+  passed,
+  moving,
+  failed,
+  waiting,
+  counts,
+  followedBy,
+}: WaveView): HTMLElement {
   return el(
     'li',
     { class: 'wave', 'aria-current': current ? 'step' : undefined },
@@ -14,12 +24,7 @@ function wave({ title, state, current, passed, moving, failed, waiting, counts, 
       { tone: 'moving', count: moving },
       { tone: 'rest', count: waiting },
     ]),
-    el(
-      'p',
-      'muted',
-      counts,
-      followedBy && ` · then ${followedBy}`,
-    ),
+    el('p', 'muted', counts, followedBy && ` · then ${followedBy}`),
   );
 }
 
@@ -33,7 +38,12 @@ function facts(rollout: RolloutView): HTMLElement[] {
   const more = (count: number): Child => count > 0 && el('span', 'muted', `and ${number(count)} more`);
   const failure = ({ app, at, message }: FailureView): HTMLElement =>
     el('li', {}, clock(at), el('span', {}, appLink('failed', app), `: ${message}`));
-  const listed = { class: 'failures scrolls', tabindex: '0', 'data-key': 'failures', 'aria-label': 'Failures, latest first' };
+  const listed = {
+    class: 'failures scrolls',
+    tabindex: '0',
+    'data-key': 'failures',
+    'aria-label': 'Failures, latest first',
+  };
   const failures = el('ul', listed, ...rollout.failures.toReversed().map(failure));
   const skipped = rollout.skipped
     .slice(0, 5)
@@ -46,7 +56,9 @@ function facts(rollout: RolloutView): HTMLElement[] {
       : waitingFor
         ? fact('Waiting', ...prose(waitingFor))
         : [],
-    failureCount > 0 ? fact(`Failed (${number(failureCount)})`, failures, more(failureCount - rollout.failures.length)) : [],
+    failureCount > 0
+      ? fact(`Failed (${number(failureCount)})`, failures, more(failureCount - rollout.failures.length))
+      : [],
     skippedCount > 0 ? fact('Skipped', ...skipped, more(skippedCount - skipped.length)) : [],
     unselectedCount > 0 ? fact('In no wave', number(unselectedCount)) : [],
   ].flat();

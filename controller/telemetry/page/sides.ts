@@ -11,7 +11,12 @@ function proxy({ side, state, pods, watching, refusedWrites }: ProxyView): HTMLE
     'wave',
     el('div', 'wave-head', el('strong', {}, `${side} operator`), badge(state)),
     pods !== undefined &&
-      el('p', 'muted', `${counted(pods, 'Pod')} · `, el('span', refusedWrites ? 'warning tinted' : '', refused)),
+      el(
+        'p',
+        'muted',
+        `${counted(pods, 'Pod')} · `,
+        el('span', refusedWrites ? 'warning tinted' : '', refused),
+      ),
     watching.length > 0 && el('p', 'muted', `Watches ${watching.join(', ')}`),
   );
 }
@@ -34,7 +39,11 @@ export function sideCards({ proxies, manifests }: MigrationSummary): Child[] {
       card(
         'What the manifests name',
         bar(manifests),
-        el('nav', { class: 'chips', 'aria-label': 'Filter apps by manifests' }, ...manifests.map(manifestsFilter)),
+        el(
+          'nav',
+          { class: 'chips', 'aria-label': 'Filter apps by manifests' },
+          ...manifests.map(manifestsFilter),
+        ),
       ),
   ];
 }
