@@ -152,6 +152,14 @@ export function failedApp(app: string, minutes = 6): AppMigration {
   };
 }
 
+/** A cluster that always answers. */
+export const steadyPulse = {
+  check: async () => {},
+  error: undefined,
+  confirmedAt: NOW,
+  controllerOf: () => undefined,
+};
+
 export const cacheOf = <T>(items: T[]) => ({ values: () => items, error: undefined as Error | undefined });
 
 /** Stores records with their statuses, as a controller would have. */

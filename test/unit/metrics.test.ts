@@ -15,6 +15,7 @@ import {
   minutesAgo,
   rolloutRecord,
   SECRET,
+  steadyPulse,
 } from '../support/view-records.ts';
 
 function setUp(...apps: AppMigration[]) {
@@ -145,7 +146,14 @@ describe('metrics', () => {
 describe("the controller's endpoints", () => {
   async function serve(metricsAddress: string, probeAddress: string, ready = () => true) {
     const { caches, metrics } = setUp();
-    const endpoints = await serveEndpoints({ ...caches, metrics, metricsAddress, probeAddress, ready });
+    const endpoints = await serveEndpoints({
+      pulse: steadyPulse,
+      ...caches,
+      metrics,
+      metricsAddress,
+      probeAddress,
+      ready,
+    });
     onTestFinished(() => endpoints.close());
     return endpoints;
   }

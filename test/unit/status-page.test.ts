@@ -16,6 +16,7 @@ import {
   rolloutRecord,
   SECRET,
   secretFinding,
+  steadyPulse,
 } from '../support/view-records.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -32,12 +33,7 @@ async function serve(
     metrics: new Metrics(caches),
     metricsAddress: '127.0.0.1:0',
     ready: () => true,
-    pulse: {
-      check: async () => {},
-      error: undefined,
-      confirmedAt: Date.now(),
-      controllerOf: () => undefined,
-    },
+    pulse: steadyPulse,
   };
   const endpoints = await serveEndpoints(options);
   onTestFinished(() => endpoints.close());
