@@ -156,11 +156,8 @@ export class MigrationReconciler {
     this.suspectFence();
     const message =
       'shadowshift return --keep-originals is changing the marks, and no app moves meanwhile; if it was interrupted, run it again';
-    const state = {
-      apps: this.apps.inOrder(),
-      fenceLive: true,
-      stall: { reason: RETURNING_REASON, message },
-    };
+    const stall = { reason: RETURNING_REASON, message };
+    const state = { apps: this.apps.inOrder(), fenceLive: true, stall, appsUnknown: stall };
     await this.#report(migration, progress(migration, state, Date.now()));
     return { type: 'done' };
   }

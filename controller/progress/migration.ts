@@ -1,5 +1,5 @@
 // What a Migration and its AppMigrations say as a whole.
-import { firstLegOf } from '../api/retirement.ts';
+import { firstLegOf, isReturning, RETURNING_REASON } from '../api/retirement.ts';
 import type { AppMigration } from '../api/app-migration.ts';
 import { belongsTo } from '../api/app-migration.ts';
 import type { Condition } from '../api/conditions.ts';
@@ -47,7 +47,9 @@ export function cacheError({ migrations, apps }: Caches): Error | undefined {
 
 export function stallOf(migration: Migration): Condition | undefined {
   const stalled = findCondition(migration.status?.conditions, 'Stalled');
-  return stalled?.status === 'True' ? stalled : undefined;
+  // The status says so for a moment after `return` has ended.
+  const isOver = stalled?.reason === RETURNING_REASON && !isReturning(migration);
+  return stalled?.status === 'True' && !isOver ? stalled : undefined;
 }
 
 export function isMigrationObserved({ metadata, status }: Migration): boolean {
@@ -65,7 +67,8 @@ export function whyAppsUnknown({ status }: Migration): Condition | undefined {
 
 /** Whether the controller has got as far with the latest spec as it is going to, and we have seen its apps. */
 export function hasFoundApps(migration: Migration, seen: number): boolean {
-  const isCopying = whyAppsUnknown(migration)?.reason === 'Copying';
+  const reason = whyAppsUnknown(migration)?.reason;
+  const isCopying = reason === 'Copying' || (reason === RETURNING_REASON && !isReturning(migration));
   return isMigrationObserved(migration) && !isCopying && seen >= (migration.status?.apps?.total ?? 0);
 }
 

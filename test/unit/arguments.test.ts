@@ -19,7 +19,8 @@ test('no option of any command keeps only the last of two values', async () => {
   for (const command of (await buildProgram(() => true)).commands) {
     command.exitOverride().configureOutput({ writeErr: () => {} });
     for (const option of command.options.filter(({ required }) => required)) {
-      const values = option.argChoices?.slice(0, 2) ?? ['1', '2'];
+      const values =
+        option.argChoices?.slice(0, 2) ?? (option.flags.includes('<duration>') ? ['1s', '2s'] : ['1', '2']);
       try {
         command.parseOptions(values.flatMap((value) => [option.long, value]));
         expect(command.getOptionValue(option.attributeName()), option.flags).toEqual(values);
