@@ -157,7 +157,7 @@ export class MigrationReconciler {
     const message =
       'shadowshift return --keep-originals is changing the marks, and no app moves meanwhile; if it was interrupted, run it again';
     const stall = { reason: RETURNING_REASON, message };
-    const state = { apps: this.apps.inOrder(), fenceLive: true, stall, appsUnknown: stall };
+    const state = { apps: this.apps.inOrder(), fenceLive: true, stall, pending: stall };
     await this.#report(migration, progress(migration, state, Date.now()));
     return { type: 'done' };
   }

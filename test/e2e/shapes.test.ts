@@ -104,10 +104,9 @@ test('forEach targets have an operator of their own, and a forwarded edit adds o
   expect(await port('http')).toBeDefined();
   await fanned.move('fan/a', 'Mirrored');
   expect(await fanned.old.spec('fan/a')).toEqual({ ports: [tls] });
-  expect([await port('http'), (await port('tls'))?.metadata.annotations?.['paused']]).toEqual([
-    undefined,
-    'true',
-  ]);
+  expect((await port('tls'))?.metadata.annotations?.['paused']).toBe('true');
+  // A rollback does not wait for the scan that a delete needs.
+  await eventually(async () => expect(await port('http')).toBeUndefined());
 });
 
 test("a namespaced kind becomes cluster-scoped, and its app is then out of the team's reach", async () => {
