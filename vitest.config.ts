@@ -28,6 +28,7 @@ export default defineConfig({
       project('unit', 2 * MINUTE),
       { ...project('simulation', 10 * MINUTE), plugins: [useBuild] },
       project('e2e', 5 * MINUTE, [FETCH_BINARIES]),
+      project('long', 5 * MINUTE, [FETCH_BINARIES]),
       project('interop', 10 * MINUTE, [FETCH_BINARIES]),
       project('faults', 30 * MINUTE, [FETCH_BINARIES, 'test/faults/rig/tally.ts']),
       project('bench', 60 * MINUTE, [FETCH_BINARIES]),
