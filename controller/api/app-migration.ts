@@ -25,7 +25,8 @@ export const PHASES = [
 ] as const;
 export type Phase = (typeof PHASES)[number];
 
-const side = z.enum(['Source', 'Target']);
+export const SIDES = ['Source', 'Target'] as const;
+const side = z.enum(SIDES);
 const direction = z
   .enum(['Cutover', 'Rollback'])
   .describe('Cutover goes to the new API, and Rollback to the old.');

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { SIDES } from './app-migration.ts';
 import type { Stored } from './common.ts';
 import * as common from './common.ts';
 import { conditions } from './conditions.ts';
@@ -133,7 +134,7 @@ const migrationStatus = z.object({
   proxies: z
     .array(
       z.object({
-        side: z.enum(['Source', 'Target']).describe('Whose operator is behind it.'),
+        side: z.enum(SIDES).describe('Whose operator is behind it.'),
         live: count.describe('Proxies with a live Lease: one for each Pod.'),
         watching: z.array(z.string()).describe('The kinds that their operators watch, as KIND.GROUP.'),
         refusedWrites: count.describe('Writes and deletes that they have refused since they started.'),

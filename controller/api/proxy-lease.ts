@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { digest } from '../data/json.ts';
 import type { Side } from './app-migration.ts';
+import { SIDES } from './app-migration.ts';
 import type { KubeObject, ObjectMeta } from './object.ts';
 import { GROUP } from './object.ts';
 
@@ -66,7 +67,7 @@ export function readProxyLease({
   spec,
 }: KubeObject): ProxyLease | undefined {
   const migration = labels?.[PROXY_LABEL];
-  const side = (['Source', 'Target'] as const).find((each) => each.toLowerCase() === labels?.[SIDE_LABEL]);
+  const side = SIDES.find((each) => each.toLowerCase() === labels?.[SIDE_LABEL]);
   const renewedAt = Date.parse((spec as { renewTime?: string } | undefined)?.renewTime ?? '');
   if (migration === undefined || side === undefined || Number.isNaN(renewedAt)) return undefined;
   try {

@@ -125,11 +125,10 @@ export class AppController {
       onChange: (app, trigger) => this.#enqueue(app, trigger),
       onHealth: () => options.onChange(),
       isBusy: () => !this.isIdle,
+      search: (visit) => this.#references.run(this.setup, visit),
       namespace: options.rollbacksIn,
     });
-    this.#references = new ReferenceSearch(options.clients.Source, this.cache, (app) =>
-      this.#enqueue(app, 'scan'),
-    );
+    this.#references = new ReferenceSearch(options.clients.Source, this.cache);
     this.proxyWatch = new ProxyWatch(options.setup, {
       ...options,
       onWatching: () => this.retryTroubled(),
@@ -208,8 +207,7 @@ export class AppController {
 
   /** Caught up and idle, with no reconcile waiting for a scan or to be tried again. */
   get isSettled(): boolean {
-    const awaitsScan = !this.cache.children.scans.isIdle || !this.#references.isIdle;
-    return this.caughtUp && this.isIdle && !awaitsScan && this.#troubled.size === 0;
+    return this.caughtUp && this.isIdle && this.cache.children.scans.isIdle && this.#troubled.size === 0;
   }
 
   get troubledApps(): string[] {
@@ -285,7 +283,7 @@ export class AppController {
 
   async #findReferences(question: ReferenceQuestion): Promise<Outcome> {
     const keys = question.originals.map(({ key }) => key);
-    const holders = await this.#references.holdersOf(this.setup, question.appMigration, keys);
+    const holders = await this.#references.holdersOf(question.appMigration, keys);
     return refusedIf(danglingReferences(this.setup, question, holders));
   }
 

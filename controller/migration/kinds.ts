@@ -1,4 +1,5 @@
 import type { Side } from '../api/app-migration.ts';
+import { SIDES } from '../api/app-migration.ts';
 import type { Migration, MigrationSpec } from '../api/migration.ts';
 import { isRetired } from '../api/migration.ts';
 import type { CustomResource, TypeRef } from '../api/object.ts';
@@ -100,7 +101,7 @@ export async function withFormerKinds(
   served: Served,
 ): Promise<Resources> {
   const all: Resources = { Source: [...resources.Source], Target: [...resources.Target] };
-  for (const side of ['Source', 'Target'] as const) {
+  for (const side of SIDES) {
     for (const type of claimedKinds(migration)[side]) {
       if (all[side].some((resource) => groupKind(resource) === groupKind(type))) continue;
       all[side].push(...(await served(side, type.apiVersion)).filter(({ kind }) => kind === type.kind));

@@ -1,3 +1,4 @@
+import { SIDES } from '../api/app-migration.ts';
 import type { Migration, MigrationSpec } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import { isTerminating } from '../api/object.ts';
@@ -5,7 +6,7 @@ import { UserError } from '../data/errors.ts';
 import { canonicalJson, parseJson } from '../data/json.ts';
 import { summarize } from '../data/text.ts';
 import type { Setup } from '../app/model/setup.ts';
-import { createSetup, SIDES } from '../app/model/setup.ts';
+import { createSetup } from '../app/model/setup.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
 import { whoAmI } from '../kube/identity.ts';

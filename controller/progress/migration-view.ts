@@ -1,5 +1,5 @@
 import type { Side } from '../api/app-migration.ts';
-import { PHASES } from '../api/app-migration.ts';
+import { PHASES, SIDES } from '../api/app-migration.ts';
 import type { Condition } from '../api/conditions.ts';
 import { findCondition } from '../api/conditions.ts';
 import type { Manifests } from '../api/deploy-tools.ts';
@@ -62,7 +62,7 @@ function conditionProblems(migration: Migration, options: ViewOptions): string[]
 function problemsOf({ migration, apps }: MigrationWithApps, options: ViewOptions): string[] {
   const absence = describeAbsence(options.controller, options.now);
   const stuck = apps.filter(isStuck).map(({ spec }) => spec.app);
-  const unattended = (['Source', 'Target'] as const).flatMap((side) => {
+  const unattended = SIDES.flatMap((side) => {
     const count = countBy(apps, (app) => activeSideOf(app) === side);
     if (absence || isRetired(migration) || count === 0 || !isOperatorAbsent(migration, side)) return [];
     return `No ${side.toLowerCase()} operator watches through a proxy, and its side has ${plural(count, 'active app')}.`;

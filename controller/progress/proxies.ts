@@ -1,5 +1,6 @@
 // Whether each operator is there behind its proxy.
 import type { Side } from '../api/app-migration.ts';
+import { SIDES } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { isRetired } from '../api/migration.ts';
 import type { Badge, ControllerView, ProxyView } from './view-types.ts';
@@ -19,7 +20,7 @@ export function isOperatorAbsent({ status }: Migration, side: Side): boolean {
 export function proxyViews(migration: Migration, controller: ControllerView | undefined): ProxyView[] {
   if (isRetired(migration)) return [];
   const operators = { Source: migration.spec.operators.source, Target: migration.spec.operators.target };
-  return (['Source', 'Target'] as const).flatMap((side): ProxyView[] => {
+  return SIDES.flatMap((side): ProxyView[] => {
     const reported = migration.status?.proxies?.find((each) => each.side === side);
     if (!reported && operators[side].standby !== 'Proxy') return [];
     // It is the controller that reads the proxies' Leases.

@@ -1,6 +1,6 @@
 import type { KubeObject, Resource } from '../api/object.ts';
 import { groupKind } from '../api/object.ts';
-import type { KubeClient } from '../kube/client.ts';
+import type { KubeClient, ListOptions } from '../kube/client.ts';
 import type { ScanOptions, Unlisted } from '../kube/scan.ts';
 import { scanKinds } from '../kube/scan.ts';
 import type { OldNames, Reference } from './find.ts';
@@ -28,12 +28,12 @@ export function scanReferences(
   client: KubeClient,
   old: OldNames,
   visit: (object: KubeObject, references: Reference[], resource: Resource) => void,
-  options: Omit<ScanOptions, 'list'> = {},
+  { urgent, ...options }: Omit<ScanOptions, 'list'> & Pick<ListOptions, 'urgent'> = {},
 ): Promise<Unlisted[]> {
   const search = (object: KubeObject): Reference[] =>
     isShadowshifts(object) || REPORTS.test(groupKind(object)) ? [] : findReferences(object, old);
   return scanKinds(client, (object, resource) => visit(object, search(object), resource), {
     ...options,
-    list: (resource) => ({ metadataOnly: !canNameObjects(resource) }),
+    list: (resource) => ({ metadataOnly: !canNameObjects(resource), urgent }),
   });
 }

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Side } from '../api/app-migration.ts';
+import { SIDES } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import type { KubeObject, Resource } from '../api/object.ts';
 import { GROUP, groupKind, groupOf } from '../api/object.ts';
@@ -61,7 +62,7 @@ export class LocalOperators {
   }
 
   async start(migration: Migration): Promise<void> {
-    for (const side of ['Source', 'Target'] as const) {
+    for (const side of SIDES) {
       const command = this.#options.commands[side];
       if (command !== undefined) await this.#startOne(migration, side, command);
     }

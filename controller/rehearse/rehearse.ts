@@ -1,3 +1,4 @@
+import { SIDES } from '../api/app-migration.ts';
 import type { MigrationSpec } from '../api/migration.ts';
 import { MIGRATIONS } from '../api/migration.ts';
 import type { KubeObject } from '../api/object.ts';
@@ -44,7 +45,7 @@ const NO_SECRETS =
   'Secrets were not read, so those that your objects own were left out (see --secret-metadata).';
 
 function limitsOf({ operators, secretMetadata }: RehearsalOptions): string[] {
-  const idle = (['Source', 'Target'] as const).filter((side) => operators?.commands[side] === undefined);
+  const idle = SIDES.filter((side) => operators?.commands[side] === undefined);
   return [
     ...(operators
       ? [WITH_OPERATORS, ...idle.map((side) => `The ${side.toLowerCase()} operator did not run.`)]

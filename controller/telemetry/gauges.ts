@@ -1,4 +1,4 @@
-import { PHASES } from '../api/app-migration.ts';
+import { PHASES, SIDES } from '../api/app-migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { MANIFESTS } from '../api/deploy-tools.ts';
 import { FINDING_REASONS } from '../api/finding.ts';
@@ -149,10 +149,7 @@ export const GAUGES: GaugeDefinition[] = [
     help: 'Apps by the side that is active.',
     labels: ['side'],
     read: ({ apps }) =>
-      ['Source', 'Target'].map((side) => [
-        side.toLowerCase(),
-        countBy(apps, (app) => activeSideOf(app) === side),
-      ]),
+      SIDES.map((side) => [side.toLowerCase(), countBy(apps, (app) => activeSideOf(app) === side)]),
   },
   {
     name: 'refused_deletes',

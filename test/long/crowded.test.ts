@@ -3,7 +3,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { INACTIVE_SETS } from '../../controller/api/inactive-set.ts';
 import { DEFAULT_NAMESPACE } from '../../controller/api/object.ts';
 import { install } from '../../controller/kube/install.ts';
-import { SECRETS } from '../../controller/kube/resources.ts';
+import { ROLES, SECRETS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { startController } from '../support/controller.ts';
 import { type Passing, startRelay } from '../support/relay.ts';
@@ -67,17 +67,26 @@ test('Migrations share their watches and completions their scan, which holds up 
   expect(relay.count(SCAN) - before).toBeLessThan(apps.length / 2 + 1);
 });
 
-test('a child that the watches have missed stops the delete of its owner', async () => {
+test('one list of each kind finds both references and the children that the watches have missed', async () => {
   const { relay, restart } = await relayedController();
-  relay.fail(/\/secrets\?watch/, ({ reply }) => reply.writeHead(200).flushHeaders(), Infinity);
+  const silenced = /\/(secrets|roles)\?watch/;
+  relay.fail(silenced, ({ reply }) => reply.writeHead(200).flushHeaders(), Infinity);
   await restart();
   const source = await hidden.old.create('unseen/web');
   await hidden.migrate();
   await hidden.move('unseen', 'CutOver');
   const metadata = { name: 'late', namespace: 'unseen', ownerReferences: [ownerOf(source)] };
-  const child = await cluster.client.create(SECRETS, { apiVersion: 'v1', kind: 'Secret', metadata });
+  // Roles are searched for references, and Secrets are not.
+  const children = await Promise.all(
+    [SECRETS, ROLES].map((resource) =>
+      cluster.client.create(resource, { apiVersion: resource.apiVersion, kind: resource.kind, metadata }),
+    ),
+  );
+  const before = relay.count(SCAN);
   await hidden.move('unseen', 'Completed');
-  expect(await hidden.ownersOf(child)).toEqual([(await hidden.new.get('unseen/web'))!.metadata.uid]);
+  const target = await hidden.new.get('unseen/web');
+  for (const child of children) expect(await hidden.ownersOf(child)).toEqual([target!.metadata.uid]);
+  expect(relay.count(SCAN) - before).toBe(1);
 });
 
 test('after a restart, a rollback goes through before the Migration has been listed, and nothing else does', async () => {

@@ -4,6 +4,8 @@ import { FRESH_MS, ScanPending, SharedScan } from '../../controller/app/observe/
 import { Slots } from '../../controller/app/slots.ts';
 import { inactiveSets } from '../../controller/fence/inactive-sets.ts';
 
+const describeFailure = (error) => (error instanceof ScanPending ? 'pending' : error.message);
+
 describe('a shared scan', () => {
   beforeEach(() => void vi.useFakeTimers({ toFake: ['performance', 'setTimeout', 'clearTimeout'] }));
   afterEach(() => void vi.useRealTimers());
@@ -22,10 +24,7 @@ describe('a shared scan', () => {
       isBusy: () => false,
       wake: (app) => woken.push(app),
     });
-    const ask = (app: string, scope = app) =>
-      scans
-        .resultFor(app, [scope])
-        .catch((error) => (error instanceof ScanPending ? 'pending' : error.message));
+    const ask = (app: string, scope = app) => scans.resultFor(app, [scope]).catch(describeFailure);
     return { scans, ask, woken };
   }
 
@@ -64,6 +63,21 @@ describe('a shared scan', () => {
     await meanwhile(scans);
     expect(await ask('a', scope)).toBe('pending');
   });
+
+  test.for([
+    [false, 'pending', '2: a'],
+    [true, 'forbidden', 'forbidden'],
+  ] as const)(
+    'is repeated for an app that needs more, unless it failed (%s)',
+    async ([fails, first, then]) => {
+      const { scans, ask } = scanner(fails);
+      await ask('a');
+      await vi.advanceTimersByTimeAsync(100);
+      expect(await scans.askAgain('a', ['a']).catch(describeFailure)).toBe(first);
+      await vi.advanceTimersByTimeAsync(100);
+      expect(await ask('a')).toBe(then);
+    },
+  );
 
   test('that fails is a failure for each app', async () => {
     const { ask } = scanner(true);

@@ -40,8 +40,11 @@ export function conclude(app: RecordedApp, assessment: Assessment, result?: Resu
   return { ...record(app, assessment), result: result ?? { type: mayPass ? 'retry' : 'done' } };
 }
 
+/** They change nothing, and a fresh read would be wasted on an app that goes on to wait for their answer. */
+const NEED_NO_READ = new Set<Action['type']>(['takeSlot', 'scan', 'findReferences', 'probeFence']);
+
 /** For actions that must not rest on a cache. */
 export function onFreshReads(app: App, { actions }: Decision): Decision {
-  const needsNoRead = actions.every(({ type }) => type === 'takeSlot' || type === 'scan');
+  const needsNoRead = actions.every(({ type }) => NEED_NO_READ.has(type));
   return app.freshness === 'cached' && !needsNoRead ? REFRESH : { actions };
 }

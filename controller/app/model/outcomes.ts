@@ -33,6 +33,8 @@ export function identityOf(action: Action): string {
   if (action.type === 'repoint')
     return `repoint ${action.child.metadata.uid} ${action.dryRun} ${action.owners.map(({ uid }) => uid).join()}`;
   if (action.type === 'checkSchema') return `checkSchema ${action.kind.side} ${action.kind.resource.plural}`;
+  if (action.type === 'findReferences')
+    return `findReferences ${action.appMigration.metadata.generation} ${action.originals.map(({ uid }) => uid).join()}`;
   if (action.type === 'readTrackers') return `readTrackers ${action.fresh}`;
   return action.type === 'convert' ? `convert ${action.call.id}` : action.type;
 }

@@ -1,4 +1,5 @@
 import type { Side } from '../../api/app-migration.ts';
+import { SIDES } from '../../api/app-migration.ts';
 import type { MigrationSpec } from '../../api/migration.ts';
 import type { CustomResource, TypeRef } from '../../api/object.ts';
 import { groupKind, groupOf } from '../../api/object.ts';
@@ -9,8 +10,6 @@ import { digest } from '../../data/json.ts';
 import type { OldNames } from '../../references/find.ts';
 import { oldNamesOf } from '../../references/find.ts';
 import { compileRules } from '../../transform/rules.ts';
-
-export const SIDES = ['Source', 'Target'] as const;
 
 /** A kind on one side of a Migration. */
 export type Kind = {

@@ -10,6 +10,7 @@ import { MultiMap } from '../../data/multimap.ts';
 import { toolWrites } from '../../deployers/deployer.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Store } from '../../kube/store.ts';
+import type { Search } from './child-listing.ts';
 import { ChildIndexes } from './children.ts';
 import { TrackerWatch } from './trackers.ts';
 import { WebhookWatch } from './webhooks.ts';
@@ -28,6 +29,8 @@ export type CacheOptions = {
   onHealth: () => void;
   /** Whether apps are being worked on, which may soon want to share a scan. */
   isBusy: () => boolean;
+  /** Takes part in each scan of the sources' cluster. */
+  search: Search;
   /** Leaves out the objects of all other namespaces. */
   namespace?: string;
 };

@@ -16,7 +16,7 @@ import { describeUnlisted, scanKinds } from '../../kube/scan.ts';
 import { isNewer } from '../../kube/store.ts';
 import { ownersOf } from '../model/owners.ts';
 import type { Setup } from '../model/setup.ts';
-import type { Scope } from './child-listing.ts';
+import type { Scope, Search } from './child-listing.ts';
 import { listEveryKind, scopesOf } from './child-listing.ts';
 
 type Entry = { text: string; version: string };
@@ -184,26 +184,30 @@ export class ChildIndex {
     return [...others, ...(await this.#list(client, owners, resources))];
   }
 
-  /** Checks the index against a fresh list of every kind, the migrating ones too. Throws if one cannot be read. */
-  async scan(scopes: ReadonlySet<Scope>): Promise<Missed> {
+  /**
+   * Checks the index against a fresh list of every kind, the migrating ones too. Throws if one cannot be read.
+   * What `search` lists is not listed again.
+   */
+  async scan(scopes: ReadonlySet<Scope>, search?: Search): Promise<Missed> {
     // A kind that has just been installed may already hold a child.
     await this.discover();
     if (this.#undiscovered.length > 0) throw new UserError(this.problem);
     for (const [kind, { watch }] of this.#watches)
       if (!this.#sizes.has(kind)) this.#sizes.set(kind, watch.listedCount);
-    const resources = [
-      ...[...this.#watches.values()].map(({ resource }) => resource),
-      ...this.#migrating.values(),
-    ];
+    const kinds = new Map(this.#migrating);
+    for (const [kind, { resource }] of this.#watches) kinds.set(kind, resource);
     const missed: Missed = new MultiMap();
-    await listEveryKind(this.#client, { resources, scopes, sizes: this.#sizes }, (object) => {
-      if (!this.#isOwned(object)) return;
+    const visit = (object: KubeObject): void => {
+      if (!this.#isOwned(object) || !kinds.has(groupKind(object))) return;
       const { resourceVersion = '' } = object.metadata;
       const held = this.#entries.get(objectKey(object));
       // The index follows a migrating object only while it is unmarked.
       if (held && !this.#isMigrating(object) && !isNewer(resourceVersion, held.version)) return;
       for (const { uid } of ownersOf(object)) missed.add(uid, slim(object, resourceVersion));
-    });
+    };
+    const searched = new Set((await search?.(visit))?.map(groupKind));
+    const resources = [...kinds.values()].filter((resource) => !searched.has(groupKind(resource)));
+    await listEveryKind(this.#client, { resources, scopes, sizes: this.#sizes }, visit);
     return missed;
   }
 

@@ -9,9 +9,12 @@ import { describeUnlisted, scanKinds } from '../../kube/scan.ts';
 /** A namespace. Undefined stands for the whole cluster. */
 export type Scope = string | undefined;
 
+/** Lists some kinds across the cluster for a purpose of its own, shows `visit` their objects, and returns those kinds. */
+export type Search = (visit: (object: KubeObject) => void) => Promise<readonly Resource[]>;
+
 const OBJECTS_PER_PAGE = 500;
 /** Enough to use the default rate at 100 ms a request, and few enough that a handover hardly queues behind them. */
-const KINDS_AT_ONCE = 6;
+export const KINDS_AT_ONCE = 6;
 
 /** A cluster-scoped owner may have children anywhere. */
 export function scopesOf(owners: readonly KubeObject[]): Scope[] {

@@ -4,13 +4,14 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Setup } from '../model/setup.ts';
 import type { ChildIndexOptions, Missed } from './child-index.ts';
 import { ChildIndex } from './child-index.ts';
-import type { Scope } from './child-listing.ts';
+import type { Scope, Search } from './child-listing.ts';
 import { scopesOf } from './child-listing.ts';
 import type { ScanOptions } from './shared-scan.ts';
 import { SharedScan } from './shared-scan.ts';
 
 export type Owners = Record<Side, readonly KubeObject[]>;
-export type ChildIndexesOptions = ChildIndexOptions & Pick<ScanOptions<Scope, unknown>, 'isBusy' | 'wake'>;
+export type ChildIndexesOptions = ChildIndexOptions &
+  Pick<ScanOptions<Scope, unknown>, 'isBusy' | 'wake'> & { search: Search };
 
 /** Half of what listing a kind takes at the default rate. */
 const GATHER_MS_PER_KIND = 10;
@@ -34,7 +35,10 @@ export class ChildIndexes {
     this.scans = new SharedScan({
       ...options,
       gatherMs: () => GATHER_MS_PER_KIND * local.kindCount,
-      scan: (scopes) => Promise.all(this.#indexes.map((each) => each.scan(scopes))),
+      scan: (scopes) =>
+        Promise.all(
+          this.#indexes.map((each) => each.scan(scopes, each === local ? options.search : undefined)),
+        ),
     });
   }
 

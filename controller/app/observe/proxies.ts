@@ -1,4 +1,5 @@
 import type { Side } from '../../api/app-migration.ts';
+import { SIDES } from '../../api/app-migration.ts';
 import type { MigrationStatus } from '../../api/migration.ts';
 import { groupKind } from '../../api/object.ts';
 import type { ProxyLease } from '../../api/proxy-lease.ts';
@@ -10,7 +11,6 @@ import { Store } from '../../kube/store.ts';
 import type { Proxies } from '../model/proxies.ts';
 import { proxiesOf } from '../model/proxies.ts';
 import type { Setup } from '../model/setup.ts';
-import { SIDES } from '../model/setup.ts';
 
 export type ProxyWatchOptions = {
   clients: Record<Side, KubeClient>;

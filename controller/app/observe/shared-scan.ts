@@ -43,10 +43,13 @@ export class SharedScan<Scope, Result> {
   async resultFor(app: string, scopes: readonly Scope[]): Promise<Result> {
     const served = this.#served.get(app);
     if (served && isFresh(served) && scopes.every((scope) => served.scopes.has(scope))) return served.result;
-    this.#served.delete(app);
-    if (!this.#inScan.has(app)) this.#waiting.set(app, scopes);
-    void this.#runIfDue();
-    throw new ScanPending();
+    throw this.#enlist(app, scopes);
+  }
+
+  /** For an app that needs more than its scan, if it has one, has found out. Rejects as that did, or with `ScanPending`. */
+  async askAgain(app: string, scopes: readonly Scope[]): Promise<never> {
+    await this.#served.get(app)?.result;
+    throw this.#enlist(app, scopes);
   }
 
   /** Call when a reconcile has ended in any other way: the app's next need calls for a new scan. */
@@ -58,6 +61,13 @@ export class SharedScan<Scope, Result> {
   stop(): void {
     this.#stopping.abort();
     clearTimeout(this.#expiry);
+  }
+
+  #enlist(app: string, scopes: readonly Scope[]): ScanPending {
+    this.#served.delete(app);
+    if (!this.#inScan.has(app)) this.#waiting.set(app, scopes);
+    void this.#runIfDue();
+    return new ScanPending();
   }
 
   /** While apps still use a scan, the next would only take their share of the rate limit. */

@@ -62,8 +62,8 @@ export function completionDue(app: RecordedApp): Decision {
     const isSafe =
       app.originals.length === 0 ||
       (areUnreferenced(app, batch) &&
-        isFenced(batch) &&
         ownNothing(app, batch, app.originals) &&
+        isFenced(batch) &&
         knowsManifests(app, batch));
     return isSafe
       ? onFreshReads(app, record(app, { ...assessment, completing: true }))
