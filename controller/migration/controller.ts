@@ -2,6 +2,7 @@ import PQueue from 'p-queue';
 import type { AppMigration } from '../api/app-migration.ts';
 import type { Migration } from '../api/migration.ts';
 import { messageOf, UserError } from '../data/errors.ts';
+import { equal } from '../data/json.ts';
 import type { SharedContext, AppController } from '../app/controller.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Result } from '../kube/queue.ts';
@@ -29,6 +30,8 @@ const SETTLE_MS = 250;
 export class MigrationController {
   readonly #context: ReconcilerContext;
   readonly #reconcilers = new Map<string, MigrationReconciler>();
+  /** Of each Migration, as last seen. Its generation stands for the spec. */
+  readonly #metadata = new Map<string, Migration['metadata']>();
   readonly #queue: WorkQueue;
   readonly #stops: (() => void)[] = [];
 
@@ -55,7 +58,11 @@ export class MigrationController {
       migrations.subscribe(({ name, object, own }) => {
         // Its kinds are free for a Migration that waits for them.
         if (object === undefined) this.#invalidateAll();
-        if (!own) this.#queue.add(name.name);
+        const isEdited = this.#noteEdit(name.name, object);
+        if (own) return;
+        // The watch may show a write of the status before its reply does, and each would then cause the next.
+        if (isEdited) this.#queue.add(name.name);
+        else this.#requeue(name.name);
       }),
     );
     this.#stops.push(
@@ -87,6 +94,14 @@ export class MigrationController {
     if (this.#context.migrations.get({ name }) === undefined) return false;
     const reconciler = this.#reconcilers.get(name);
     return reconciler?.hasTried !== true || reconciler.appController?.isStarted === false;
+  }
+
+  /** Whether more than the status has changed. */
+  #noteEdit(name: string, migration: Migration | undefined): boolean {
+    const before = this.#metadata.get(name);
+    if (migration === undefined) this.#metadata.delete(name);
+    else this.#metadata.set(name, { ...migration.metadata, resourceVersion: undefined });
+    return migration === undefined || !equal(before, this.#metadata.get(name));
   }
 
   #requeue(name: string): void {
