@@ -6,7 +6,7 @@ import { printable } from '../data/text.ts';
 export async function confirm(question: string, yes: boolean | undefined): Promise<void> {
   if (yes) return;
   if (!process.stdin.isTTY) {
-    throw new UserError(`${question} There is no terminal to ask on: add --yes to go ahead.`);
+    throw new UserError(`there is no terminal on which to ask "${question}"; add --yes to go ahead`);
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string | undefined>((resolve) => {

@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders, ServerR
 import { BlockList, isIP } from 'node:net';
 import type { JsonObject } from '../data/json.ts';
 import { stringifyJson } from '../data/json.ts';
+import { readUpTo } from '../data/read-up-to.ts';
 import { Refusal } from './rewrite/refusal.ts';
 
 export type Headers = Record<string, string | string[] | undefined>;
@@ -61,17 +62,11 @@ export function send(response: ServerResponse, { code, headers, bytes }: Reply):
 }
 
 /** Past the limit the rest is dropped, so that the client can still read the refusal. */
-export function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on('data', (chunk: Buffer) => {
-      size += chunk.length;
-      if (size <= limit) chunks.push(chunk);
-      else reject(new Refusal('TooLarge', `a body may have ${limit / 2 ** 20} MiB at most`));
-    });
-    request.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
-  });
+export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
+  const bytes = await readUpTo(request.iterator({ destroyOnReturn: false }), limit);
+  if (bytes !== undefined) return bytes;
+  request.resume();
+  throw new Refusal('TooLarge', `a body may have ${limit / 2 ** 20} MiB at most`);
 }
 
 /** Aborts once the reply has ended or its client has gone. */

@@ -8,7 +8,7 @@ import { SERVICE_ACCOUNT_DIRECTORY } from '../../controller/kube/kubeconfig.ts';
 import { LEASES } from '../../controller/kube/resources.ts';
 import { freePort } from '../../controller/sandbox/daemon.ts';
 import { Apps } from '../support/apps.ts';
-import { ARGO_CD_CRDS, argoCdBasics, argoCdEnvironment } from '../support/argo-cd.ts';
+import { applicationSet, ARGO_CD_CRDS, argoCdBasics, argoCdEnvironment } from '../support/argo-cd.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { pinnedProgram } from '../support/programs.ts';
@@ -49,17 +49,7 @@ const appOf = (name: string) => `${namespace}/applicationset.${name}`;
 
 /** Applies the team's manifest, which names the old API throughout. */
 function applySet(name: string, regions: string[]) {
-  const template = {
-    metadata: { name: `${name}-{{region}}` },
-    spec: {
-      project: 'default',
-      source: { repoURL: 'file:///nowhere', path: '.' },
-      destination: { server: 'https://kubernetes.default.svc', namespace: name },
-    },
-  };
-  const generators = [{ list: { elements: regions.map((region) => ({ region })) } }];
-  const spec = { generators, template, syncPolicy: { preserveResourcesOnDeletion: true } };
-  return cluster.apply({ apiVersion: OLD, kind: 'ApplicationSet', metadata: { namespace, name }, spec });
+  return cluster.apply(applicationSet(name, regions));
 }
 
 /** Waits until these, and no others, are the active Applications in each group. */

@@ -10,7 +10,7 @@ import { toYamlStream } from '../../controller/data/yaml.ts';
 import { CRDS } from '../../controller/kube/resources.ts';
 import { freePort } from '../../controller/sandbox/daemon.ts';
 import { Apps } from '../support/apps.ts';
-import { ARGO_CD_CRDS, argoCdBasics, argoCdEnvironment } from '../support/argo-cd.ts';
+import { applicationSet, ARGO_CD_CRDS, argoCdBasics, argoCdEnvironment } from '../support/argo-cd.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { pinnedProgram } from '../support/programs.ts';
@@ -60,17 +60,7 @@ async function list(apiVersion: string, kind: string) {
 
 /** Applies a team's manifest, and waits until a controller has made its Applications active in that group. */
 async function deploy(name: string, regions: string[], activeIn: string) {
-  const template = {
-    metadata: { name: `${name}-{{region}}` },
-    spec: {
-      project: 'default',
-      source: { repoURL: 'file:///nowhere', path: '.' },
-      destination: { server: 'https://kubernetes.default.svc', namespace: name },
-    },
-  };
-  const generators = [{ list: { elements: regions.map((region) => ({ region })) } }];
-  const spec = { generators, template, syncPolicy: { preserveResourcesOnDeletion: true } };
-  await cluster.apply({ apiVersion: HOME, kind: 'ApplicationSet', metadata: { namespace, name }, spec });
+  await cluster.apply(applicationSet(name, regions));
   await eventually(async () => {
     const active = (await list(activeIn, 'Application')).filter(
       (each) => !isInactive(each) && each.metadata.name.startsWith(name),

@@ -35,6 +35,21 @@ export const ARGO_CD_CRDS = ['Application', 'AppProject', 'ApplicationSet'].map(
   };
 });
 
+/** A team's manifest, which gives an Application for each region. */
+export function applicationSet(name: string, regions: string[]) {
+  const template = {
+    metadata: { name: `${name}-{{region}}` },
+    spec: {
+      project: 'default',
+      source: { repoURL: 'file:///nowhere', path: '.' },
+      destination: { server: 'https://kubernetes.default.svc', namespace: name },
+    },
+  };
+  const generators = [{ list: { elements: regions.map((region) => ({ region })) } }];
+  const spec = { generators, template, syncPolicy: { preserveResourcesOnDeletion: true } };
+  return { apiVersion: API_VERSION, kind: 'ApplicationSet', metadata: { namespace: NAMESPACE, name }, spec };
+}
+
 /** What each of Argo CD's servers needs in the cluster, once the CRDs are there. `settings` go in `argocd-cm`. */
 export function argoCdBasics(settings: Record<string, string> = {}): object[] {
   const metadata = (name: string) => ({
