@@ -112,21 +112,15 @@ export function unawarePolicies(input: FenceInput): KubeObject[] {
     input.kinds.filter(({ operator }) => operator.username === user);
   const opposite = (user: string): GuardedKind[] =>
     input.kinds.filter(({ side }) => own(user).every((kind) => kind.side !== side));
-  const common = {
+  // The API server evaluates the condition for every write that a rule matches, whoever makes it.
+  const theirWrites = (...operations: string[]): JsonObject => ({
     matchConstraints: {
-      resourceRules: [
-        {
-          apiGroups: ['*'],
-          apiVersions: ['*'],
-          resources: ['*'],
-          operations: ['CREATE', 'UPDATE', 'DELETE'],
-        },
-      ],
+      resourceRules: [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations }],
     },
     matchConditions: named({ 'unaware-operator': `request.userInfo.username in ${literal(users)}` }),
-  };
+  });
   const children = policy(input.name, 'children', {
-    ...common,
+    ...theirWrites('UPDATE', 'DELETE'),
     validations: [
       denial(
         `!${OLD_OWNERS}.exists(o, ${OWNER_KIND} in ${forUser(opposite)})`,
@@ -140,7 +134,7 @@ export function unawarePolicies(input: FenceInput): KubeObject[] {
         `${owners}.map(o, ${OWNER_KIND} in ${forUser(own)}, ${OWNER_KIND} + ' ' + ${namespace} + o.name)`,
     );
   const owners = withParameters(INACTIVE_SETS, {
-    ...common,
+    ...theirWrites('CREATE', 'UPDATE', 'DELETE'),
     variables: named({
       inactive: `(${[NEW_OWNERS, OLD_OWNERS].flatMap(keysOf).join(' + ')}).filter(key, key in params.spec.objects)`,
     }),

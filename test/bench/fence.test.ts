@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { test } from 'vitest';
 import { DEFAULT_NAMESPACE } from '../../controller/api/object.ts';
 import { liftFence } from '../../controller/fence/fence.ts';
@@ -8,23 +9,35 @@ import { useCluster } from '../support/cluster.ts';
 import { Widgets } from '../support/widgets.ts';
 import { percentile, range, report, serverCpu, sized, startMeasured, untilCounted } from './rig.ts';
 
-const WRITES = sized(500);
+const WRITES = sized(1000);
+const ROUNDS = 5;
 const cluster = useCluster();
 
-/** The median of three rounds, after one that warms up. */
+async function cpuMsPer(write: (index: number) => Promise<unknown>) {
+  const before = await serverCpu(cluster);
+  await inParallel(range(WRITES), write, 4);
+  return (1000 * ((await serverCpu(cluster)) - before)) / WRITES;
+}
+
+/** The median of the rounds, after one that warms up. */
 async function cpuMsPerWrite() {
-  const configMap = {
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata: { generateName: 'a', namespace: 'default' },
-  };
-  const rounds: number[] = [];
-  for (const _ of range(4)) {
-    const before = await serverCpu(cluster);
-    await inParallel(range(WRITES), () => cluster.client.create(CONFIG_MAPS, configMap), 4);
-    rounds.push((1000 * ((await serverCpu(cluster)) - before)) / WRITES);
+  const { client } = cluster;
+  const rounds: { create: number; update: number }[] = [];
+  for (const _ of range(ROUNDS + 1)) {
+    const prefix = randomUUID();
+    const nameOf = (index: number) => ({ name: `${prefix}-${index}`, namespace: 'default' });
+    rounds.push({
+      create: await cpuMsPer((index) =>
+        client.create(CONFIG_MAPS, { apiVersion: 'v1', kind: 'ConfigMap', metadata: nameOf(index) }),
+      ),
+      update: await cpuMsPer((index) => client.patch(CONFIG_MAPS, nameOf(index), { data: { a: 'b' } })),
+    });
   }
-  return percentile(rounds.slice(1), 0.5);
+  return (verb: 'create' | 'update') =>
+    percentile(
+      rounds.slice(1).map((round) => round[verb]),
+      0.5,
+    );
 }
 
 test('an unrelated write beside cluster-scoped apps and an Unaware operator', async () => {
@@ -45,10 +58,12 @@ test('an unrelated write beside cluster-scoped apps and an Unaware operator', as
     const fenced = await cpuMsPerWrite();
     await liftFence(cluster.client, widgets.migration);
     const bare = await cpuMsPerWrite();
-    report(`API server CPU for creating a ConfigMap, beside ${apps} apps`, {
-      'no fence and no controller: ms': bare,
-      'with the fence: × that': fenced / bare,
-      "with the controller's watch too: × that": running / bare,
-    });
+    for (const verb of ['create', 'update'] as const) {
+      report(`API server CPU to ${verb} a ConfigMap, beside ${apps} apps`, {
+        'no fence and no controller: ms': bare(verb),
+        'with the fence: × that': fenced(verb) / bare(verb),
+        "with the controller's watch too: × that": running(verb) / bare(verb),
+      });
+    }
   }
 });
