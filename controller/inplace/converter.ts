@@ -11,6 +11,7 @@ import { invertAlone } from '../transform/invert.ts';
 import { visible } from '../transform/placement.ts';
 import type { Program } from '../transform/route.ts';
 import { prune } from '../transform/schema.ts';
+import { DeepValues } from './deep-values.ts';
 import { isPartial, keep, keptAnnotation, restore, TOO_LARGE, withKept } from './kept.ts';
 import type { Hop } from './versions.ts';
 import { compileInPlace, hopsBetween } from './versions.ts';
@@ -31,18 +32,20 @@ function byRules(program: Program, hop: Hop, object: KubeObject, onSkip: OnSkip)
 
 function take(program: Program, hop: Hop, given: KubeObject, onSkip: OnSkip): KubeObject {
   const { [keptAnnotation(hop.to)]: kept, ...annotations } = given.metadata.annotations ?? {};
-  const object = { ...given, metadata: { ...given.metadata, annotations } };
+  const deep = new DeepValues();
+  const object = deep.hide({ ...given, metadata: { ...given.metadata, annotations } });
   const document = byRules(program, hop, object, onSkip);
-  if (kept !== undefined) restore(document, kept);
+  if (kept !== undefined) restore(document, kept, deep);
   const converted = objectFrom(document, { ...object, apiVersion: hop.to }, annotations[LAST_APPLIED]);
   const back = { route: hop.route, isForward: !hop.isForward, from: hop.to, to: hop.from };
   const lost = keep(
     documentOf(object),
     byRules(program, back, converted, () => {}),
+    deep,
   );
   const { metadata } = converted;
   if (kept === TOO_LARGE) metadata.annotations = { ...metadata.annotations, [keptAnnotation(hop.to)]: kept };
-  if (lost === undefined) return converted;
+  if (lost === undefined) return deep.reveal(converted);
   metadata.annotations = withKept(metadata.annotations, keptAnnotation(hop.from), lost);
   if (isPartial(converted) && !isPartial(given)) {
     const [from, to] = [hop.from, hop.to].map(versionOf);
@@ -52,7 +55,7 @@ function take(program: Program, hop: Hop, given: KubeObject, onSkip: OnSkip): Ku
       ),
     );
   }
-  return converted;
+  return deep.reveal(converted);
 }
 
 type KindVersion = CustomResource & { isStorage: boolean };

@@ -9,6 +9,7 @@ import type { FieldPath } from '../data/path.ts';
 import { valueAt } from '../data/path.ts';
 import { removeAt, writeAt } from '../transform/edit.ts';
 import { merge } from '../transform/merge.ts';
+import type { DeepValues } from './deep-values.ts';
 
 /** A field that was `was`, where converting back by the rules alone gives `gives`. Either may be absent. */
 type Kept = { path: string[]; was?: Json; gives?: Json };
@@ -56,14 +57,14 @@ function outsideLists(path: FieldPath): string[] {
 }
 
 /** What turns `roundTripped` into `original` again. Undefined if they are equal. */
-export function keep(original: JsonObject, roundTripped: JsonObject): string | undefined {
+export function keep(original: JsonObject, roundTripped: JsonObject, deep: DeepValues): string | undefined {
   const paths = differences(original, roundTripped).map(({ path }) => outsideLists(path));
   const kept = [...new Map(paths.map((path) => [JSON.stringify(path), path])).values()].map((path): Kept => ({
     path,
     was: valueAt(original, path),
     gives: valueAt(roundTripped, path),
   }));
-  return kept.length === 0 ? undefined : canonicalJson(kept);
+  return kept.length === 0 ? undefined : canonicalJson(deep.reveal(kept));
 }
 
 /** Anyone who may edit the object may edit the annotation, and a broken one must not make it unreadable. */
@@ -82,9 +83,10 @@ function readKept(text: string): Kept[] {
 }
 
 /** Puts kept values back into a converted document, but where it was edited since. */
-export function restore(document: JsonObject, text: string): void {
-  for (const { path, was, gives } of readKept(text)) {
+export function restore(document: JsonObject, text: string, deep: DeepValues): void {
+  for (const { path, ...values } of readKept(text)) {
     if (!isObject(valueAt(document, path.slice(0, -1)))) continue;
+    const { was, gives } = deep.hide(values, path.length);
     const value = merge(gives, was, valueAt(document, path));
     if (value === undefined) removeAt(document, path);
     else writeAt(document, path, value);

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { canonicalJson, parseJson } from '../../controller/data/json.ts';
 import { parseManifests } from '../../controller/data/yaml.ts';
 import { createConverter } from '../../controller/inplace/converter.ts';
 import { compute, move } from '../support/rules.ts';
@@ -99,3 +100,26 @@ test.each(['{', '[{"path": []}, 7]', '[{"path": ["metadata"], "was": {"name": "o
     expect(converted).toEqual(cache('v1', { size: 1 }));
   },
 );
+
+describe.each([
+  ['objects', '{"a":', '}'],
+  ['lists', '[', ']'],
+])('%s nested as deeply as the API server allows', (_, open, close) => {
+  const deep = parseJson(`${open.repeat(9900)}1${close.repeat(9900)}`);
+  const schemaless = structuredClone(crd);
+  for (const { schema } of schemaless.spec.versions) {
+    schema.openAPIV3Schema.properties.spec = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  }
+
+  test.each([
+    ['left alone', [], { free: deep }],
+    ['moved', [move('spec.free', 'spec.in.side')], { in: { side: deep } }],
+    ['dropped', [{ drop: 'spec.free' }], {}],
+  ])('can be %s, and come back whole', (_how, transform, spec) => {
+    const converter = createConverter({ resources: [entry('v1', 'v2', { transform })] }, [schemaless]);
+    const original = cache('v1', { free: deep });
+    const converted = convert(original, 'v2', converter);
+    expect(canonicalJson(converted.spec)).toBe(canonicalJson(spec));
+    expect(canonicalJson(convert(converted, 'v1', converter))).toBe(canonicalJson(original));
+  });
+});
