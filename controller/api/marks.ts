@@ -8,6 +8,8 @@ import type { OperatorSpec } from './rules.ts';
 
 export const MARK_PREFIX = `${GROUP}/`;
 export const STANDBY_LABEL = `${GROUP}/standby`;
+/** Repeats the state `deleting` where a policy's selector can see it. */
+export const DELETING_LABEL = `${GROUP}/deleting`;
 export const MIGRATION_MARK = `${GROUP}/migration-uid`;
 export const STATE_MARK = `${GROUP}/state`;
 export const APP_MARK = `${GROUP}/app`;
@@ -178,6 +180,7 @@ export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: 
     }
   }
   const { migration, state, app, openTo, ...details } = mark;
+  if (state === 'deleting') maps.labels[DELETING_LABEL] = 'true';
   details.earlier = earlier.labels || earlier.annotations ? earlier : undefined;
   Object.assign(maps.annotations, {
     [MIGRATION_MARK]: migration,

@@ -1,5 +1,6 @@
 import { APP_MIGRATIONS, MIGRATION_LABEL } from '../api/app-migration.ts';
 import { INACTIVE_SET_LABEL, INACTIVE_SETS } from '../api/inactive-set.ts';
+import { DELETING_LABEL } from '../api/marks.ts';
 import type { KubeObject, TypeRef } from '../api/object.ts';
 import { groupKind, qualifiedName } from '../api/object.ts';
 import type { JsonObject } from '../data/json.ts';
@@ -75,8 +76,10 @@ export function namePolicy(input: FenceInput): KubeObject[] {
   const kindOf = Object.fromEntries(
     input.kinds.map(({ resource }) => [qualifiedName(resource), groupKind(resource)]),
   );
+  // Unlike a condition, a selector is not evaluated once per app. `marks` guards the objects that it leaves out.
+  const objectSelector = { matchExpressions: [{ key: DELETING_LABEL, operator: 'DoesNotExist' }] };
   return perApp(input, 'names', {
-    matchConstraints: { resourceRules },
+    matchConstraints: { resourceRules, objectSelector },
     matchConditions: named({ 'no-delete-but-a-prune': `request.operation != 'DELETE' || ${IS_ARGO_CD}` }),
     variables: named({
       key: `${literal(kindOf)}[request.resource.resource + '.' + request.resource.group] + ' ' + ${NAMESPACE} + (request.operation == 'DELETE' ? oldObject : object).metadata.name`,

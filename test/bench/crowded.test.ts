@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { serverMetric } from '../support/metrics.ts';
 import { useCrowdedCluster } from './crowd.ts';
-import { Fleet, range, report, seconds, serverMetric, sized, startMeasured } from './rig.ts';
+import { Fleet, range, report, seconds, sized, startMeasured } from './rig.ts';
 
 const crowd = useCrowdedCluster();
 const { cluster } = crowd;

@@ -13,6 +13,7 @@ import { inParallel } from '../../controller/kube/parallel.ts';
 import { CONFIG_MAPS, NAMESPACES } from '../../controller/kube/resources.ts';
 import type { Apps } from '../support/apps.ts';
 import type { Cluster } from '../support/cluster.ts';
+import { serverMetric, sumOf } from '../support/metrics.ts';
 import { ownerOf, Widgets } from '../support/widgets.ts';
 
 export const UNLIMITED = ['--kube-api-qps=0'];
@@ -37,15 +38,6 @@ export function report(title: string, rows: Record<string, string | number>): vo
       `  ${name.padEnd(58)} ${typeof value === 'number' ? Number(value.toPrecision(3)) : value}`,
   );
   process.stdout.write(`\n${title}\n${lines.join('\n')}\n`);
-}
-
-function sumOf(metrics: string, wanted: (line: string) => boolean) {
-  const lines = metrics.split('\n').filter(wanted);
-  return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
-}
-
-export async function serverMetric(cluster: Cluster, series: RegExp) {
-  return sumOf((await cluster.kubectl(['get', '--raw', '/metrics'])).stdout, (line) => series.test(line));
 }
 
 export const serverCpu = (cluster: Cluster) => serverMetric(cluster, /^process_cpu_seconds_total /);

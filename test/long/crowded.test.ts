@@ -6,19 +6,23 @@ import { install } from '../../controller/kube/install.ts';
 import { ROLES, SECRETS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { startController } from '../support/controller.ts';
+import { serverMetric } from '../support/metrics.ts';
 import { type Passing, startRelay } from '../support/relay.ts';
 import { eventually } from '../support/wait.ts';
 import { ownerOf, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
-const [batch, second, hidden, restarted, unaware] = ['batch', 'second', 'hidden', 'restarted', 'unaware'].map(
-  (name) => new Widgets(cluster, name),
-) as [Widgets, Widgets, Widgets, Widgets, Widgets];
+const batch = new Widgets(cluster, 'batch');
+const second = new Widgets(cluster, 'second');
+const hidden = new Widgets(cluster, 'hidden');
+const restarted = new Widgets(cluster, 'restarted');
+const unaware = new Widgets(cluster, 'unaware');
+const dense = new Widgets(cluster, 'dense');
 const SCAN = /^GET \/api\/v1\/(namespaces\/[^/]+\/)?limitranges\?limit/;
 
 beforeAll(async () => {
   await install(cluster.client, DEFAULT_NAMESPACE);
-  await cluster.apply([batch, second, hidden, restarted, unaware].flatMap(({ crds }) => crds));
+  await cluster.apply([batch, second, hidden, restarted, unaware, dense].flatMap(({ crds }) => crds));
 });
 
 /** A controller behind a relay. `hold` keeps matching requests waiting until what it returns is called. */
@@ -131,4 +135,24 @@ test('no copy is made before its InactiveSet lists it, and a deleted set is writ
   await eventually(async () => expect(await sets()).toMatchObject(expected));
   await unaware.move('held', 'CutOver');
   await eventually(async () => expect(await sets()).toEqual([]));
+});
+
+test("the controller's deletes skip the policy that runs once per app of a namespace", async () => {
+  const { restart } = await relayedController();
+  await restart();
+  for (const name of ['done', 'kept']) await dense.old.create(`shared/${name}`);
+  await dense.migrate({ apps: { groupBy: 'Object' } });
+  await dense.move('shared/done', 'CutOver');
+  const evaluations = () =>
+    serverMetric(cluster, /^apiserver_admission_match_condition_evaluation_seconds_count.*"dense\.names\./);
+  await eventually(async () => {
+    await dense.old.create('shared/passing');
+    await dense.old.delete('shared/passing');
+    expect(await evaluations()).toBeGreaterThan(0);
+  });
+
+  const before = await evaluations();
+  await dense.move('shared/done', 'Completed');
+  expect(await dense.old.get('shared/done')).toBeUndefined();
+  expect(await evaluations()).toBe(before);
 });
