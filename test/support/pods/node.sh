@@ -5,7 +5,7 @@ set -euo pipefail
 trap 'echo "line $LINENO has failed"' ERR
 here=$PWD
 export PATH=$here/bin:/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run HOME=/run
-API_ADDRESS=10.99.0.1 NODE_ADDRESS=10.88.0.1 POD_RANGE=10.88.0.0/16
+API_ADDRESS=10.99.0.1 NODE_ADDRESS=10.88.0.1 POD_RANGE=10.88.0.0/16 SERVICE_RANGE=10.96.0.0/16
 
 for folder in /run /var/lib /var/log; do mount -t tmpfs -o mode=755 tmpfs $folder; done
 mount --make-rshared /
@@ -18,6 +18,9 @@ ip address add $NODE_ADDRESS/16 dev cni0
 ip link set cni0 up
 ip route add default dev cni0
 echo 1 >/proc/sys/net/ipv4/ip_forward
+# A call that comes before kube-proxy knows its Service would stay in conntrack without NAT, and a later one from the
+# same port would fail. A refused call leaves no entry.
+for chain in OUTPUT FORWARD; do iptables -A $chain -d $SERVICE_RANGE -j REJECT; done
 
 mkdir net.d
 cat >net.d/pods.conflist <<END
@@ -62,7 +65,7 @@ serve etcd --data-dir /var/lib/etcd --unsafe-no-fsync
 serve kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $API_ADDRESS \
   --tls-cert-file server.crt --tls-private-key-file server.key --token-auth-file tokens.csv --authorization-mode RBAC \
   --service-account-key-file server.crt --service-account-signing-key-file server.key \
-  --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
+  --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range $SERVICE_RANGE \
   --kubelet-client-certificate server.crt --kubelet-client-key server.key \
   --kubelet-preferred-address-types InternalIP --feature-gates WatchList=false
 until ctr version >/dev/null 2>&1; do sleep 0.2; done
