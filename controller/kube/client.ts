@@ -42,7 +42,7 @@ export type WatchOptions = ListOptions & {
 type RawRequest = { method: Method; path: string; query?: Query; body?: Json };
 type RawPage<T> = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
 
-const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
+export const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 /** Objects may be 1.5 MiB each, so the first page is small and later ones aim at a size in bytes. */
 const PAGE = { first: 100, most: 500, bytes: 8 << 20 };

@@ -1,12 +1,15 @@
 import type { KubeObject, ObjectMeta, ObjectName, OwnerReference, Resource } from '../api/object.ts';
 import { groupOf, qualifiedName } from '../api/object.ts';
+import { parseJson } from '../data/json.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { METADATA } from '../kube/client.ts';
 import { findResource } from '../kube/discovery.ts';
 import { hasCode, unlessUnreadable } from '../kube/errors.ts';
-import { collectionPath, fieldIs } from '../kube/paths.ts';
+import { collectionPath, fieldIs, objectPath, withQuery } from '../kube/paths.ts';
 import type { Route } from './rewrite/route.ts';
 import { apiVersionOf, selectionOf } from './rewrite/route.ts';
 import type { Scope } from './rewrite/scope.ts';
+import type { Upstream } from './upstream.ts';
 
 // The proxy's own reads, with the operator's rights.
 
@@ -36,6 +39,17 @@ export async function readMetadata(
       .catch(unlessUnreadable);
     return page ? page.items[0]?.metadata : 'forbidden';
   }
+}
+
+/** From the API server's cache, which answers sooner than etcd and may be behind. Undefined for any other answer. */
+export async function readCachedMetadata(
+  upstream: Upstream,
+  resource: Resource,
+  name: ObjectName,
+): Promise<ObjectMeta | undefined> {
+  const url = withQuery(objectPath(resource, name), { resourceVersion: 0 });
+  const { code, bytes } = await upstream.fetch({ method: 'GET', url, headers: { accept: METADATA } });
+  return code === 200 ? (parseJson(bytes.toString()) as KubeObject).metadata : undefined;
 }
 
 /** Undefined if the owner is gone, or cannot be read. */

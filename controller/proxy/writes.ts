@@ -11,7 +11,7 @@ import { showsBothSides } from './rewrite/replies.ts';
 import type { Body } from './rewrite/request-body.ts';
 import { MAX_BODY_BYTES } from './rewrite/request-body.ts';
 import type { Route } from './rewrite/route.ts';
-import { readMetadata, resourceOf } from './stored.ts';
+import { readCachedMetadata, readMetadata, resourceOf } from './stored.ts';
 
 /** Written often, and of no app's substance. Leader election above all must not wait for a second request. */
 const UNGUARDED = new Set([LEASE_RESOURCE, 'events', 'events.events.k8s.io']);
@@ -34,8 +34,17 @@ async function remove(call: Call, route: Route, body: Body): Promise<Reply> {
   return forwardDelete(call, route, body, stored);
 }
 
+async function lastSeenOf({ sightings, upstream }: Call, route: Route): Promise<ObjectMeta | undefined> {
+  const { name, namespace, subresource = 'status' } = route;
+  // Any other subresource takes a body that is not the object.
+  if (name === undefined || subresource !== 'status') return undefined;
+  return (
+    sightings.recall(route, name) ?? readCachedMetadata(upstream, resourceOf(route), { name, namespace })
+  );
+}
+
 /**
- * Spares a read of the object by judging the write on the version last seen, and making that version its
+ * Spares a read from etcd by judging the write on the version last seen, and making that version its
  * condition. Undefined: that version is not, or may not be, the present one.
  */
 async function writeAsLastSeen(
@@ -68,9 +77,7 @@ async function write(call: Call, route: Route, body: Body): Promise<Reply> {
   if (UNGUARDED.has(route.resource))
     return forward(call, route, isDelete(route) ? body : await mapBody(call, route, body));
   if (isDelete(route)) return remove(call, route, body);
-  const isWholeObject = route.subresource === undefined || route.subresource === 'status';
-  const lastSeen =
-    isWholeObject && route.name !== undefined ? call.sightings.recall(route, route.name) : undefined;
+  const lastSeen = await lastSeenOf(call, route);
   const reply = lastSeen && (await writeAsLastSeen(call, route, body, lastSeen));
   if (reply) return reply;
   const found = await readStored(call, route);
