@@ -3,6 +3,7 @@ import { isRetired, MIGRATION_FINALIZER } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { isTerminating } from '../api/object.ts';
 import { firstLegOf, isReturning, RETURNING_REASON } from '../api/retirement.ts';
+import { UPGRADE_LABEL } from '../api/upgrade.ts';
 import { messageOf } from '../data/errors.ts';
 import { liftFence } from '../fence/fence.ts';
 import { InactiveSetWriter } from '../fence/inactive-sets.ts';
@@ -46,6 +47,8 @@ export type ReconcilerContext = {
 /** RBAC and aggregated APIs cannot be watched from here, so a stalled Migration looks again this often. */
 const RECHECK_MS = 5000;
 const RESTART_MS = 1000;
+/** An API server may take this long to follow a change of policy, so no probe is fresher than that anyway. */
+const PROOF_HOLDS_MS = 1000;
 
 /** Keeps one Migration going: its compiled spec, its fence, the app controller of its apps, and its status. */
 export class MigrationReconciler {
@@ -63,6 +66,7 @@ export class MigrationReconciler {
   #inactiveSets: InactiveSetWriter | undefined;
   #fenceIntact = false;
   #fenceLive = false;
+  #provedAt = -Infinity;
   #startFailure: string | undefined;
   #startAfter = 0;
 
@@ -94,6 +98,7 @@ export class MigrationReconciler {
   /** One of the fence's objects has been edited or deleted. */
   suspectFence(): void {
     this.#fenceIntact = false;
+    this.#provedAt = -Infinity;
   }
 
   async close(): Promise<void> {
@@ -154,8 +159,9 @@ export class MigrationReconciler {
     await this.#stopAppController();
     this.invalidate();
     this.suspectFence();
-    const message =
-      'shadowshift return --keep-originals is changing the marks, and no app moves meanwhile; if it was interrupted, run it again';
+    const message = migration.metadata.labels?.[UPGRADE_LABEL]
+      ? 'its Upgrade is being promoted, and no app moves meanwhile'
+      : 'shadowshift return --keep-originals is changing the marks, and no app moves meanwhile; if it was interrupted, run it again';
     const stall = { reason: RETURNING_REASON, message };
     const state = { apps: this.apps.inOrder(), fenceLive: true, stall, pending: stall };
     await this.#report(migration, progress(migration, state, Date.now()));
@@ -261,16 +267,23 @@ export class MigrationReconciler {
       this.#start(setup, mode);
   }
 
+  async #probeFence(): Promise<boolean> {
+    const now = performance.now();
+    if (this.#fenceIntact && now - this.#provedAt < PROOF_HOLDS_MS) return true;
+    const isLive = (await this.#fences?.isLive()) ?? false;
+    this.#provedAt = isLive && this.#fenceIntact ? now : -Infinity;
+    return isLive;
+  }
+
   #start(setup: Setup, mode: Mode): void {
     const onChange = (): void => this.#context.requeue(setup.name);
-    const probeFence = async (): Promise<boolean> => (await this.#fences?.isLive()) ?? false;
     const migration = this.#context.migrations.get({ name: setup.name });
     const appController = new AppController(this.#context.shared, {
       clients: this.#cluster.clients,
       setup,
       mode,
       firstLeg: migration && firstLegOf(migration),
-      probeFence,
+      probeFence: () => this.#probeFence(),
       publishInactive: async (appMigration) => this.#inactiveSets?.catchUpWith(appMigration),
       onChange,
     });
