@@ -58,7 +58,7 @@ async function measure(cluster: Cluster, work: () => Promise<unknown>) {
   return { time, serverCpu: (await serverCpu(cluster)) - before };
 }
 
-/** The writes that the design cannot do without, on a kind of their own: no dry run, fresh read, watch or Event. */
+/** The writes that the design cannot do without, on a kind of their own: no fresh read, watch or Event. Dry runs are timed apart. */
 async function measureScript(fleet: Fleet, bare: Widgets['new'], client: KubeClient, keepOriginals: boolean) {
   const create = (name: string) => createWithStatus(client, bare, bare.manifest(name, specOf('replicas')));
   const floor = await measure(fleet.cluster, () => inParallel(fleet.names, create, IN_FLIGHT));
@@ -68,29 +68,36 @@ async function measureScript(fleet: Fleet, bare: Widgets['new'], client: KubeCli
     await client.list(fleet.old.resource);
     await inParallel(fleet.apps, (app) => create(recordOf(app)), IN_FLIGHT);
   });
-  const cutOver = async (app: string) => {
-    const names = fleet.names.filter((name) => name.startsWith(`${app}/`));
-    const mark = (resource: Resource, state: string) =>
-      Promise.all(
-        names.map((name) =>
-          client.patch(resource, bare.nameOf(name), { metadata: { annotations: { state } } }),
+  const mark = (app: string, resource: Resource, state: string, dryRun?: true) =>
+    Promise.all(
+      fleet.names
+        .filter((name) => name.startsWith(`${app}/`))
+        .map((name) =>
+          client.patch(resource, bare.nameOf(name), { metadata: { annotations: { state } } }, { dryRun }),
         ),
-      );
+    );
+  const afterCommit = async (app: string, dryRun?: true) => {
+    if (!keepOriginals) await mark(app, CONFIG_MAPS, 're-pointed', dryRun);
+    await mark(app, bare.resource, 'active', dryRun);
+    await mark(app, bare.resource, 'reopened', dryRun);
+  };
+  const cutOver = async (app: string) => {
     const record = (step: string) => bare.patch(recordOf(app), { status: { step } }, 'status');
     await record('closing');
-    await mark(bare.resource, 'closed');
+    await mark(app, bare.resource, 'closed');
     await record('committed');
-    if (!keepOriginals) await mark(CONFIG_MAPS, 're-pointed');
-    await mark(bare.resource, 'active');
-    await mark(bare.resource, 'reopened');
+    await afterCommit(app);
     await record('done');
   };
+  const dryRuns = await seconds(() =>
+    inParallel(fleet.apps, (app) => afterCommit(app, true), DEFAULTS.maxHandovers),
+  );
   const cutover = await seconds(() => inParallel(fleet.apps, cutOver, DEFAULTS.maxHandovers));
   // The controller would list these objects in its search for children.
   const crd = { name: qualifiedName(bare.resource) };
   await client.delete(CRDS, crd);
   await eventually(async () => (await client.get(CRDS, crd)) === undefined, { timeoutMs: 300_000 });
-  return { floor, copy: floor.time + rest, inAll: floor.time + rest + cutover };
+  return { floor, copy: floor.time + rest, inAll: floor.time + rest + cutover, dryRuns };
 }
 
 async function measurePipeline({ cluster, migration }: Fleet, piped: Widgets['new'], context: TestContext) {
@@ -141,6 +148,7 @@ async function measureRound(context: TestContext, keepOriginals: boolean): Promi
     'copy and cutover: objects/s': rate(copy.time + cutover.time),
     '  × floor, in all': floor.time / (copy.time + cutover.time),
     '  the bare script × floor, in all': floor.time / script.inAll,
+    '    with the dry runs': floor.time / (script.inAll + script.dryRuns),
     '  requests per app, in all': requests / APPS,
     '  API server CPU per app, in all: ms': msPerApp(copy.serverCpu + cutover.serverCpu),
     '  controller CPU per app, in all: ms': msPerApp(cpu),
