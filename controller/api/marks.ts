@@ -1,5 +1,5 @@
-import type { Json } from '../data/json.ts';
-import { getOwn, setOwn } from '../data/json.ts';
+import type { Json, JsonObject } from '../data/json.ts';
+import { getOwn, isObject, setOwn } from '../data/json.ts';
 import { DEPLOY_TOOLS } from './deploy-tools.ts';
 import { withMetadata, type KubeObject, type ObjectMeta, type StringMap } from './object.ts';
 import { GROUP } from './object.ts';
@@ -131,20 +131,28 @@ export function hasFormerMark({ metadata: { annotations } }: Marked): boolean {
   return annotations?.[MIGRATION_MARK] !== undefined && !annotations[DETAILS_MARK]?.startsWith(FORMAT_PREFIX);
 }
 
+/** Damaged while no fence stood, they count as none. The object is then treated as edited and unsynced. */
+function parseDetails(text = '{}'): JsonObject {
+  try {
+    const details: unknown = JSON.parse(text);
+    return isObject(details) ? details : {};
+  } catch {
+    return {};
+  }
+}
+
 export function readMark({ metadata: { annotations } }: Marked): Mark | undefined {
   const migration = annotations?.[MIGRATION_MARK];
   if (annotations === undefined || migration === undefined) return undefined;
-  let details: Partial<Mark & typeof FORMAT> = {};
-  try {
-    details = JSON.parse(annotations[DETAILS_MARK] ?? '{}') as Partial<Mark>;
-  } catch {
-    // Damaged while no fence stood. Without details, the object is treated as edited and unsynced.
-  }
   const stored = annotations[STATE_MARK] ?? 'standby';
-  const state = (stored === FORMER_DELETING ? 'deleting' : stored) as MarkState;
-  const { format: _, ...fields } = details;
-  const app = annotations[APP_MARK] ?? '';
-  return { ...fields, migration, state, app, openTo: annotations[OPEN_TO_MARK] } as Mark;
+  // In place, since this runs several times for each write, and a rest or spread here is slow.
+  return Object.assign(parseDetails(annotations[DETAILS_MARK]), {
+    format: undefined,
+    migration,
+    state: (stored === FORMER_DELETING ? 'deleting' : stored) as MarkState,
+    app: annotations[APP_MARK] ?? '',
+    openTo: annotations[OPEN_TO_MARK],
+  });
 }
 
 /** Whether the object's operator must keep off it. */
@@ -216,7 +224,7 @@ export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: 
     [MIGRATION_MARK]: migration,
     [STATE_MARK]: state,
     [APP_MARK]: app,
-    [DETAILS_MARK]: JSON.stringify({ ...FORMAT, ...details }),
+    [DETAILS_MARK]: JSON.stringify(Object.assign({}, FORMAT, details, FORMAT)),
     ...(openTo && { [OPEN_TO_MARK]: openTo }),
   });
   return withMaps(object, maps.labels, maps.annotations);

@@ -311,7 +311,9 @@ export class AppController {
     let [isVisited, isParked] = [isLastTry, false];
     this.#running += 1;
     try {
-      const { result, failed, copied } = await this.#worker.reconcile(app, isLastTry);
+      const { result, failed, copied } = await this.cache.echoes.during(app, () =>
+        this.#worker.reconcile(app, isLastTry),
+      );
       if (copied && editedAt !== undefined)
         this.#shared.metrics?.mirrored(setup.name, (Date.now() - editedAt) / 1000);
       this.#visits.ended(app, { isRetried: result.type === 'retry', failed });

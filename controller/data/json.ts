@@ -69,6 +69,8 @@ export function parseNumber(digits: string): number | bigint {
   return BigInt.asIntN(64, exact) === exact ? exact : rounded;
 }
 
+/** No shorter integer is rounded. */
+const LONG_DIGITS = /\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /**
@@ -77,7 +79,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
  */
 export function parseJson(text: string): Json {
   const rounded = JSON.parse(text) as Json;
-  if (!someMember([rounded], isUnsafe)) return rounded;
+  if (!LONG_DIGITS.test(text) || !someMember([rounded], isUnsafe)) return rounded;
   const tag = randomUUID();
   const quoted = text.replace(STRING_OR_NUMBER, (token) =>
     !token.startsWith('"') && isUnsafe(Number(token)) ? `"${tag}${token}"` : token,

@@ -10,14 +10,24 @@ export const FLAT: Packer = { pack: (text) => Buffer.from(text).toString(), unpa
 /** A small window keeps a call cheap: most of its cost is setting zlib up. */
 const WINDOW_BITS = 12;
 
-/** Objects of one kind share their keys and many values, so the first serves as the dictionary for all. */
-export function compressing(): Packer {
+/** Below this, the memory that compressing saves is not worth its CPU. */
+const FLAT_BYTES = 16 << 20;
+/** No JSON starts with it. */
+const COMPRESSED = '!';
+
+/** Compresses once the cache holds much. Objects of one kind share keys and values, so the first is the dictionary for all. */
+export function compressing(heldBytes: () => number): Packer {
   const options: ZlibOptions = { level: 1, windowBits: WINDOW_BITS, memLevel: 5, chunkSize: 4096 };
+  const prefix = Buffer.from(COMPRESSED);
   return {
     pack(text) {
+      if (heldBytes() + text.length <= FLAT_BYTES) return FLAT.pack(text);
       options.dictionary ??= Buffer.from(text.slice(0, 2 ** WINDOW_BITS));
-      return deflateRawSync(text, options).toString('latin1');
+      return Buffer.concat([prefix, deflateRawSync(text, options)]).toString('latin1');
     },
-    unpack: (packed) => inflateRawSync(Buffer.from(packed, 'latin1'), options).toString(),
+    unpack: (packed) =>
+      packed.startsWith(COMPRESSED)
+        ? inflateRawSync(Buffer.from(packed, 'latin1').subarray(prefix.length), options).toString()
+        : packed,
   };
 }

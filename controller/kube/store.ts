@@ -30,10 +30,11 @@ export class Store<T extends KubeObject = KubeObject> {
   /** Remembered objects that the watch has yet to report. */
   readonly #unconfirmed = new Set<string>();
   readonly #listeners = new Set<(change: Change<T>) => void>();
+  #bytes = 0;
 
   constructor(client: KubeClient, resource: Resource, options: StoreOptions = {}) {
     this.#options = options;
-    this.#packer = options.compress ? compressing() : FLAT;
+    this.#packer = options.compress ? compressing(() => this.#bytes) : FLAT;
     this.#informer = new Informer(client, resource, {
       ...options,
       onUpsert: (object) => this.#put(object as T, false),
@@ -108,7 +109,9 @@ export class Store<T extends KubeObject = KubeObject> {
     const { managedFields: _, ...metadata } = object.metadata;
     const kept = this.#options.managedFields?.(object);
     const lean = { ...object, metadata: kept?.length ? { ...metadata, managedFields: kept } : metadata };
-    this.#entries.set(key, { text: this.#packer.pack(stringifyJson(lean)), version });
+    const text = this.#packer.pack(stringifyJson(lean));
+    this.#bytes += text.length - (cached?.text.length ?? 0);
+    this.#entries.set(key, { text, version });
     this.#notify({ name: { name, namespace }, object: lean, own });
   }
 
@@ -136,6 +139,7 @@ export class Store<T extends KubeObject = KubeObject> {
   }
 
   #drop(key: string, own: boolean): void {
+    this.#bytes -= this.#entries.get(key)?.text.length ?? 0;
     this.#entries.delete(key);
     this.#unconfirmed.delete(key);
     this.#notify({ name: parseNameKey(key), object: undefined, own });

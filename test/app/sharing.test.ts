@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { cheapestScopes } from '../../controller/app/observe/child-listing.ts';
+import { Echoes } from '../../controller/app/observe/echoes.ts';
 import { FRESH_MS, ScanPending, SharedScan } from '../../controller/app/observe/shared-scan.ts';
 import { Slots } from '../../controller/app/slots.ts';
 import { inactiveSets } from '../../controller/fence/inactive-sets.ts';
@@ -129,4 +130,26 @@ test.for([
   expect(new Set(sets.flatMap(({ spec }) => Object.entries(spec.objects).map(String)))).toEqual(
     new Set(rows.map(({ appName, keys }) => `${keys[0]},${appName}`)),
   );
+});
+
+test("a change during a reconcile wakes the app after it, unless it is that reconcile's own write", async () => {
+  const echoes = new Echoes();
+  const woken: string[] = [];
+  const at = (resourceVersion: string) => ({
+    apiVersion: 'v1',
+    kind: 'Widget',
+    metadata: { name: 'web', uid: 'u', resourceVersion },
+  });
+  const watch = (app: string, version: string) =>
+    echoes.wake(app, at(version), () => woken.push(`${app} ${version}`));
+  const reconcile = echoes.during('shop', async () => {
+    for (const version of ['1', '2', '3']) watch('shop', version);
+    watch('blog', '2');
+    echoes.wrote('shop', at('2'));
+    expect(woken).toEqual(['blog 2']);
+    throw new Error('refused');
+  });
+  await expect(reconcile).rejects.toThrow('refused');
+  watch('shop', '4');
+  expect(woken).toEqual(['blog 2', 'shop 1', 'shop 3', 'shop 4']);
 });

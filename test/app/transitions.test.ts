@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { DETAILS_MARK, MIGRATION_MARK, readMark } from '../../controller/api/marks.ts';
 import { checkTransition, TRANSITIONS } from '../../controller/app/model/transitions.ts';
 
 test('the manual has the table of marks that the controller enforces', () => {
@@ -15,4 +16,13 @@ test('a change that the table lacks is refused, and a damaged state can be left'
     'cannot go from active to deleting',
   );
   expect(() => checkTransition('Target', 'web', 'garbled' as never, 'standby')).not.toThrow();
+});
+
+test.each(['{"base":', 'null', '"text"', '[1]'])('a mark whose details are %s has none', (details) => {
+  const annotations = { [MIGRATION_MARK]: 'ours', [DETAILS_MARK]: details };
+  expect(readMark({ metadata: { name: 'web', annotations } })).toEqual({
+    migration: 'ours',
+    state: 'standby',
+    app: '',
+  });
 });

@@ -4,6 +4,7 @@ import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { connectFromText } from '../../controller/kube/config.ts';
 import { callEndpoint, type EndpointCall } from '../../controller/kube/endpoint.ts';
 import { splitLines } from '../../controller/kube/lines.ts';
+import { compressing } from '../../controller/kube/packer.ts';
 import { proxyFromEnvironment } from '../../controller/kube/proxy.ts';
 import { type Result, WorkQueue } from '../../controller/kube/queue.ts';
 import { Throttle } from '../../controller/kube/throttle.ts';
@@ -226,4 +227,16 @@ describe("a user's endpoint", () => {
   ])('fails, without its query in the message, if it %s', async ([message, handler, changes]) => {
     await expect(call(handler, changes)).rejects.toThrow(`/hook ${message}`);
   });
+});
+
+test('a cache compresses only once it holds much, and reads back what it packed either way', () => {
+  let held = 0;
+  const packer = compressing(() => held);
+  const text = JSON.stringify({ notes: 'größe 大 😀 '.repeat(100) });
+  const small = packer.pack(text);
+  held = 2 ** 30;
+  const large = packer.pack(text);
+  expect(small).toBe(text);
+  expect(large.length).toBeLessThan(text.length / 2);
+  expect([packer.unpack(small), packer.unpack(large)]).toEqual([text, text]);
 });

@@ -58,7 +58,10 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
     const stored = await send(clients[action.kind.side], action, urgent, () => stopIfOwner(action));
     if (action.dryRun) return stored;
     if (stored === undefined) cache.forget(name, action.kind, action.object);
-    else cache.remember(name, action.kind, stored);
+    else {
+      cache.remember(name, action.kind, stored);
+      cache.echoes.wrote(name, stored);
+    }
     services.onWrite(action, began);
     return stored;
   }
@@ -89,6 +92,7 @@ export function clusterBackend(host: Host, name: string, services: Services): Ba
     const after = await writeAppMigration(clients.Source, action, before, { urgent, controllerNamespace });
     if (isStored(after)) {
       cache.rememberAppMigration(name, after);
+      cache.echoes.wrote(name, after);
       if (action.type === 'writeStatus') services.onStatus(after, before?.status);
     } else if (isStored(before)) {
       cache.forgetAppMigration(name, before);

@@ -46,7 +46,7 @@ export function tryWritesAfterCommit(app: App, batch: Batch, sides: Sides, hando
   const tryMark = (member: Member, change: () => MarkChange): void => {
     const question = { ...markWrite(member, { mark: member.mark }), basis: 'after the commit', dryRun: true };
     if (app.outcomes.of(question) !== undefined) return void batch.add(question);
-    batch.add({ ...question, object: markWrite(member, { ...change(), managedFields: undefined }).object });
+    batch.add({ ...question, object: markWrite(member, change()).object });
   };
   tryChildMoves(app, batch, sides);
   for (const member of sides.incoming) tryMark(member, () => sides.activation(member, handoverId));

@@ -41,6 +41,8 @@ export type Sides<Out extends Member = Member, In extends Member = Member> = {
   /** Brings the incoming side up to date with the closed one, gives it its finalizers, and verifies it. */
   sync(batch: Batch, handoverId: string): void;
   activation(member: In, handoverId: string): MarkChange;
+  /** The managedFields that an incoming member is activated with. */
+  ownership(member: In): MarkChange['managedFields'];
   /** What becomes of an outgoing member once the incoming side is active. */
   deactivation(member: Out): MarkChange;
   /** Its mark after an abort. */
@@ -111,14 +113,16 @@ function cutover(app: App, handover: Handover | undefined): Sides<Source, Target
       if (batch.isClean) syncCopies(app, batch, outgoing, { isIncoming: true });
     },
     activation(target, id) {
-      const expected = app.expected.get(target.key);
       const mark = nextMark(app, undefined, 'active', {
         handover: id,
         copiedStatus: awaitsOperator && statusDigest(target.stored),
         ...firstRecord(app, target),
       } as Partial<Mark>);
-      const managedFields = expected && inheritedOwnership(expected, target);
-      return { mark, finalizers: union(finalizersOf(target), finalizersOfCopy(app, target)), managedFields };
+      return { mark, finalizers: union(finalizersOf(target), finalizersOfCopy(app, target)) };
+    },
+    ownership(target) {
+      const expected = app.expected.get(target.key);
+      return expected && inheritedOwnership(expected, target);
     },
     deactivation(source) {
       const targetMarks = marksOfOwnedTargets(app, source, source.mark?.targets ?? []);
@@ -149,9 +153,9 @@ function rollback(app: App, handover: Handover | undefined): Sides<Target, Sourc
       finalizers: followedFinalizers(app, source, pairsOf(app, source)).filter(
         (each) => !source.mark?.borrowed?.includes(each),
       ),
-      managedFields: returnedOwnership(app, source),
       dropsReceipt: true,
     }),
+    ownership: (source) => returnedOwnership(app, source),
     deactivation(target) {
       const { sourceless, generation } = target.mark;
       const mark = nextMark(app, undefined, sourceless ? 'deletable' : 'standby', { generation });

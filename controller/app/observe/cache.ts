@@ -12,6 +12,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { Store } from '../../kube/store.ts';
 import type { Search } from './child-listing.ts';
 import { ChildIndexes } from './children.ts';
+import { Echoes } from './echoes.ts';
 import { Obstacles } from './obstacles.ts';
 import { TrackerWatch } from './trackers.ts';
 import { WebhookWatch } from './webhooks.ts';
@@ -50,6 +51,7 @@ export class MigrationCache {
   readonly webhooks: WebhookWatch;
   readonly trackers: TrackerWatch;
   readonly obstacles: Obstacles;
+  readonly echoes = new Echoes();
   readonly #options: CacheOptions;
   readonly #stores = new Map<string, Store>();
   readonly #unsubscribe: (() => void)[] = [];
@@ -237,9 +239,14 @@ export class MigrationCache {
     return this.#stores.get(`${side} ${kind}`);
   }
 
-  #changed(apps: readonly (string | undefined)[], trigger: Trigger = 'other'): void {
-    for (const app of apps)
-      if (app !== undefined && app !== this.#writer) this.#options.onChange(app, trigger);
+  /** `cause` is the object that has changed, unless it is gone. */
+  #changed(apps: readonly (string | undefined)[], trigger: Trigger = 'other', cause?: KubeObject): void {
+    for (const app of apps) {
+      if (app === undefined || app === this.#writer) continue;
+      const wake = (): void => this.#options.onChange(app, trigger);
+      if (cause === undefined) wake();
+      else this.echoes.wake(app, cause, wake);
+    }
   }
 
   #readSelection(): void {
@@ -269,7 +276,7 @@ export class MigrationCache {
     else this.#appOfAppMigration.delete(key);
     if (isOurs) this.#completions.set(appMigration.spec.app, completionOf(appMigration));
     else if (app !== undefined) this.#completions.delete(app);
-    this.#changed([isOurs ? appMigration.spec.app : app], 'request');
+    this.#changed([isOurs ? appMigration.spec.app : app], 'request', appMigration);
   }
 
   #onObject(side: Side, key: string, object: KubeObject | undefined): void {
@@ -286,7 +293,7 @@ export class MigrationCache {
       this.#keptMarks.set(key, targets);
       for (const target of targets) this.#appOfKeptMark.set(target, mark.app);
     }
-    this.#changed(this.#sources.update(key, object && sourceEntry(object, this.#setup)), 'source');
+    this.#changed(this.#sources.update(key, object && sourceEntry(object, this.#setup)), 'source', object);
     this.obstacles.onSource(key, object);
   }
 
@@ -308,7 +315,11 @@ export class MigrationCache {
     if (object !== undefined && !isMarked) this.children.of.Target.consider(object);
     else this.children.of.Target.forget(key);
     // The mark of an earlier Migration names the app whose original may be waiting for this object.
-    this.#changed([...new Set([before, app, mark?.app || undefined, this.#appOfKeptMark.get(key)])]);
+    this.#changed(
+      [...new Set([before, app, mark?.app || undefined, this.#appOfKeptMark.get(key)])],
+      'other',
+      object,
+    );
   }
 
   #onChild(child: KubeObject): void {

@@ -28,7 +28,7 @@ function activate(app: RecordedApp, batch: Batch, { id, direction }: Handover, s
     moveChildren(app, batch, outgoing);
   }
   for (const member of batch.isClean ? ownersLast(incoming) : []) {
-    const change = sides.activation(member, id);
+    const change = { ...sides.activation(member, id), managedFields: sides.ownership(member) };
     ensureMark(batch, member, isTerminating(member.stored) ? { ...change, finalizers: undefined } : change, {
       window: 'opens',
     });
