@@ -60,11 +60,10 @@ export class MigrationController {
       migrations.subscribe(({ name, object, own }) => {
         // Its kinds are free for a Migration that waits for them.
         if (object === undefined) this.#invalidateAll();
-        const isEdited = this.#noteEdit(name.name, object);
-        if (own) return;
-        // The watch may show a write of the status before its reply does, and each would then cause the next.
-        if (isEdited) this.#queue.add(name.name);
-        else this.#requeue(name.name);
+        // The reply to a write of the status may be the first to show somebody's edit.
+        if (this.#noteEdit(name.name, object)) this.#queue.add(name.name);
+        // The watch may show that write before its reply does, and each would then cause the next.
+        else if (!own) this.#requeue(name.name);
       }),
     );
     this.#stops.push(

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { MIGRATIONS } from '../../controller/api/migration.ts';
 import { DEFAULT_NAMESPACE } from '../../controller/api/object.ts';
 import { DEFAULT_GATES, MIGRATION_POLICIES } from '../../controller/api/policy.ts';
 import { install } from '../../controller/kube/install.ts';
@@ -12,10 +13,10 @@ import { eventually } from '../support/wait.ts';
 import { Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
-const [counted, slow] = ['counted', 'slow'].map((name) => new Widgets(cluster, name)) as [Widgets, Widgets];
+const [counted, slow, edited] = ['counted', 'slow', 'edited'].map((name) => new Widgets(cluster, name));
 beforeAll(async () => {
   await install(cluster.client, DEFAULT_NAMESPACE);
-  await cluster.apply([...counted.crds, ...slow.crds]);
+  await cluster.apply([...counted.crds, ...slow.crds, ...edited.crds]);
 });
 
 test('a cutover behind proxies takes 15 requests whatever the children, and a soak takes none', async () => {
@@ -115,4 +116,21 @@ test('a controller that is behind says so, until it has caught up', async () => 
   await slow.patchMigration({ handover: { timeoutSeconds: 31 } });
   const { code, stderr } = await cluster.cli(['cutover', 'slow', 'a', '--timeout', '1s']);
   expect([code, stderr]).toEqual([1, expect.stringContaining('the controller is behind')]);
+});
+
+test("a Migration's edit takes effect when the reply to a status write shows it before the watch does", async () => {
+  const relay = await startRelay(cluster);
+  const manager = await startController(cluster, { kubeconfig: relay.kubeconfig });
+  onTestFinished(() => manager.stop());
+  await edited.migrate();
+  // No other reconcile may be due, which would find the edit too.
+  await sleep(2000);
+  relay.fail(/^PATCH .*migrations\/edited\/status/, async ({ forward }) => {
+    relay.silence();
+    await edited.patchMigration({ handover: { timeoutSeconds: 31 } });
+    forward();
+  });
+  const wrongCount = { status: { apps: { total: 7 } } };
+  await cluster.client.patch(MIGRATIONS, { name: 'edited' }, wrongCount, { subresource: 'status' });
+  await eventually(async () => expect((await edited.getMigration())?.status?.observedGeneration).toBe(2));
 });
