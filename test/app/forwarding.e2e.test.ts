@@ -4,7 +4,7 @@ import type { KubeClient } from '../../controller/kube/client.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
-import { eventually } from '../support/wait.ts';
+import { eventually, untilRefused } from '../support/wait.ts';
 import { ownerOf, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster({ users: [{ name: 'operator', groups: ['system:masters'] }] });
@@ -119,15 +119,15 @@ describe('requests that carry no mark', () => {
     await widgets.old.create('scaled/web', { size: 1 });
     await widgets.until('scaled', 'Verified');
     const options = { subresource: 'scale', dryRun: true, fieldManager: 'test' };
-    await eventually(() =>
-      expect(
+    await untilRefused(
+      () =>
         cluster.client.patch(
           widgets.new.resource,
           widgets.new.nameOf('scaled/web'),
           { spec: { replicas: 2 } },
           options,
         ),
-      ).rejects.toThrow('Scale the active side'),
+      'Scale the active side',
     );
     await widgets.move('scaled', 'CutOver');
     await eventually(() => scale(widgets.old, 'scaled/web', 4));
@@ -150,10 +150,9 @@ describe('requests that carry no mark', () => {
   test("a completed app's old names cannot be created again", async () => {
     await cutOver('ended');
     await widgets.move('ended', 'Completed');
-    await eventually(() =>
-      expect(
-        cluster.client.create(widgets.old.resource, widgets.old.manifest('ended/web'), { dryRun: true }),
-      ).rejects.toThrow('shadowshift convert'),
+    await untilRefused(
+      () => cluster.client.create(widgets.old.resource, widgets.old.manifest('ended/web'), { dryRun: true }),
+      'shadowshift convert',
     );
   });
 });

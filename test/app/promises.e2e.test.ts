@@ -15,7 +15,7 @@ import {
 import { admit } from '../support/admission.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
-import { eventually } from '../support/wait.ts';
+import { eventually, untilRefused } from '../support/wait.ts';
 import { crd, isActive, ownerOf, WIDGET_ROUTE, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
@@ -282,10 +282,9 @@ describe("6. one app's trouble stays with that app, and ends with its cause", ()
       { status: { hard, used: hard } },
       { subresource: 'status' },
     );
-    await eventually(() =>
-      expect(
-        cluster.client.create(widgets.new.resource, widgets.new.manifest('quota/x'), { dryRun: true }),
-      ).rejects.toThrow('exceeded quota'),
+    await untilRefused(
+      () => cluster.client.create(widgets.new.resource, widgets.new.manifest('quota/x'), { dryRun: true }),
+      'exceeded quota',
     );
     const troubled = ['taken', 'denied', 'mutated', 'quota'];
     for (const app of [...troubled, 'fine']) await widgets.old.create(`${app}/web`, { size: 1 });

@@ -5,7 +5,7 @@ import { admit } from '../support/admission.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { addDeadApi } from '../support/dead-api.ts';
-import { eventually } from '../support/wait.ts';
+import { eventually, untilRefused } from '../support/wait.ts';
 import { crd, isActive, ownerOf, Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
@@ -151,9 +151,7 @@ test("the new operator's webhook is warned of, named when it is down, and passed
   expect(
     (await cluster.cli(['plan', '-f', '-'], { input: JSON.stringify(hooked.manifest()) })).stdout,
   ).toContain(message);
-  await eventually(() =>
-    expect(hooked.new.patch('hook/web', { spec: { replicas: 1 } })).rejects.toThrow('failed calling webhook'),
-  );
+  await untilRefused(() => hooked.new.patch('hook/web', { spec: { replicas: 1 } }), 'failed calling webhook');
 
   const failed = await cluster.cli(['rollback', 'hooked', 'hook']);
   expect(failed).toMatchObject({

@@ -11,7 +11,7 @@ import { CRDS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { run } from '../support/process.ts';
 import { findTool } from '../support/tools.ts';
-import { eventually } from '../support/wait.ts';
+import { eventually, untilRefused } from '../support/wait.ts';
 
 const EXAMPLE = join(import.meta.dirname, '../../examples/in-place');
 const MIGRATION = join(EXAMPLE, 'migration.yaml');
@@ -279,7 +279,7 @@ describe.skipIf(!findTool('openssl') && process.env.CI !== 'true')('in place', (
     test('afterwards v1 and the webhook can go, and managers still own their fields', async () => {
       const spec = { versions: [crd.spec.versions[1]], conversion: { strategy: 'None', webhook: null } };
       await cluster.client.patch(CRDS, { name: NAME }, { spec });
-      await eventually(() => expect(read('v1', 'old')).rejects.toThrow());
+      await untilRefused(() => read('v1', 'old'));
       const { items } = await cluster.client.list(resource('v2'));
       expect(items.map((item) => item.spec.replicas)).toEqual([undefined, 2, 4, 1]);
 
@@ -304,7 +304,7 @@ describe.skipIf(!findTool('openssl') && process.env.CI !== 'true')('in place', (
     await expect(greet(caBundle)).rejects.toThrow(/answered 405/);
     await expect(greet(next)).rejects.toThrow(/certificate/);
     for (const ending of ['crt', 'key']) copyFileSync(file(`next.${ending}`), file(`tls.${ending}`));
-    await eventually(() => expect(greet(next)).rejects.toThrow(/answered 405/));
+    await untilRefused(() => greet(next), /answered 405/);
     expect((await webhook.stop()).code).toBe(0);
   });
 });

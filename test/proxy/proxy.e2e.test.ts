@@ -18,7 +18,7 @@ import { CONFIG_MAPS, CRDS, EVENTS, LEASES } from '../../controller/kube/resourc
 import { freePort } from '../../controller/tools/sandbox/daemon.ts';
 import { useCluster } from '../support/cluster.ts';
 import { startProxy, type TestProxy } from '../support/proxy.ts';
-import { eventually } from '../support/wait.ts';
+import { eventually, untilRefused } from '../support/wait.ts';
 import { crd, ownerOf } from '../support/widgets.ts';
 
 // The proxy alone: no controller runs, and the tests set the marks.
@@ -308,10 +308,9 @@ describe.concurrent('the shadow group, as the new release sees it', () => {
     const stored = (await cluster.client.get(CRDS, { name }))!;
     const change = [{ op: 'add', path: '/spec/versions/0/deprecated', value: true }];
     const options = { fieldManager: 'operator' };
-    await eventually(() =>
-      expect(cluster.client.patch(CRDS, { name }, change, { ...options, dryRun: true })).rejects.toThrow(
-        'keeps its versions',
-      ),
+    await untilRefused(
+      () => cluster.client.patch(CRDS, { name }, change, { ...options, dryRun: true }),
+      'keeps its versions',
     );
     expect((await source.client.patch(CRDS, { name }, change, options))['spec']).toEqual(stored['spec']);
     expect(await cluster.client.get(CRDS, { name })).toEqual(stored);
@@ -848,9 +847,7 @@ test("the new release's webhook defaults and validates its own objects, and leav
   });
   const copy = (size: number) =>
     marked(manifest(SHADOW, 'admission', 'a', {}, { spec: { size } }), 'standby');
-  await eventually(() =>
-    expect(cluster.client.create(SHADOW, copy(10), { dryRun: true })).rejects.toThrow('too big'),
-  );
+  await untilRefused(() => cluster.client.create(SHADOW, copy(10), { dryRun: true }), 'too big');
   expect((await cluster.client.create(SHADOW, copy(1))).metadata.annotations).toEqual({
     ...copy(1).metadata.annotations,
     defaulted: 'yes',

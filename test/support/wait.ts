@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
 
 /** Generous, for slow machines. Lower it to see a failure sooner. */
 const WAIT_MS = Number(process.env['SHADOWSHIFT_TEST_WAIT_MS'] ?? 90_000);
@@ -23,4 +24,9 @@ export async function eventually<T>(
     }
     await sleep(Math.min(pause, intervalMs));
   }
+}
+
+/** Retrying `expect().rejects` would not do: among concurrent tests, vitest may charge a failed try to another test. */
+export function untilRefused(request: () => Promise<unknown>, message: string | RegExp = '') {
+  return eventually(async () => expect(await request().then(() => undefined, String)).toMatch(message));
 }
