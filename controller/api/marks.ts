@@ -224,6 +224,7 @@ export function withMark<T extends KubeObject>(object: T, mark: Mark, operator: 
     [MIGRATION_MARK]: migration,
     [STATE_MARK]: state,
     [APP_MARK]: app,
+    // Twice: to come first, and to replace the undefined that `readMark` leaves.
     [DETAILS_MARK]: JSON.stringify(Object.assign({}, FORMAT, details, FORMAT)),
     ...(openTo && { [OPEN_TO_MARK]: openTo }),
   });

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../api/object.ts';
 
-const versionOf = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`;
+const changeKey = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`;
 
 /** A watch often shows a write before its reply does. Such an echo must not cost the writer a second reconcile. */
 export class Echoes {
@@ -22,10 +22,10 @@ export class Echoes {
   wake(app: string, changed: KubeObject, wake: () => void): void {
     const postponed = this.#postponed.get(app);
     if (postponed === undefined) wake();
-    else postponed.set(versionOf(changed), wake);
+    else postponed.set(changeKey(changed), wake);
   }
 
   wrote(app: string, stored: KubeObject): void {
-    this.#postponed.get(app)?.delete(versionOf(stored));
+    this.#postponed.get(app)?.delete(changeKey(stored));
   }
 }
