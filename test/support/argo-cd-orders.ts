@@ -8,6 +8,8 @@ import { eventually } from './wait.ts';
 import { Widgets } from './widgets.ts';
 
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+/** For a sync that the fence refuses until the controller has seen it, however busy the machine is. */
+const PATIENT = { retries: 60 };
 
 /** The same cluster under its own address, which is how a hub's Argo CD sees it. */
 function asRemoteCluster({ plane }: Cluster) {
@@ -24,7 +26,7 @@ function asRemoteCluster({ plane }: Cluster) {
 /** The way of tracking is a setting of the whole Argo CD, so each has a test file of its own. */
 export function testArgoCd(cluster: Cluster, tracking: 'label' | 'annotation', settings = {}) {
   const widgets = new Widgets(cluster, 'argo');
-  useController(cluster, async () => {
+  const controller = useController(cluster, async () => {
     await cluster.apply(widgets.crds);
     await startArgoCd(cluster, { settings: { ...settings, 'application.resourceTrackingMethod': tracking } });
     await cluster.apply(asRemoteCluster(cluster));
@@ -53,7 +55,11 @@ export function testArgoCd(cluster: Cluster, tracking: 'label' | 'annotation', s
 
     test('a manifest with sync-options of its own stays Synced, and is still not pruned', async () => {
       const annotations = { [SYNC_OPTIONS]: 'Validate=false' };
-      const { app, application } = await deployed(`a${index}-own`, { syncOptions }, { annotations });
+      const { app, application } = await deployed(
+        `a${index}-own`,
+        { syncOptions, ...PATIENT },
+        { annotations },
+      );
       const staysSynced = async (api: 'old' | 'new') => {
         await application.refresh();
         await application.synced();
@@ -79,9 +85,8 @@ export function testArgoCd(cluster: Cluster, tracking: 'label' | 'annotation', s
       ['CutOver', 'old', 'application'],
       ['CutOver', 'new', 'file'],
       ['Completed', 'new', 'file'],
-      ['Completed', 'new', 'application'],
     ] as const)('%s on %s manifests: deleting the %s removes the workload', async ([state, api, what]) => {
-      const { app, application } = await deployed(`${state.toLowerCase()}-${api}-${what}`);
+      const { app, application } = await deployed(`${state.toLowerCase()}-${api}-${what}`, PATIENT);
       await app.deploy(api, 1);
       await widgets.move(app.name, state);
       await (what === 'file' ? application.push([]) : application.delete());
@@ -114,6 +119,21 @@ export function testArgoCd(cluster: Cluster, tracking: 'label' | 'annotation', s
       expect(await app.tool.deploy([app.manifest('old', 4)])).toBeDefined();
       await app.keepsChild('new');
     });
+  });
+
+  // Argo CD races the controller for this delete. With the controller stopped, it always comes first.
+  test(`Argo CD, tracking by ${tracking}, deletes a completed app's application at its next refresh`, async () => {
+    const { app, application } = await deployed('completed-new-application');
+    await app.deploy('new', 1);
+    await widgets.move(app.name, 'Completed');
+    await controller.stop();
+    await application.delete();
+    await eventually(async () =>
+      expect(JSON.stringify((await application.get())?.status)).toContain('keeps Argo CD from pruning'),
+    );
+    await controller.start();
+    await application.refreshUntilGone();
+    await app.isGone();
   });
   return { widgets, deployed };
 }

@@ -12,8 +12,7 @@ import { eventually } from './wait.ts';
 
 const NAMESPACE = 'argocd';
 const API_VERSION = 'argoproj.io/v1alpha1';
-/** By default a failed sync is tried again for minutes. */
-const RETRY = { limit: 4, backoff: { duration: '1s', factor: 1 } };
+const REFRESH = 'argocd.argoproj.io/refresh';
 const REDIS = '127.0.0.1:6379';
 const REPO_SERVER_PORT = '8081';
 
@@ -107,7 +106,12 @@ export class ArgoApplication {
   constructor(
     readonly cluster: Cluster,
     readonly name: string,
-    readonly options: { namespace?: string; syncOptions?: string[]; spec?: JsonObject } = {},
+    readonly options: {
+      namespace?: string;
+      syncOptions?: string[];
+      retries?: number;
+      spec?: JsonObject;
+    } = {},
   ) {
     mkdirSync(join(cluster.plane.folder, 'git'), { recursive: true });
     this.#repository = mkdtempSync(join(cluster.plane.folder, 'git', `${name}-`));
@@ -144,7 +148,7 @@ export class ArgoApplication {
   }
 
   #manifest(): KubeObject {
-    const { namespace = this.name, syncOptions = [], spec } = this.options;
+    const { namespace = this.name, syncOptions = [], retries = 4, spec } = this.options;
     return {
       apiVersion: API_VERSION,
       kind: 'Application',
@@ -155,7 +159,8 @@ export class ArgoApplication {
         destination: { server: 'https://kubernetes.default.svc', namespace },
         syncPolicy: {
           automated: { prune: true, selfHeal: true, allowEmpty: true },
-          retry: RETRY,
+          // By default a failed sync is tried again for minutes.
+          retry: { limit: retries, backoff: { duration: '1s', factor: 1 } },
           syncOptions,
         },
         ...spec,
@@ -173,10 +178,9 @@ export class ArgoApplication {
 
   /** Resolves once Argo CD has compared the last push with the cluster anew. */
   async refresh() {
-    const key = 'argocd.argoproj.io/refresh';
     await eventually(async () => {
-      await this.patch({ metadata: { annotations: { [key]: 'hard' } } });
-      await eventually(async () => !(await this.get())?.metadata.annotations?.[key]);
+      await this.patch({ metadata: { annotations: { [REFRESH]: 'hard' } } });
+      await eventually(async () => !(await this.get())?.metadata.annotations?.[REFRESH]);
       expect((await this.get())?.status?.sync?.revision).toBe(this.#revision);
     });
   }
@@ -222,6 +226,15 @@ export class ArgoApplication {
   /** Starts a cascading delete. */
   delete() {
     return this.cluster.client.delete(APPLICATIONS, this.#name);
+  }
+
+  /** Stands in for the refresh that Argo CD makes every few minutes, at which it tries a refused delete again. */
+  refreshUntilGone() {
+    return eventually(async () => {
+      if (!(await this.get())) return true;
+      await this.patch({ metadata: { annotations: { [REFRESH]: 'normal' } } });
+      return false;
+    });
   }
 }
 
