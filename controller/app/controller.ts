@@ -102,7 +102,7 @@ export class AppController {
     this.cache = new MigrationCache(options.setup, {
       ...shared,
       clients: options.clients,
-      onChange: (app, trigger) => this.#enqueue(app, trigger),
+      onChange: (app, trigger, seenAt) => this.#enqueue(app, trigger, seenAt),
       onHealth: () => options.onChange(),
       isBusy: () => !this.isIdle,
       search: (visit) => references.run(this.setup, visit),
@@ -295,9 +295,9 @@ export class AppController {
     this.#options.onChange();
   }
 
-  #enqueue(app: string, trigger: Trigger | 'handover'): void {
+  #enqueue(app: string, trigger: Trigger | 'handover', seenAt: number = Date.now()): void {
     if (this.#queue === undefined) return;
-    if (trigger === 'source' && !this.#editedAt.has(app)) this.#editedAt.set(app, Date.now());
+    if (trigger === 'source' && !this.#editedAt.has(app)) this.#editedAt.set(app, seenAt);
     const [appMigration] = this.cache.appMigrationsOf(app);
     if (!this.#isInScope(appMigration)) return;
     this.#queue.add(app, wantsRollback(appMigration) ? ROLLBACK_PRIORITY : PRIORITY[trigger]);

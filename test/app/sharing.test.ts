@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { cheapestScopes } from '../../controller/app/observe/child-listing.ts';
 import { Echoes } from '../../controller/app/observe/echoes.ts';
 import { FRESH_MS, ScanPending, SharedScan } from '../../controller/app/observe/shared-scan.ts';
@@ -152,4 +152,15 @@ test("a change during a reconcile wakes the app after it, unless it is that reco
   await expect(reconcile).rejects.toThrow('refused');
   watch('shop', '4');
   expect(woken).toEqual(['blog 2', 'shop 1', 'shop 3', 'shop 4']);
+});
+
+test('a change that has waited for a reconcile keeps the time at which it was seen', async () => {
+  vi.setSystemTime(1000);
+  onTestFinished(() => void vi.useRealTimers());
+  const [echoes, wake] = [new Echoes(), vi.fn()];
+  await echoes.during('shop', async () => {
+    echoes.wake('shop', { apiVersion: 'v1', kind: 'Widget', metadata: { name: 'web' } }, wake);
+    vi.setSystemTime(5000);
+  });
+  expect(wake.mock.calls).toEqual([[1000]]);
 });

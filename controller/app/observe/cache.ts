@@ -27,7 +27,8 @@ export type CacheOptions = {
   appMigrations: Store<AppMigration>;
   /** Metadata only. */
   namespaces: Store;
-  onChange(app: string, trigger: Trigger): void;
+  /** `seenAt` is when the watch showed the change, if the app is only told later. */
+  onChange(app: string, trigger: Trigger, seenAt?: number): void;
   onHealth: () => void;
   /** Whether apps are being worked on, which may soon want to share a scan. */
   isBusy: () => boolean;
@@ -243,9 +244,8 @@ export class MigrationCache {
   #changed(apps: readonly (string | undefined)[], trigger: Trigger = 'other', cause?: KubeObject): void {
     for (const app of apps) {
       if (app === undefined || app === this.#writer) continue;
-      const wake = (): void => this.#options.onChange(app, trigger);
-      if (cause === undefined) wake();
-      else this.echoes.wake(app, cause, wake);
+      if (cause === undefined) this.#options.onChange(app, trigger);
+      else this.echoes.wake(app, cause, (seenAt) => this.#options.onChange(app, trigger, seenAt));
     }
   }
 

@@ -19,10 +19,10 @@ export class Echoes {
   }
 
   /** Wakes the app now, or after its reconcile unless that turns out to have written `changed`. */
-  wake(app: string, changed: KubeObject, wake: () => void): void {
-    const postponed = this.#postponed.get(app);
-    if (postponed === undefined) wake();
-    else postponed.set(changeKey(changed), wake);
+  wake(app: string, changed: KubeObject, wake: (seenAt: number) => void): void {
+    const [postponed, seenAt] = [this.#postponed.get(app), Date.now()];
+    if (postponed === undefined) wake(seenAt);
+    else postponed.set(changeKey(changed), () => wake(seenAt));
   }
 
   wrote(app: string, stored: KubeObject): void {
