@@ -10,7 +10,7 @@ import { nameKey, parseNameKey } from './paths.ts';
 
 export type Change<T> = { name: ObjectName; object: T | undefined; own: boolean };
 export type StoreOptions = Omit<InformerOptions, 'onUpsert' | 'onDelete' | 'onCaughtUp'> & {
-  /** For kinds with very many objects: less than half the memory, for tens of microseconds a read or write. */
+  /** For kinds that may have very many objects. Past 16 MiB: less than half the memory, for tens of microseconds a read or write. */
   compress?: boolean;
   /** What to keep of an object's managedFields. By default, nothing. */
   managedFields?: (object: KubeObject) => ManagedFieldsEntry[];

@@ -68,10 +68,11 @@ async function measureScript(fleet: Fleet, bare: Widgets['new'], client: KubeCli
     await client.list(fleet.old.resource);
     await inParallel(fleet.apps, (app) => create(recordOf(app)), IN_FLIGHT);
   });
+  const namesOf = Map.groupBy(fleet.names, (name) => name.split('/')[0]);
   const mark = (app: string, resource: Resource, state: string, dryRun?: true) =>
     Promise.all(
-      fleet.names
-        .filter((name) => name.startsWith(`${app}/`))
+      namesOf
+        .get(app)!
         .map((name) =>
           client.patch(resource, bare.nameOf(name), { metadata: { annotations: { state } } }, { dryRun }),
         ),
