@@ -17,6 +17,7 @@ import { recordEvent } from '../kube/events.ts';
 import type { Result } from '../kube/queue.ts';
 import type { Store } from '../kube/store.ts';
 import { stallOf } from '../progress/migration.ts';
+import { Proof } from '../fence/proof.ts';
 import type { Fences } from './fences.ts';
 import { raiseFences } from './fences.ts';
 import { liftOptOuts } from './lift-opt-outs.ts';
@@ -47,8 +48,6 @@ export type ReconcilerContext = {
 /** RBAC and aggregated APIs cannot be watched from here, so a stalled Migration looks again this often. */
 const RECHECK_MS = 5000;
 const RESTART_MS = 1000;
-/** An API server may take this long to follow a change of policy, so no probe is fresher than that anyway. */
-const PROOF_HOLDS_MS = 1000;
 
 /** Keeps one Migration going: its compiled spec, its fence, the app controller of its apps, and its status. */
 export class MigrationReconciler {
@@ -66,7 +65,7 @@ export class MigrationReconciler {
   #inactiveSets: InactiveSetWriter | undefined;
   #fenceIntact = false;
   #fenceLive = false;
-  #provedAt = -Infinity;
+  #proof = new Proof();
   #startFailure: string | undefined;
   #startAfter = 0;
 
@@ -98,7 +97,7 @@ export class MigrationReconciler {
   /** One of the fence's objects has been edited or deleted. */
   suspectFence(): void {
     this.#fenceIntact = false;
-    this.#provedAt = -Infinity;
+    this.#proof = new Proof();
   }
 
   async close(): Promise<void> {
@@ -267,12 +266,9 @@ export class MigrationReconciler {
       this.#start(setup, mode);
   }
 
-  async #probeFence(): Promise<boolean> {
-    const now = performance.now();
-    if (this.#fenceIntact && now - this.#provedAt < PROOF_HOLDS_MS) return true;
-    const isLive = (await this.#fences?.isLive()) ?? false;
-    this.#provedAt = isLive && this.#fenceIntact ? now : -Infinity;
-    return isLive;
+  #probeFence(): Promise<boolean> {
+    const probe = async (): Promise<boolean> => (await this.#fences?.isLive()) ?? false;
+    return this.#fenceIntact ? this.#proof.holdsOr(probe) : probe();
   }
 
   #start(setup: Setup, mode: Mode): void {
