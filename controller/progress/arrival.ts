@@ -12,6 +12,8 @@ export type Arrival = { type: 'arrived' } | { type: 'waiting' | 'failed'; why: s
 export type Expectation = {
   /** The AppMigration as the request left it. */
   asked: AppMigration;
+  /** The request was for no state, so it stands when a policy or a person moves the app. */
+  inAnyState?: boolean;
   waitedMs: number;
   migration?: Migration;
   /** By default, `hasArrived`. */
@@ -59,12 +61,12 @@ function failureOf({ status }: AppMigration, expectation: Expectation): string |
 
 export function arrivalOf(appMigration: AppMigration, expectation: Expectation): Arrival {
   const { metadata, spec, status } = appMigration;
-  const { asked, isThere = hasArrived } = expectation;
+  const { asked, inAnyState, isThere = hasArrived } = expectation;
   const predatesRequest =
     metadata.uid === asked.metadata.uid && (metadata.generation ?? 0) < (asked.metadata.generation ?? 0);
   if (predatesRequest || !isObserved(appMigration))
     return { type: 'waiting', why: 'waiting for its turn with the controller' };
-  if (spec.state !== asked.spec.state && spec.state !== 'Completed')
+  if (!inAnyState && spec.state !== asked.spec.state && spec.state !== 'Completed')
     return { type: 'failed', why: `somebody set it to ${spec.state} meanwhile` };
   if (isThere(appMigration)) return { type: 'arrived' };
   const failure = failureOf(appMigration, expectation);

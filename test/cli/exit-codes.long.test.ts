@@ -8,7 +8,7 @@ import { eventually } from '../support/wait.ts';
 import { Widgets } from '../support/widgets.ts';
 
 const cluster = useCluster();
-const names = ['deleted', 'leaving', 'emptied', 'late', 'unlisted', 'unlabelled'];
+const names = ['deleted', 'leaving', 'emptied', 'late', 'unlisted', 'unlabelled', 'retried'];
 const all = Object.fromEntries(names.map((name) => [name, new Widgets(cluster, name)]));
 const controller = useController(cluster, () =>
   cluster.apply(Object.values(all).flatMap(({ crds }) => crds)),
@@ -87,6 +87,19 @@ test('an AppMigration that has lost its label is still shown, and still counts f
   expect((await json('status')).apps).toMatchObject([{ name: 'unlabelled' }]);
   expect((await json('release')).cutOver).toEqual(['unlabelled']);
   await controller.start();
+});
+
+test('a retry succeeds although the app is moved on before the command has looked again', async () => {
+  const widgets = all.retried;
+  await widgets.old.create('retried/web', { size: 1 });
+  await widgets.migrate({ policy: 'played-by-the-test' });
+  await widgets.move('retried', 'Mirrored', { hold: true });
+  await controller.stop();
+  const retry = cluster.cli(['retry', 'retried', 'retried']);
+  await eventually(async () => !(await widgets.get('retried'))?.spec.hold);
+  await widgets.patch('retried', { state: 'CutOver' });
+  await controller.start();
+  expect(await retry).toMatchObject({ code: 0, stdout: '✓ retried is left to the policy again\n' });
 });
 
 test('the apps are unknown, and not absent, while the source kind cannot be listed', async () => {

@@ -32,9 +32,8 @@ async function suggestions(app: string): Promise<string[]> {
 
 async function paste(command: string) {
   const [program, ...args] = command.split(' ').map((word) => word.replaceAll("'", ''));
-  expect(await (program === 'kubectl' ? cluster.kubectl(args) : cluster.cli(args))).toMatchObject({
-    code: 0,
-  });
+  const { code, stdout, stderr } = await (program === 'kubectl' ? cluster.kubectl(args) : cluster.cli(args));
+  expect(code, `${command}: ${stdout}${stderr}`).toBe(0);
 }
 
 test('the suggested commands work, and an idle controller only renews its Lease', async () => {

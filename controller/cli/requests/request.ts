@@ -155,9 +155,10 @@ async function lookAt(
       continue;
     }
     request.goneAt = undefined;
-    const { asked, at } = request;
+    const { asked, at, patch } = request;
     let arrival = arrivalOf(appMigration, {
       asked,
+      inAnyState: patch.state === undefined,
       waitedMs: Date.now() - at,
       migration,
       isThere: (each) => goal.reached(each),
