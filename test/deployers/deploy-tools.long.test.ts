@@ -85,11 +85,15 @@ describe.concurrent('a tool without an opt-out', () => {
       const name = `prune-${mode}`;
       const app = await appIn(name);
       const manifests = { old: app.old({ size: 1 }, { labels }), new: app.new({ replicas: 1 }, { labels }) };
-      const deploy = (side: 'old' | 'new') =>
-        cluster.kubectl(['apply', '--prune', ...flags, '-n', name, '-f', '-'], toYaml(manifests[side]));
-      succeeds(await deploy('old'));
+      const deploy = (side: 'old' | 'new', given: readonly string[] = flags) =>
+        cluster.kubectl(['apply', '--prune', ...given, '-n', name, '-f', '-'], toYaml(manifests[side]));
+      // The copy may be there before kubectl looks for what to prune.
+      const withoutNewKind = flags.filter((flag) => flag !== allowed[1]);
+      succeeds(await deploy('old', withoutNewKind));
       await app.start();
+      succeeds(await deploy('old', withoutNewKind));
       expect((await deploy('new')).stderr).toContain('standby copy');
+      expect((await deploy('old')).stderr).toMatch(/pruning.*standby copy/);
       await app.runs('old', { size: 1 });
 
       await widgets.move(name, 'CutOver');
