@@ -1,5 +1,5 @@
 import type { Migration, MigrationStatus } from '../api/migration.ts';
-import { isRetired, MIGRATION_FINALIZER } from '../api/migration.ts';
+import { isRetired, MIGRATION_FINALIZER, MIGRATIONS } from '../api/migration.ts';
 import { findCondition } from '../api/conditions.ts';
 import { isTerminating } from '../api/object.ts';
 import { firstLegOf, isReturning, RETURNING_REASON } from '../api/retirement.ts';
@@ -132,6 +132,8 @@ export class MigrationReconciler {
   async reconcile(stored: Migration): Promise<Result> {
     const neverRan = isTerminating(stored) && stored.status?.accepted === undefined;
     if (isRetired(stored) || neverRan) return this.#standDown(stored);
+    if (isTerminating(stored) && !this.appController && (await this.#isLetGo(stored)))
+      return { type: 'done' };
     if (isReturning(stored)) return this.#standAside(stored);
     let migration = stored;
     try {
@@ -151,6 +153,12 @@ export class MigrationReconciler {
     await this.#report(migration, { ...progress(migration, state, Date.now()), controllerLease });
     if (this.#startFailure !== undefined) return { type: 'wait', ms: RESTART_MS };
     return state.stall ? { type: 'wait', ms: RECHECK_MS } : { type: 'done' };
+  }
+
+  /** The cache, or another's finalizer, may keep it in sight. Nobody would lift a fence that is raised then. */
+  async #isLetGo({ metadata: { name, uid } }: Migration): Promise<boolean> {
+    const { metadata } = (await this.#context.client.get(MIGRATIONS, { name })) ?? {};
+    return metadata?.uid !== uid || !metadata?.finalizers?.includes(MIGRATION_FINALIZER);
   }
 
   /** `return --keep-originals` waits for this status, and then raises the fence as its own user. */

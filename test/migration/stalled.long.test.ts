@@ -1,4 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { MIGRATION_LABEL } from '../../controller/api/app-migration.ts';
+import { MIGRATIONS } from '../../controller/api/migration.ts';
+import { ADMISSION_BINDINGS } from '../../controller/kube/resources.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { runCli } from '../support/process.ts';
@@ -42,6 +45,27 @@ describe('a Migration that cannot run', () => {
     await second.migrationIs('Stalled', stalledBy('KindInUse', 'belongs to Migration first'));
     await first.deleteMigration();
     await second.migrationIs('Ready');
+  });
+
+  // Another's finalizer keeps it in sight, as a late watch does for a moment.
+  test('gets no fence again once it has been deleted and let go', async () => {
+    const [deleted, later] = [new Widgets(cluster, 'deleted'), new Widgets(cluster, 'later')];
+    const [name, finalizers] = [{ name: 'deleted' }, ['example.com/other']];
+    await cluster.apply([...deleted.crds, { ...deleted.manifest(), metadata: { ...name, finalizers } }]);
+    await deleted.migrationIs('Ready');
+    await cluster.client.delete(MIGRATIONS, name);
+    await eventually(async () =>
+      expect((await deleted.getMigration())?.metadata.finalizers).toEqual(finalizers),
+    );
+    // New CRDs have every Migration reconciled.
+    await cluster.apply(later.crds);
+    await later.migrate();
+    await later.deleteMigration();
+    const fence = await cluster.client.list(ADMISSION_BINDINGS, {
+      labelSelector: `${MIGRATION_LABEL}=deleted`,
+    });
+    expect(fence.items.map(({ metadata }) => metadata.name)).toEqual([]);
+    await cluster.client.patch(MIGRATIONS, name, { metadata: { finalizers: null } });
   });
 
   test('names the field of a bad expression, and keeps its apps running on the rules before', async () => {
