@@ -36,6 +36,7 @@ export class AppIndex {
   /** Base app to the app that it was joined into, and back. Only joined apps are listed. */
   readonly #joinedInto = new Map<string, string>();
   readonly #absorbed = new MultiMap<string, string>();
+  readonly #rollingBack = new Set<string>();
   #mayJoin = false;
 
   constructor(isSelected: (namespace: string) => boolean) {
@@ -98,6 +99,16 @@ export class AppIndex {
     }
     const bases = [...(before?.owners ?? []), ...owners].flatMap((uid) => this.#byUid.get(uid)?.base ?? []);
     return this.#rejoin(new Set(bases));
+  }
+
+  /**
+   * A committed rollback unpins its sources one by one. Its app counts as in flight meanwhile, or a source that
+   * was only joined to it would fall out. Returns the apps that this affects.
+   */
+  updateRollback(app: string, isCommitted: boolean): string[] {
+    if (isCommitted === this.#rollingBack.has(app)) return [];
+    this.#rollingBack[isCommitted ? 'add' : 'delete'](app);
+    return this.#rejoin(new Set([app]));
   }
 
   /** Call when a namespace enters or leaves the selection. */
@@ -181,7 +192,10 @@ export class AppIndex {
   }
 
   #isPinned(base: string, pin: SourceEntry['pin']): boolean {
-    return this.#members.get(base).some(({ entry }) => entry.pin === pin);
+    const isRollingBack = this.#rollingBack.has(base);
+    return this.#members
+      .get(base)
+      .some(({ entry }) => (entry.pin && isRollingBack ? 'inFlight' : entry.pin) === pin);
   }
 
   #rejoin(touched: Set<string>): string[] {

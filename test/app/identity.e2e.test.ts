@@ -2,8 +2,10 @@ import { readFileSync } from 'node:fs';
 import { Agent } from 'undici';
 import { expect, test } from 'vitest';
 import { IDENTITY_ANNOTATION } from '../../controller/api/identity.ts';
+import { readMark } from '../../controller/api/marks.ts';
 import type { KubeObject } from '../../controller/api/object.ts';
 import { CONFIG_MAPS, STATEFUL_SETS } from '../../controller/kube/resources.ts';
+import { admit } from '../support/admission.ts';
 import { useCluster } from '../support/cluster.ts';
 import { useController } from '../support/controller.ts';
 import { HomingWidgets } from '../support/homecoming.ts';
@@ -448,6 +450,19 @@ test('objects that own one child together are one app', async () => {
   await plain.move('linked/a', 'CutOver');
   const copies = [await plain.new.get('linked/a'), await plain.new.get('linked/b')];
   expect(await plain.ownersOf(child)).toEqual(copies.map((copy) => copy?.metadata.uid));
-  await plain.move('linked/a', 'Mirrored');
+
+  // The rollback gets stuck with b active again, while a is still cut over.
+  let isRefusing = true;
+  await admit(cluster, plain.old.resource, 'linked', ({ object, dryRun }) =>
+    isRefusing && !dryRun && object.metadata.name === 'a' && !readMark(object) ? 'not yet' : undefined,
+  );
+  await plain.patch('linked/a', { state: 'Mirrored' });
+  await eventually(async () =>
+    expect((await plain.get('linked/a'))!.status!.findings?.[0]?.message).toContain('not yet'),
+  );
+  expect(readMark((await plain.old.get('linked/b'))!)).toBeUndefined();
+  expect(await plain.get('linked/b')).toBeUndefined();
+  isRefusing = false;
+  await plain.until('linked/a', 'Verified');
   expect(await plain.get('linked/b')).toBeUndefined();
 });

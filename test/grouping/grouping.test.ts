@@ -114,6 +114,16 @@ describe('the app index', () => {
     expect(membership(index)).toEqual(apart);
   });
 
+  test('an app keeps what its rollback has unpinned, until that rollback ends', () => {
+    const pinned = (key: string) => entry(key, { app: 'A', claims: ['x'], pin: 'cutOver' });
+    const index = indexOf([pinned('a'), pinned('b')]);
+    index.updateRollback('A', true);
+    index.update('b', entry('b', { claims: ['x'] }));
+    expect(membership(index)).toEqual({ A: 'ab' });
+    expect(index.updateRollback('A', false)).toContain('B');
+    expect(membership(index)).toEqual({ A: 'a', B: 'b' });
+  });
+
   test('any history of updates ends as a fresh index would, and names every app that changed', () => {
     const key = fc.constantFrom('a', 'b', 'c', 'd', 'e');
     const change = fc.tuple(

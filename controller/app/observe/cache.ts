@@ -268,15 +268,23 @@ export class MigrationCache {
 
   #onAppMigration({ name, namespace }: ObjectName, appMigration: AppMigration | undefined): void {
     const key = `${namespace}/${name}`;
-    const app = this.#appOfAppMigration.get(key);
     const isOurs =
       appMigration?.spec.migration === this.#setup.name &&
       isGenuine(appMigration, this.#setup.controllerNamespace);
-    if (isOurs) this.#appOfAppMigration.set(key, appMigration.spec.app);
-    else this.#appOfAppMigration.delete(key);
-    if (isOurs) this.#completions.set(appMigration.spec.app, completionOf(appMigration));
-    else if (app !== undefined) this.#completions.delete(app);
-    this.#changed([isOurs ? appMigration.spec.app : app], 'request', appMigration);
+    const app = isOurs ? appMigration.spec.app : this.#appOfAppMigration.get(key);
+    if (app === undefined) return;
+    if (isOurs) {
+      this.#appOfAppMigration.set(key, app);
+      this.#completions.set(app, completionOf(appMigration));
+    } else {
+      this.#appOfAppMigration.delete(key);
+      this.#completions.delete(app);
+    }
+    const handover = isOurs ? appMigration.status?.handover : undefined;
+    const isRollingBack = handover?.direction === 'Rollback' && handover.step === 'Committed';
+    const regrouped = this.#sources.updateRollback(app, isRollingBack).filter((other) => other !== app);
+    this.#changed([app], 'request', appMigration);
+    this.#changed(regrouped);
   }
 
   #onObject(side: Side, key: string, object: KubeObject | undefined): void {
