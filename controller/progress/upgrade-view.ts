@@ -25,6 +25,8 @@ const STAGE_VIEWS: Record<Stage, { tone: Tone; title?: string }> = {
   Aborted: { tone: 'neutral' },
 };
 
+export const UNSEEN = 'waiting for the controller to see it';
+
 const PERSONS_STEPS: UpgradeWait['reason'][] = ['Promotion', 'Release', 'Approval', 'Resume'];
 
 /** Whether the Upgrade goes as planned, and the next step is a person's. */
@@ -107,7 +109,7 @@ function moveOf(upgrade: Upgrade, options: ViewOptions): Move {
     return { move: 'You', message, next: [restoreController(controller, upgrade)] };
   }
   const seen = status?.observedGeneration === metadata.generation ? status?.waitingFor : undefined;
-  const wait = seen ?? { reason: 'Working', message: 'waiting for the controller to see it', since: '' };
+  const wait = seen ?? { reason: 'Working', message: UNSEEN, since: '' };
   const isYours = seen !== undefined && (awaitsPerson(seen) || isStalled(upgrade));
   const next = nextFor(upgrade, isYours ? wait : { ...wait, reason: 'Working' });
   return {

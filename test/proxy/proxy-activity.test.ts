@@ -53,7 +53,11 @@ test.each([
   expect(isDrained(appWith(leases).proxies, [member])).toBe(expected);
 });
 
-const oldVersion = { watching: [{ ...type, apiVersion: 'shop.example.com/v1' }] };
+const first = (version: string) => ({ watching: [{ ...type, apiVersion: `shop.example.com/${version}` }] });
+const second = (...versions: string[]) => ({
+  side: 'Source' as const,
+  watching: versions.map((version) => ({ ...type, apiVersion: `shop.example.com.shadow.dev/${version}` })),
+});
 
 test.each([
   ['watches every namespace', appWith([{}]), []],
@@ -63,10 +67,23 @@ test.each([
     ['OperatorAbsent'],
   ],
   ['is the outgoing one', appWith([{ side: 'Source' }]), ['OperatorAbsent']],
-  ['watches another version', appWith([oldVersion]), []],
-  ['is not upgraded yet, on the way home', appWith([oldVersion], true), ['OperatorAbsent']],
+  ['watches another version', appWith([first('v1')]), []],
 ])('a cutover, if the operator %s', (_, app, reasons) => {
   expect(absentOperator(app, [member]).map(({ reason }) => reason)).toEqual(reasons);
+});
+
+test.each([
+  ['is not upgraded yet', [first('v1'), second('v2')], 'v2'],
+  ["watches the rules' version, which the second has left", [first('v2'), second('v3')], 'v3'],
+  ['lacks one of the versions that the second watches', [first('v1'), second('v1', 'v2')], 'v2'],
+  ['watches a newer version, as the second does', [first('v3'), second('v3')], undefined],
+  ['watches an older version, as the second does', [first('v1'), second('v1')], undefined],
+  ['watches an older version, and the second has stopped', [first('v1')], 'v2'],
+  ['watches a newer version, and the second has stopped', [first('v3')], undefined],
+])('a cutover to v2 on the way home, if the first release %s', (_, leases, awaited) => {
+  expect(absentOperator(appWith(leases, true), [member]).map(({ message }) => message)).toEqual(
+    awaited ? [expect.stringContaining(`no operator watches Widget in shop.example.com/${awaited}`)] : [],
+  );
 });
 
 test.each([

@@ -30,6 +30,8 @@ export class Vendor {
   readonly api;
   readonly namespace;
   readonly apps;
+  /** The versions that release 2 serves. It stores the last, and its operator uses that. */
+  nextVersions = ['v1'];
 
   constructor(
     readonly cluster: Cluster,
@@ -42,12 +44,26 @@ export class Vendor {
 
   image = (tag: string | number) => `${OPERATOR_NAME}-${this.name}:${tag}`;
 
+  versionsOf = (release: 1 | 2) => (release === 1 ? ['v1'] : this.nextVersions);
+
+  apiOf = (release: 1 | 2) => ({
+    ...this.api,
+    apiVersion: `${this.name}.example.com/${this.versionsOf(release).at(-1)}`,
+  });
+
   manifests(release: 1 | 2, tag: string | number = release): KubeObject[] {
     const text = JSON.stringify(bundle(release, this.namespace, this.image(tag)));
     const tier = release === 2 ? '"tier":{"type":"string"},' : '';
-    return JSON.parse(
+    const [crd, ...others] = JSON.parse(
       text.replaceAll('apps.example.com', `${this.name}.example.com`).replace('"greeting":', `${tier}$&`),
     );
+    const names = this.versionsOf(release);
+    crd.spec.versions = names.map((name) => ({
+      ...crd.spec.versions[0],
+      name,
+      storage: name === names.at(-1),
+    }));
+    return [crd, ...others];
   }
 
   file(manifests: object[], name = 'release'): string {
@@ -135,7 +151,8 @@ export function useVendors(cluster: Cluster, ...names: string[]) {
   let node: StandInNode;
   beforeAll(async () => {
     for (const vendor of vendors) {
-      for (const release of [1, 2] as const) registry[vendor.image(release)] = { release, api: vendor.api };
+      for (const release of [1, 2] as const)
+        registry[vendor.image(release)] = { release, api: vendor.apiOf(release) };
       await cluster.apply(vendor.manifests(1));
       for (const app of vendor.apps) await vendor.addApp(app);
     }

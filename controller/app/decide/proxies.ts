@@ -2,9 +2,10 @@ import type { AppMigrationStatus } from '../../api/app-migration.ts';
 import { SIDES } from '../../api/app-migration.ts';
 import type { Finding } from '../../api/finding.ts';
 import { missingInactive, showsInactive } from '../../api/inactive.ts';
+import { groupOf } from '../../api/object.ts';
 import type { App, RecordedApp } from '../model/app.ts';
 import type { Member } from '../model/member.ts';
-import { isBehindProxy, proxiesOf, watchersOf } from '../model/proxies.ts';
+import { isBehindProxy, missingWatch, proxiesOf } from '../model/proxies.ts';
 
 const MAX_REFUSED_DELETES = 20;
 
@@ -40,7 +41,9 @@ export function absentOperator(
   incoming: readonly Member[],
 ): Finding[] {
   const proxied = incoming.filter(isBehindProxy);
-  if (proxies === undefined || proxied.length === 0) return [];
+  const own = proxied.filter(({ kind }) => !kind.shared);
+  const example = own[0] ?? proxied[0];
+  if (proxies === undefined || example === undefined) return [];
   if (proxies.problem !== undefined) {
     const fix = 'let the controller list and watch Leases, as shadowshift rbac does';
     return [
@@ -61,10 +64,9 @@ export function absentOperator(
       { object, reason: 'OperatorAbsent', message, fix: "restart it with the Migration's present file" },
     ];
   }
-  const own = proxied.filter(({ kind }) => !kind.shared);
   const isWatched =
     own.length > 0
-      ? own.some((member) => watchersOf(proxies, member).length > 0)
+      ? own.some((member) => missingWatch(proxies, member) === undefined)
       : live.some(({ watching }) => watching.length > 0);
   if (isWatched) return [];
   if (live.length === 0) {
@@ -73,8 +75,9 @@ export function absentOperator(
       { object, reason: 'OperatorAbsent', message: 'no proxy of the new operator has a live Lease', fix },
     ];
   }
-  const { apiVersion, kind } = (own[0] ?? proxied[0])?.kind.resource ?? {};
-  const message = `the new operator's proxy runs, but no operator watches ${kind} in ${apiVersion} through it`;
+  const { apiVersion, kind } = example.kind.resource;
+  const api = `${groupOf(apiVersion)}/${missingWatch(proxies, example)}`;
+  const message = `the new operator's proxy runs, but no operator watches ${kind} in ${api} through it`;
   const fix = "check the operator's log, its version, its RBAC and the namespaces that it watches";
   return [{ object, reason: 'OperatorAbsent', message, fix }];
 }

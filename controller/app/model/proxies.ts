@@ -1,8 +1,9 @@
 import type { Side } from '../../api/app-migration.ts';
 import type { Finding } from '../../api/finding.ts';
-import { groupKind } from '../../api/object.ts';
+import { groupKind, groupOf, versionOf } from '../../api/object.ts';
 import type { ProxyLease } from '../../api/proxy-lease.ts';
 import { covers } from '../../api/proxy-lease.ts';
+import { byNewest } from '../../api/shadow-crd.ts';
 import type { Member } from './member.ts';
 import { inState } from './member.ts';
 
@@ -10,7 +11,7 @@ import { inState } from './member.ts';
 export type Proxies = {
   /** The live ones, each with the side that it serves in this Migration. */
   leases: readonly ProxyLease[];
-  /** On the way home the first release watches the kind all along, and only the version shows its upgrade. */
+  /** On the way home the first release watches the kind all along, and the version that it watches shows its upgrade. */
   comparesVersions: boolean;
   /** On the way home: why the first release does not count as upgraded, though it may watch the right version. */
   notUpgraded?: Pick<Finding, 'reason' | 'message' | 'fix'>;
@@ -26,17 +27,37 @@ export function proxiesOf({ leases }: Proxies, side: Side): ProxyLease[] {
   return leases.filter((lease) => lease.side === side);
 }
 
-/** The proxies whose operator watches this object. */
-export function watchersOf(proxies: Proxies, { kind: { side, resource }, stored }: Member): ProxyLease[] {
-  const needsVersion = proxies.comparesVersions && side === 'Target';
-  return proxiesOf(proxies, side).filter(({ watching }) =>
-    watching.some(
-      (watched) =>
-        groupKind(watched) === groupKind(resource) &&
-        (!needsVersion || watched.apiVersion === resource.apiVersion) &&
-        (watched.namespace === undefined || watched.namespace === stored.metadata.namespace),
-    ),
+function watchesOf({ watching }: ProxyLease, { kind, stored }: Member): ProxyLease['watching'] {
+  return watching.filter(
+    (watched) =>
+      groupKind(watched) === groupKind(kind.resource) &&
+      (watched.namespace === undefined || watched.namespace === stored.metadata.namespace),
   );
+}
+
+/** The proxies whose operator watches this object. */
+function watchersOf(proxies: Proxies, member: Member): ProxyLease[] {
+  return proxiesOf(proxies, member.kind.side).filter((lease) => watchesOf(lease, member).length > 0);
+}
+
+/**
+ * The version in which the incoming operator has yet to watch this object, if there is one. On the way home, an upgraded
+ * first release watches the versions that the second does, and those need not be the one that the rules name.
+ */
+export function missingWatch(proxies: Proxies, member: Member): string | undefined {
+  const { apiVersion, kind } = member.kind.resource;
+  const own = versionOf(apiVersion);
+  const watched = proxiesOf(proxies, 'Target')
+    .flatMap((lease) => watchesOf(lease, member))
+    .map((each) => versionOf(each.apiVersion));
+  if (!proxies.comparesVersions) return watched.length > 0 ? undefined : own;
+  const wanted = proxiesOf(proxies, 'Source')
+    .flatMap(({ watching }) => watching)
+    .filter((each) => each.kind === kind && groupOf(each.apiVersion) !== groupOf(apiVersion))
+    .map((each) => versionOf(each.apiVersion));
+  if (wanted.length > 0) return wanted.find((version) => !watched.includes(version));
+  // The second release has stopped, so all that can be told is an older version.
+  return watched.some((name) => byNewest({ name }, { name: own }) <= 0) ? undefined : own;
 }
 
 /** Whether every proxy of the outgoing operator has seen the draining marks, and has no earlier write in flight. */

@@ -58,10 +58,11 @@ export async function requireController(
 async function makeWay(client: KubeClient, earlier: Upgrade): Promise<void> {
   const { name, uid } = earlier.metadata;
   const last = hasEnded(earlier) ? earlier : await abortUpgrade(client, earlier, 0);
-  if (isStalled(last))
-    throw new UserError(
-      `the abort of the earlier try has stopped: ${last.status?.waitingFor?.message}; see shadowshift status ${name}`,
-    );
+  if (isStalled(last)) {
+    const { message, details = [] } = last.status?.waitingFor ?? {};
+    const summary = `the abort of the earlier try has stopped: ${message}; see shadowshift status ${name}`;
+    throw new UserError([summary, ...details].join('\n  '));
+  }
   await client.delete(UPGRADES, { name, uid });
   await waitOrFail(`the earlier Upgrade ${name} to go`, async () => !(await client.get(UPGRADES, { name })));
 }

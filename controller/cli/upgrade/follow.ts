@@ -7,7 +7,7 @@ import { summarize } from '../../data/text.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { isTransient, unlessNotFound, unlessUnreadable } from '../../kube/errors.ts';
 import { waitFor } from '../../kube/wait.ts';
-import { currentLegOf, isStalled, upgradeView } from '../../progress/upgrade-view.ts';
+import { currentLegOf, isStalled, UNSEEN, upgradeView } from '../../progress/upgrade-view.ts';
 import { formatSeconds } from '../../progress/wording.ts';
 import { ControllerLeases } from '../../telemetry/controller-leases.ts';
 import type { ConnectionFlags } from '../connection.ts';
@@ -62,13 +62,14 @@ export async function followUpgrade(
     const { metadata, status = {} } = upgrade;
     const controller = status.controllerLease && (await leases.read(status.controllerLease));
     const { stage, move, message } = upgradeView(upgrade, { values: true, now: Date.now(), controller });
-    note = `${stage}: ${message}`;
+    // Another wait may have asked since.
+    const isFresh = token === undefined || status.refreshed === metadata.annotations?.[REFRESH_ANNOTATION];
+    const isAbsent = controller?.state === 'Absent';
+    note = `${stage}: ${isFresh || isAbsent ? message : UNSEEN}`;
     const { installed, canary } = status;
     const moved = (status.promotedAt ? installed : canary)?.apps ?? 0;
     progress.update(moved, (installed?.apps ?? 0) + (canary?.apps ?? 0), note);
-    // Another wait may have asked since.
-    const isFresh = token === undefined || status.refreshed === metadata.annotations?.[REFRESH_ANNOTATION];
-    return isOver(upgrade) || (isFresh && move === 'You' && controller?.state !== 'Absent');
+    return isOver(upgrade) || (isFresh && move === 'You' && !isAbsent);
   };
   const tolerant = (): Promise<boolean> =>
     look().catch((error: unknown) => {

@@ -38,8 +38,14 @@ export type KeptKind = {
   convert?: Converter;
 };
 
-export function newObjectsInstead({ metadata, spec }: Migration): string {
-  if (metadata.labels?.[UPGRADE_LABEL]) return 'use a Migration in place of an Upgrade (docs/migration.md)';
+/** Its user has none of the options of `return` and `inject`, so a remedy must not name them. */
+function isOfUpgrade({ metadata }: Migration): boolean {
+  return metadata.labels?.[UPGRADE_LABEL] !== undefined;
+}
+
+export function newObjectsInstead(migration: Migration): string {
+  const { metadata, spec } = migration;
+  if (isOfUpgrade(migration)) return 'use a Migration in place of an Upgrade (docs/migration.md)';
   const first = spec.keepOriginals ? 'turn spec.keepOriginals off, ' : '';
   return `come home in new objects: ${first}shadowshift complete ${metadata.name} --all, then return without --keep-originals`;
 }
@@ -158,9 +164,10 @@ export function keptKinds(
     refuse('Conversion', subject, 'serves the old version itself', 'leave out --conversion-webhook');
   const [clientConfig, another] = webhooks;
   const needs = "drops the old version, so old manifests need shadowshift's conversion webhook";
+  const orOption = isOfUpgrade(migration) ? '' : ', or give --conversion-webhook';
   if (dropping.length > 0 && another !== undefined)
-    refuse('Conversion', subject, `${needs}, and there are several`, 'name one with --conversion-webhook');
-  const fix = `upgrade shadowshift's chart with ${chartSetting(kinds)}, or give --conversion-webhook`;
+    refuse('Conversion', subject, `${needs}, and there are several`, `run only one${orOption}`);
+  const fix = `upgrade shadowshift's chart with ${chartSetting(kinds)}${orOption}`;
   return kinds.map((kind) =>
     dropping.includes(kind)
       ? withWebhook(
@@ -172,8 +179,17 @@ export function keptKinds(
   );
 }
 
-export function warningsAbout({ old, home, shadow, next, oldManifests }: KeptKind): string[] {
+export function warningsAbout(
+  { old, home, shadow, next, oldManifests }: KeptKind,
+  first: Migration,
+): string[] {
   const { name } = next.metadata;
+  const [until, remedy] = isOfUpgrade(first)
+    ? ['the upgrade ends', 'Leave that CRD out of your deploy until then']
+    : [
+        'retire',
+        "If the operator's Helm release or Application deploys it, add --crds to its shadowshift inject",
+      ];
   return [
     !equal(home.schema, shadow.schema) &&
       `CRD ${name} has another schema than its shadow CRD. An app whose objects it refuses or defaults will be blocked.`,
@@ -181,7 +197,7 @@ export function warningsAbout({ old, home, shadow, next, oldManifests }: KeptKin
       next.spec.conversion?.strategy === 'Webhook' &&
       `The conversion webhook of CRD ${name} must be running. It is compared with the rules before anything is final, but not in a dry run.`,
     oldManifests === 'WebhookConverts' &&
-      `Until retire, CRD ${name} must keep ${versionOf(old.apiVersion)}. If the operator's Helm release or Application deploys it, add --crds to its shadowshift inject.`,
+      `Until ${until}, CRD ${name} must keep ${versionOf(old.apiVersion)}. ${remedy}.`,
   ].filter((warning) => warning !== false);
 }
 

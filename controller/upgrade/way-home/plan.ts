@@ -258,7 +258,7 @@ function planReturn(request: ReturnRequest, snapshot: Snapshot, webhooks: readon
     keepsOriginals,
     kinds,
     second: second ?? secondLegOf(migration, mappings, request.overrides ?? {}, true),
-    warnings: kinds.flatMap(warningsAbout),
+    warnings: kinds.flatMap((kind) => warningsAbout(kind, snapshot.migration)),
   };
 }
 
