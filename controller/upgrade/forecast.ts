@@ -1,4 +1,5 @@
 // What `promote` will say of a release, as far as that can be known before any app has moved.
+import { asCrd } from '../api/custom-resource-definition.ts';
 import type { Migration } from '../api/migration.ts';
 import type { CustomResource, KubeObject } from '../api/object.ts';
 import { groupKind, versionOf } from '../api/object.ts';
@@ -8,7 +9,7 @@ import { summarize } from '../data/text.ts';
 import type { Remarks } from '../release/types.ts';
 import { promotionOf } from './execute.ts';
 import { callsWebhook, contentBlockers } from './way-home/check-originals.ts';
-import { givenCrds, servedVersions } from './way-home/crd-shapes.ts';
+import { givenCrds, lingeringVersions, servedVersions, storageVersion } from './way-home/crd-shapes.ts';
 import type { KeptKind } from './way-home/kept-kinds.ts';
 import { chartSetting, legsOf, newObjectsInstead } from './way-home/kept-kinds.ts';
 import { planOf } from './way-home/plan.ts';
@@ -32,6 +33,16 @@ function unansweredConversion({ installed, next, convert }: KeptKind, instead: s
   if (convert || next.spec.conversion?.strategy !== 'Webhook' || added.length === 0) return [];
   const message = `converts to ${summarize(added)} by a webhook that the running release lacks, so it cannot be put in place before that is upgraded`;
   return [blocker('Conversion', `CRD ${next.metadata.name}`, message, instead)];
+}
+
+function stillStored({ next }: KeptKind, installed: readonly KubeObject[]): Blocker[] {
+  const { name } = next.metadata;
+  const crd = installed.map(asCrd).find(({ metadata }) => metadata.name === name);
+  const lingering = crd ? lingeringVersions(crd, next) : [];
+  if (crd === undefined || lingering.length === 0) return [];
+  const message = `may still hold objects as ${summarize(lingering)}, which the new CRD lacks`;
+  const store = lingering.includes(storageVersion(crd)) ? 'store a version that both have, and ' : '';
+  return [blocker('NewCrd', `CRD ${name}`, message, `first ${store}run shadowshift migrate-storage ${name}`)];
 }
 
 function droppedVersions(kinds: readonly KeptKind[]): string[] {
@@ -63,7 +74,10 @@ export async function forecastPromotion({ migration, sources, objects, crds }: O
     const snapshot = { migration: first, second: undefined, crds: present, hasLeftovers: false };
     const { kinds, second = first } = planOf(promotionOf(name, crds.next), snapshot, ANY_WEBHOOK);
     const legs = legsOf(first, second, kinds);
-    const blockers = kinds.flatMap((kind) => unansweredConversion(kind, instead));
+    const blockers = kinds.flatMap((kind) => [
+      ...stillStored(kind, crds.old),
+      ...unansweredConversion(kind, instead),
+    ]);
     for (const kind of kinds)
       for (const original of objects.filter((object) => groupKind(object) === groupKind(kind.old))) {
         const view = callsWebhook(kind) ? undefined : prunedView(kind, original);

@@ -9,7 +9,7 @@ import {
   type Resource,
   type TypeRef,
 } from '../api/object.ts';
-import { groupKind, groupOf } from '../api/object.ts';
+import { groupKind, groupOf, objectKey } from '../api/object.ts';
 import { takes, type InactiveMode } from '../api/rules.ts';
 import { homeOfShadowGroup, resourcesOfCrd } from '../api/shadow-crd.ts';
 import { SIDECAR_MANAGER, UPGRADE_LABEL } from '../api/upgrade.ts';
@@ -106,6 +106,15 @@ function givenRules(name: string, given: Migration, kinds: TypeRef[], profiles: 
           ]
         : [],
   };
+}
+
+function withoutNewKind(objects: KubeObject[], newKinds: TypeRef[]): string[] {
+  const kept = new Set(newKinds.map(groupKind));
+  const left = objects.filter((object) => !kept.has(groupKind(object))).map(objectKey);
+  if (left.length === 0) return [];
+  return [
+    `The new release has no CRD for these objects, so the canary does not try them: ${summarize(left)}.`,
+  ];
 }
 
 /** The apps, and what would keep any of them from moving. */
@@ -219,7 +228,7 @@ export async function verdictOf(client: KubeClient, request: UpgradeRequest): Pr
       missingInactive(migration.spec).length > 0 &&
       !profileFor(profiles, sourcesOf(migration)),
     refusals: [...rules.refusals, ...obstacles, ...survey.refusals],
-    notes: rules.notes,
+    notes: [...rules.notes, ...withoutNewKind(oldApi.objects, newKinds)],
   };
   if (obstacles.length > 0) return verdict;
   let derived: Canary & Remarks;

@@ -1,5 +1,6 @@
-// Upgrades to a release whose operator uses a new version of the API.
+// Upgrades to a release that has other versions of the API.
 import { expect, test } from 'vitest';
+import { awaitCrds } from '../../controller/kube/install.ts';
 import { CONFIG_MAPS } from '../../controller/kube/resources.ts';
 import { widgetOf } from '../../controller/tools/demo/script.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -11,8 +12,8 @@ import { eventually } from '../support/wait.ts';
 
 const cluster = useCluster();
 const helm = useTool('helm');
-const { vendors, cleanedUp } = useVendors(cluster, 'adds', 'drops');
-const [adds, drops] = vendors as [Vendor, Vendor];
+const { vendors, cleanedUp } = useVendors(cluster, 'adds', 'drops', 'aged');
+const [adds, drops, aged] = vendors as [Vendor, Vendor, Vendor];
 adds.nextVersions = ['v1', 'v2'];
 drops.nextVersions = ['v2'];
 useController(cluster, () => cluster.apply(quickPolicy('quick')));
@@ -61,7 +62,30 @@ test.concurrent('a release that adds a version, and whose operator leaves the ol
   expect(cleanedUp(adds)).toEqual([]);
 });
 
-test.concurrent('a release that drops the old version ends once the teams have left it', async () => {
+test.concurrent('the verdict names a stored version and a kind that the new release lacks', async () => {
+  const crd = aged.manifests(1)[0]!;
+  const [version] = crd['spec']!['versions'];
+  const storing = (stored: string) => {
+    const versions = ['v1alpha1', 'v1'].map((name) => ({ ...version, name, storage: name === stored }));
+    return { ...crd, spec: { ...(crd['spec'] as object), versions } };
+  };
+  const gadgets = JSON.parse(
+    JSON.stringify(crd).replaceAll('Widget', 'Gadget').replaceAll('widgets', 'gadgets'),
+  );
+  await cluster.apply([storing('v1alpha1'), storing('v1'), gadgets]);
+  await awaitCrds(cluster.client, [gadgets]);
+  await cluster.apply({ ...widgetOf(aged.apps[0]!), apiVersion: aged.api.apiVersion, kind: 'Gadget' });
+
+  const verdict = () => aged.upgrade(aged.manifests(2), '--dry-run');
+  expect(await aged.must(verdict(), 1)).toContain(
+    `as v1alpha1, which the new CRD lacks; first run shadowshift migrate-storage ${crd.metadata.name}`,
+  );
+  await aged.must(cluster.cli(['migrate-storage', crd.metadata.name]));
+  expect(await aged.must(verdict())).toContain('does not try them: Gadget.aged.example.com aged-a/web');
+});
+
+// Not concurrent, as the webhook's helper cleans up after the current test.
+test('a release that drops the old version ends once the teams have left it', async () => {
   const { must, cli } = drops;
   const before = await identities(drops);
   const setting = 'conversionWebhook.resources={widgets.v2.drops.example.com}';

@@ -78,7 +78,8 @@ export function absentOperator(
   const { apiVersion, kind } = example.kind.resource;
   const api = `${groupOf(apiVersion)}/${missingWatch(proxies, example)}`;
   const message = `the new operator's proxy runs, but no operator watches ${kind} in ${api} through it`;
-  const fix = "check the operator's log, its version, its RBAC and the namespaces that it watches";
+  const fix =
+    "check the operator's log, its version, its RBAC and the namespaces that it watches; a kind that it only reads needs shared: true";
   return [{ object, reason: 'OperatorAbsent', message, fix }];
 }
 

@@ -126,9 +126,13 @@ export function replaced(installed: Crd, next: Crd): Crd {
 }
 
 /** The server lets no version go while `status.storedVersions` names it. */
+export function lingeringVersions(installed: Crd, next: Crd): string[] {
+  return (installed.status?.storedVersions ?? []).filter((name) => !hasVersion(next, name));
+}
+
 export function replacing(installed: Crd, next: Crd): Crd {
-  const lingering = (installed.status?.storedVersions ?? []).filter((name) => !hasVersion(next, name));
-  const versions = [...next.spec.versions, ...lingering.map((name) => bareVersion(name, false))];
+  const lingering = lingeringVersions(installed, next).map((name) => bareVersion(name, false));
+  const versions = [...next.spec.versions, ...lingering];
   return changed(replaced(installed, next), { versions }, { [REPLACING]: 'true' });
 }
 
