@@ -35,7 +35,7 @@ async function request(client: KubeClient, upgrade: Upgrade, flags: Flags): Prom
   const unwatched = stage === 'Canary' ? ['Every app has moved, but the policy is still watching them.'] : [];
   const lines = [
     `This puts ${plural(release.crds.length, 'new CRD')} in place. After that, no app can go back to the old release, and the upgrade cannot be aborted.`,
-    `You then deploy the new release (${to.join(', ')}) as you always do, and the rest happens by itself. Do that soon: until then, the old release runs the objects that teams create.`,
+    `You then deploy the new release (${to.join(', ')}) as you always do, and the rest happens by itself. Do that soon: until then, the old release runs the objects that teams create, and can drop their new fields.`,
     ...[...unwatched, ...warnings].map((warning) => `${paint('yellow', '!')} ${warning}`),
   ];
   say(`${lines.join('\n')}\n`, flags.output ? process.stderr : process.stdout);
