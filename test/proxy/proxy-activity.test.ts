@@ -75,7 +75,8 @@ test.each([
 test.each([
   ['is not upgraded yet', [first('v1'), second('v2')], 'v2'],
   ["watches the rules' version, which the second has left", [first('v2'), second('v3')], 'v3'],
-  ['lacks one of the versions that the second watches', [first('v1'), second('v1', 'v2')], 'v2'],
+  ['watches only the older version of two', [first('v1'), second('v1', 'v2')], 'v2'],
+  ["watches only the rules' version of two", [first('v2'), second('v2', 'v3')], undefined],
   ['watches a newer version, as the second does', [first('v3'), second('v3')], undefined],
   ['watches an older version, as the second does', [first('v1'), second('v1')], undefined],
   ['watches an older version, and the second has stopped', [first('v1')], 'v2'],

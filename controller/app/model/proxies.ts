@@ -42,7 +42,7 @@ function watchersOf(proxies: Proxies, member: Member): ProxyLease[] {
 
 /**
  * The version in which the incoming operator has yet to watch this object, if there is one. On the way home, an upgraded
- * first release watches the versions that the second does, and those need not be the one that the rules name.
+ * first release watches a version that the second does, and that need not be the one that the rules name.
  */
 export function missingWatch(proxies: Proxies, member: Member): string | undefined {
   const { apiVersion, kind } = member.kind.resource;
@@ -51,13 +51,15 @@ export function missingWatch(proxies: Proxies, member: Member): string | undefin
     .flatMap((lease) => watchesOf(lease, member))
     .map((each) => versionOf(each.apiVersion));
   if (!proxies.comparesVersions) return watched.length > 0 ? undefined : own;
-  const wanted = proxiesOf(proxies, 'Source')
+  const ofSecond = proxiesOf(proxies, 'Source')
     .flatMap(({ watching }) => watching)
     .filter((each) => each.kind === kind && groupOf(each.apiVersion) !== groupOf(apiVersion))
     .map((each) => versionOf(each.apiVersion));
-  if (wanted.length > 0) return wanted.find((version) => !watched.includes(version));
-  // The second release has stopped, so all that can be told is an older version.
-  return watched.some((name) => byNewest({ name }, { name: own }) <= 0) ? undefined : own;
+  const isCurrent = (name: string): boolean => byNewest({ name }, { name: own }) <= 0;
+  if (ofSecond.length === 0) return watched.some(isCurrent) ? undefined : own;
+  // One is enough, as an operator may start to watch another only once it has an object.
+  const wanted = ofSecond.some(isCurrent) ? ofSecond.filter(isCurrent) : ofSecond;
+  return wanted.some((version) => watched.includes(version)) ? undefined : wanted[0];
 }
 
 /** Whether every proxy of the outgoing operator has seen the draining marks, and has no earlier write in flight. */
