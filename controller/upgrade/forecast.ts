@@ -35,13 +35,12 @@ function unansweredConversion({ installed, next, convert }: KeptKind, instead: s
   return [blocker('Conversion', `CRD ${next.metadata.name}`, message, instead)];
 }
 
-function stillStored({ next }: KeptKind, installed: readonly KubeObject[]): Blocker[] {
+function stillStored({ installed, next }: KeptKind): Blocker[] {
   const { name } = next.metadata;
-  const crd = installed.map(asCrd).find(({ metadata }) => metadata.name === name);
-  const lingering = crd ? lingeringVersions(crd, next) : [];
-  if (crd === undefined || lingering.length === 0) return [];
+  const lingering = lingeringVersions(installed, next);
+  if (lingering.length === 0) return [];
   const message = `may still hold objects as ${summarize(lingering)}, which the new CRD lacks`;
-  const store = lingering.includes(storageVersion(crd)) ? 'store a version that both have, and ' : '';
+  const store = lingering.includes(storageVersion(installed)) ? 'store a version that both have, and ' : '';
   return [blocker('NewCrd', `CRD ${name}`, message, `first ${store}run shadowshift migrate-storage ${name}`)];
 }
 
@@ -69,15 +68,12 @@ export async function forecastPromotion({ migration, sources, objects, crds }: O
     status: { sourceKinds: sources, targetKinds },
   };
   const instead = newObjectsInstead(first);
-  const present = givenCrds([...crds.old, ...crds.shadow]);
+  const present = [...crds.old.map(asCrd), ...givenCrds(crds.shadow)];
   try {
     const snapshot = { migration: first, second: undefined, crds: present, hasLeftovers: false };
     const { kinds, second = first } = planOf(promotionOf(name, crds.next), snapshot, ANY_WEBHOOK);
     const legs = legsOf(first, second, kinds);
-    const blockers = kinds.flatMap((kind) => [
-      ...stillStored(kind, crds.old),
-      ...unansweredConversion(kind, instead),
-    ]);
+    const blockers = kinds.flatMap((kind) => [...stillStored(kind), ...unansweredConversion(kind, instead)]);
     for (const kind of kinds)
       for (const original of objects.filter((object) => groupKind(object) === groupKind(kind.old))) {
         const view = callsWebhook(kind) ? undefined : prunedView(kind, original);
